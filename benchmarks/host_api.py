@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from jumar.acl import toolkit
+from jumar.acl.abi import toolkit
 
 CALLS, BATCHES, RUNS = 1_000_000, 100, 7
 

@@ -5,7 +5,7 @@ import tempfile
 import audit
 
 import jumar
-from jumar.runtime import options
+from jumar.base import options
 
 audited = audit.audited
 pytest_addoption = audit.add_options

@@ -10,9 +10,9 @@ import importlib
 # Every process under `jumar env` imports this module at start-up, so it loads nothing until asked.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from jumar.base.options import override as options
     from jumar.compat.hook import install as install
     from jumar.findings import capture as capture_findings
-    from jumar.runtime.options import override as options
 
 __all__ = ["capture_findings", "install", "options"]
 __version__ = "0.1.0"
@@ -20,7 +20,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "capture_findings": ("jumar.findings", "capture"),
     "install": ("jumar.compat.hook", "install"),
-    "options": ("jumar.runtime.options", "override"),
+    "options": ("jumar.base.options", "override"),
 }
 
 

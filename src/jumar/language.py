@@ -4,8 +4,16 @@ Every name is imported or assigned in plain sight, because editors complete only
 """
 
 # ruff: noqa: F401, F403
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import CrossCoreSyncMode, Layout, MemorySpace, PipeType, RoundMode, SyncCoreType, TilePad
+from jumar.base.dtypes import DataType
+from jumar.base.enums import (
+    CrossCoreSyncMode,
+    Layout,
+    MemorySpace,
+    PipeType,
+    RoundMode,
+    SyncCoreType,
+    TilePad,
+)
 from jumar.ops import pipeline, simt, system
 from jumar.ops.access import *
 from jumar.ops.aicpu import numel

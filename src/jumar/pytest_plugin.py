@@ -13,11 +13,11 @@ from typing import Any
 
 import pytest
 
+from jumar.base import options
 from jumar.compat import hook
 from jumar.findings import exit_status, journal, report, terminal
 from jumar.findings.finding import Finding, merge
 from jumar.findings.report import Report
-from jumar.runtime import options
 
 # Settings that name files or CPUs of the controller's machine.
 _LOCAL_SETTINGS = ("report", "trace", "baseline", "threads")

@@ -5,7 +5,7 @@ import pytest
 from helpers.verdicts import MTE2, MTE3, V, assert_clean, expect, flag, found, order, ramp, vec, zeros
 
 import jumar.language as pl
-from jumar.ir.errors import InvalidOperation
+from jumar.base.errors import InvalidOperation
 
 Floats = pl.Tensor[[pl.DYNAMIC, 64], pl.DT_FP32]
 ROW = vec(1, 64)

@@ -8,7 +8,7 @@ import pytest
 from helpers.verdicts import MTE3, V, assert_clean, order, vec
 
 import jumar.language as pl
-from jumar.ir import errors
+from jumar.base import errors
 
 CASES = [
     (pl.DT_UINT8, np.uint8, 200),

@@ -6,7 +6,7 @@ import pytest
 from helpers.verdicts import MTE2, MTE3, S, assert_clean, expect, flag, found, order, ramp, vec, zeros
 
 import jumar.language as pl
-from jumar.ir import errors
+from jumar.base import errors
 
 Floats = pl.Tensor[[4, 8], pl.DT_FP32]
 TILE = vec(4, 8)

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from jumar import acl, findings
-from jumar.acl import handles, runtime, toolkit
-from jumar.acl.memory import TORCH_MEMORY, heap
+from jumar.acl.abi import handles, toolkit
+from jumar.acl.runtime import library
+from jumar.acl.runtime.memory import TORCH_MEMORY, heap
 
 CLIENTS = Path(__file__).parent / "clients"
 
@@ -21,7 +22,7 @@ def found(monkeypatch):
         handles.live.clear()
         for block in heap.live():
             heap.free(block)
-        vars(runtime.library).clear()
+        vars(library.library).clear()
 
     reset()
     with findings.capture() as captured:

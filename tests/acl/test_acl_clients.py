@@ -10,7 +10,7 @@ import sysconfig
 import pytest
 
 from jumar import acl
-from jumar.acl import toolkit
+from jumar.acl.abi import toolkit
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ def test_the_c_library_shares_its_state_with_python(device, home):
 
 def test_concurrent_first_builds_agree(tmp_path):
     cache = tmp_path / 'a "cache" 目录'
-    command = [sys.executable, "-c", "from jumar.acl import toolkit; print(toolkit.ensure_built().name)"]
+    command = [sys.executable, "-c", "from jumar.acl.abi import toolkit; print(toolkit.ensure_built().name)"]
     environment = {**os.environ, "JUMAR_CACHE_DIR": str(cache)}
     builders = [
         subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) for _ in range(2)

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from jumar.acl import Buffer, Device, Event, Stream, Tensor, ops
-from jumar.acl.csource import prototype
-from jumar.acl.memory import CHECKS_PROTECTION, heap, libc
-from jumar.acl.table import functions
+from jumar.acl.abi.csource import prototype
+from jumar.acl.abi.table import functions
+from jumar.acl.runtime.memory import CHECKS_PROTECTION, heap, libc
 
 H2H, H2D, D2H, D2D = range(4)
 INVALID, NN_NULL, NN_INVALID = 100000, 161001, 161002
@@ -56,7 +56,7 @@ def test_the_device_must_be_set_first_and_in_each_thread(found, monkeypatch):
     fails(acl.rt.malloc(8, 0), 107002, "Call aclrtSetDevice first")
     fails(acl.init("missing.json"), 100003, "Cannot read missing.json")
     warnings = []
-    monkeypatch.setattr("jumar.acl.notices.warn", lambda message, hint: warnings.append(hint))
+    monkeypatch.setattr("jumar.acl.abi.notices.warn", lambda message, hint: warnings.append(hint))
     with Device():
         thread = threading.Thread(target=acl.rt.get_device)
         thread.start()

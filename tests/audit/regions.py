@@ -9,8 +9,9 @@ from ctypes import CFUNCTYPE, c_int32, c_int64, c_void_p
 
 import numpy as np
 
-from jumar.ir.chip import CAPACITY
-from jumar.ir.records import Access, Opcode, Space
+from jumar.base.chip import CAPACITY
+from jumar.base.enums import Space
+from jumar.ir.records import Access, Opcode
 
 RUNS_PER_SITE = 2
 MOST_BYTES = 4 << 20  # a larger argument is not worth copying
@@ -28,7 +29,7 @@ SIGNATURES = {
 # What must not happen twice.
 EFFECTS = {
     "jumar_touched": CFUNCTYPE(None, c_void_p, c_void_p),
-    "jumar_trace_review": CFUNCTYPE(None, c_void_p, c_int64, c_void_p, c_void_p),
+    "jumar_log_review": CFUNCTYPE(None, c_void_p, c_int64, c_void_p, c_void_p),
     "jumar_threads_review": CFUNCTYPE(None, c_void_p),
     "jumar_report": CFUNCTYPE(None, c_void_p, c_int64, c_int64, c_void_p, c_int64),
     "jumar_hook": CFUNCTYPE(None, c_void_p, c_int64, c_int64, c_void_p, c_int64),

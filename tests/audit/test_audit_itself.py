@@ -3,9 +3,9 @@ import pypto_pro.language as pl
 import pytest
 
 from audit import audit_regions
+from jumar.base.dtypes import INT64
 from jumar.emit import Region
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT64
 from jumar.ir.records import Access
 from jumar.ops import registry
 

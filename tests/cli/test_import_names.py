@@ -6,7 +6,7 @@ import pypto_pro.language as pl
 import pytest
 
 import jumar.language
-from jumar.ir import errors
+from jumar.base import errors
 
 
 def test_the_language_is_jumars_own():

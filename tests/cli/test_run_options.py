@@ -4,8 +4,8 @@ import os
 import pytest
 
 import jumar
-from jumar.ir.chip import CHIPS
-from jumar.runtime import options
+from jumar.base import options
+from jumar.base.chip import CHIPS
 
 
 def test_each_field_has_one_setting():

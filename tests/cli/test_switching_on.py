@@ -44,7 +44,7 @@ def test_run_cannot_be_told_from_python(run, tmp_path, how, ending):
 
 
 def test_children_inherit_jumar_and_its_options(run, tmp_path):
-    show = "from jumar.runtime.options import current as c; print(c().threads, c().watches, c().trace)"
+    show = "from jumar.base.options import current as c; print(c().threads, c().watches, c().trace)"
     child = [sys.executable, "-c", f"{WHOSE_PYPTO}; {show}"]
     parent = f"import subprocess; subprocess.run({child}, cwd='/')"
     flags = ["--threads", "5", "--watch", "a[0]", "--watch", "b[1]", "--trace", "t.json"]

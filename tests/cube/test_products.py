@@ -7,7 +7,7 @@ import pytest
 from cube_kit import ANY, HOST, Space, integers, product, stage, tile, times
 from helpers.expected import take
 
-from jumar.ir.errors import PyptoProError
+from jumar.base.errors import PyptoProError
 
 F16, F32 = pl.DT_FP16, pl.DT_FP32
 SIZES = [(64, 64, 64), (37, 19, 23), (1, 1, 1), (16, 33, 49)]

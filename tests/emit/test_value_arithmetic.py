@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from jumar import codegen
+from jumar.base.dtypes import INT8, UINT8
 from jumar.emit import Function, Module, Pointer
-from jumar.ir.dtypes import INT8, UINT8
 
 
 def python_answer(formula, a, b, dtype):

@@ -11,7 +11,7 @@ import synchronised
 
 import jumar
 from jumar import findings
-from jumar.ir.errors import RuntimeFailure
+from jumar.base.errors import RuntimeFailure
 
 LINES = inspect.getsource(synchronised).splitlines()
 SEEDS = range(1, 9)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from jumar import findings
-from jumar.ir.errors import RuntimeFailure
+from jumar.base.errors import RuntimeFailure
 
 PAGE = (Path(__file__).parents[2] / "docs" / "findings.md").read_text(encoding="utf-8")
 PRELUDE, *_, CAPTURING = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)

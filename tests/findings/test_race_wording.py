@@ -7,7 +7,7 @@ from helpers.verdicts import MTE2, MTE3, V, assert_clean, expect, flag, found, o
 import jumar
 import jumar.language as pl
 from jumar import findings
-from jumar.ir.errors import RuntimeFailure
+from jumar.base.errors import RuntimeFailure
 
 Rows = pl.Tensor[[pl.DYNAMIC, 64], pl.DT_FP32]
 TILE = vec(8, 64)

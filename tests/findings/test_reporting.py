@@ -7,8 +7,8 @@ import pytest
 
 import jumar
 from jumar import findings
+from jumar.base.errors import SanitizerReplayError
 from jumar.findings import journal, report
-from jumar.ir.errors import SanitizerReplayError
 
 
 def launch(path):

@@ -5,9 +5,8 @@ import pytest
 from kernel_text import kernel_of, outputs
 
 import jumar.language as pl
+from jumar.base import errors, options
 from jumar.frontend import walker
-from jumar.ir import errors
-from jumar.runtime import options
 
 T = pl.TileType(shape=[8, 8], dtype=pl.DT_FP32)
 PRELUDE = """

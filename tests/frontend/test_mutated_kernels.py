@@ -10,8 +10,7 @@ import pytest
 from kernel_text import execute
 
 from jumar import findings
-from jumar.ir import errors
-from jumar.runtime import options
+from jumar.base import errors, options
 
 SEED_TEXT = """
 ROWS = 8

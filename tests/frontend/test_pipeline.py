@@ -5,7 +5,7 @@ import pytest
 
 import jumar.language as pl
 from jumar import findings
-from jumar.ir import errors
+from jumar.base import errors
 
 N, HALF = 32, 16
 Space = pl.MemorySpace

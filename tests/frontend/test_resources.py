@@ -6,7 +6,7 @@ from kernel_text import kernel_of, launch, outputs
 
 import jumar.language as pl
 from jumar import findings
-from jumar.runtime import options
+from jumar.base import options
 
 ROW = pl.TileType(shape=[1, 8], dtype=pl.DT_INT64)
 SQUARE = pl.TileType(shape=[8, 8], dtype=pl.DT_FP32)

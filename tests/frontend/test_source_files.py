@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from kernel_text import outputs
 
-from jumar.ir import errors
+from jumar.base import errors
 
 TEXT = """\
 # coding: {coding}

@@ -5,7 +5,7 @@ import pytest
 
 import jumar.language as pl
 from jumar import findings
-from jumar.ir.errors import RuntimeFailure
+from jumar.base.errors import RuntimeFailure
 
 S, V, M, FIX = pl.PipeType.S, pl.PipeType.V, pl.PipeType.M, pl.PipeType.FIX
 MTE1, MTE2, MTE3 = pl.PipeType.MTE1, pl.PipeType.MTE2, pl.PipeType.MTE3

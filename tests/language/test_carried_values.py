@@ -5,7 +5,7 @@ import pytest
 from helpers.verdicts import assert_clean, expect, found, ramp, vec, zeros
 
 import jumar.language as pl
-from jumar.ir.errors import InvalidOperation, InvalidType
+from jumar.base.errors import InvalidOperation, InvalidType
 
 Numbers = pl.Tensor[[8], pl.DT_INT64]
 Square = pl.Tensor[[8, 8], pl.DT_FP32]

@@ -5,7 +5,7 @@ from helpers.verdicts import MTE2, MTE3, V, assert_clean, found, order, ramp, ve
 
 import jumar
 import jumar.language as pl
-from jumar.ir.errors import SanitizerReplayError
+from jumar.base.errors import SanitizerReplayError
 
 Square = pl.Tensor[[16, 16], pl.DT_FP32]
 

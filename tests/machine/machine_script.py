@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from jumar import machine
-from jumar.ir.enums import CoreKind, CrossCoreSyncMode, PipeType, SyncCoreType
-from jumar.ir.records import Access, FrameSlot, Opcode, RegionFlag, Space, UnitFlag
+from jumar.base.enums import CoreKind, CrossCoreSyncMode, PipeType, Space, SyncCoreType
+from jumar.ir.records import Access, FrameSlot, Opcode, RegionFlag, UnitFlag
 from jumar.machine import binding
 
 S, V, MTE1, MTE2, MTE3, M, FIX, ALL = PipeType

@@ -12,10 +12,10 @@ from itertools import combinations
 import machine_script as script
 from machine_script import ALL, FIX, GM, L0C, L1, MTE1, MTE2, MTE3, UB, M, Op, Region, S, V
 
-from jumar.ir.enums import CrossCoreSyncMode as Mode
-from jumar.ir.enums import SyncCoreType
+from jumar.base.enums import CrossCoreSyncMode as Mode
+from jumar.base.enums import Space, SyncCoreType
 from jumar.ir.outcome import RaceKind
-from jumar.ir.records import Access, Opcode, Space
+from jumar.ir.records import Access, Opcode
 
 MEMORY_BYTES = 400
 # What each pipe writes and reads.

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "../../native/abi.h"
+#include "../../native/abi/instructions.h"
 
 namespace jumar {
 namespace {

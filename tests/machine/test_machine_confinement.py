@@ -6,7 +6,7 @@ import random
 import pytest
 from machine_script import AFTERWARDS, GM, MTE2, MTE3, UB, S, V, atomic, data, read, run_vector, write, zeros
 
-from jumar.ir.chip import CAPACITY
+from jumar.base.chip import CAPACITY
 from jumar.ir.outcome import Ending, Outcome
 
 PROGRAMS = int(os.environ.get("JUMAR_TEST_PROGRAMS", 300))

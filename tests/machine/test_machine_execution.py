@@ -36,8 +36,8 @@ from machine_script import (
     zeros,
 )
 
-from jumar.ir.enums import CrossCoreSyncMode as Mode
-from jumar.ir.enums import SyncCoreType
+from jumar.base.enums import CrossCoreSyncMode as Mode
+from jumar.base.enums import SyncCoreType
 from jumar.ir.outcome import Ending, MisuseKind, Outcome, Wait
 from jumar.ir.records import Opcode, UnitFlag
 

@@ -34,7 +34,7 @@ from machine_script import (
     zeros,
 )
 
-from jumar.ir.enums import CrossCoreSyncMode as Mode
+from jumar.base.enums import CrossCoreSyncMode as Mode
 from jumar.ir.outcome import Bytes, Outcome, RaceKind
 from jumar.ir.records import RegionFlag, UnitFlag
 

@@ -23,7 +23,7 @@ from machine_script import (
     zeros,
 )
 
-from jumar.ir.chip import Chip
+from jumar.base.chip import Chip
 from jumar.ir.records import UnitFlag
 from jumar.machine import Timing
 

@@ -3,8 +3,8 @@
 import numpy as np
 from lanewise import compiled
 
+from jumar.base.dtypes import FP32
 from jumar.emit import math
-from jumar.ir.dtypes import FP32
 
 FUNCTIONS = {
     name: (getattr(math, name), getattr(np, name)) for name in ("exp", "exp2", "log", "log2", "log10")

@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 
 from jumar import codegen
+from jumar.base.dtypes import INT64, DataType
 from jumar.emit import Function, Module, Pointer, Value
-from jumar.ir.dtypes import INT64, DataType
 
 LANES = 16
 

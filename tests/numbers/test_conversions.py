@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 from lanewise import apply, array_type, assert_same_numbers, bits_of, every_value
 
-from jumar.emit import formats
-from jumar.emit.convert import convert, round_to_integral
-from jumar.ir.dtypes import (
+from jumar.base.dtypes import (
     BF16,
     FP4E1M2,
     FP4E2M1,
@@ -31,8 +29,10 @@ from jumar.ir.dtypes import (
     UINT32,
     UINT64,
 )
-from jumar.ir.enums import RoundMode
-from jumar.ir.errors import NotSupported
+from jumar.base.enums import RoundMode
+from jumar.base.errors import NotSupported
+from jumar.emit import formats
+from jumar.emit.convert import convert, round_to_integral
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

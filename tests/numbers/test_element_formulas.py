@@ -6,7 +6,7 @@ import pytest
 from error_bounds import FUNCTIONS, worst_error
 from lanewise import apply, assert_same_numbers, every_value
 
-from jumar.ir.dtypes import BF16, FP16
+from jumar.base.dtypes import BF16, FP16
 from jumar.ops import formulas
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -27,9 +27,9 @@ from drafts import Draft
 
 import jumar
 import jumar.language as pl
+from jumar.base import errors
 from jumar.codegen.llvm import NAMED_TARGETS, runs_here
 from jumar.frontend import source
-from jumar.ir import errors
 
 wild = wild_kernels
 FAMILIES = wild.FAMILIES | modelled_kernels.FAMILIES

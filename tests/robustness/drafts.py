@@ -5,9 +5,9 @@ import textwrap
 
 import numpy as np
 
-from jumar.ir.chip import CAPACITY
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import MemorySpace
+from jumar.base.chip import CAPACITY
+from jumar.base.dtypes import DataType
+from jumar.base.enums import MemorySpace
 from jumar.ir.values import TileType
 
 EDGES = [0, 1, 255, 65535, 2**20, 2**24, 2**30, 2**31, 2**32, 2**40, 2**56, 2**59, 2**60, 2**61, 2**62, 2**63]

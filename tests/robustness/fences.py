@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from jumar.base.chip import CAPACITY
+from jumar.base.dtypes import INT64
 from jumar.emit import Emitter, Pointer, Value
 from jumar.emit.function import Function
-from jumar.ir.chip import CAPACITY
-from jumar.ir.dtypes import INT64
 from jumar.ir.records import GUARD_BYTES
 
 CANARY = 0xA5

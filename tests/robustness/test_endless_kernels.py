@@ -11,8 +11,8 @@ import pytest
 
 import jumar
 from jumar import codegen
+from jumar.base.errors import RuntimeFailure
 from jumar.codegen import llvm
-from jumar.ir.errors import RuntimeFailure
 
 vf = pl.Vf
 FOR_EVER = 2**62

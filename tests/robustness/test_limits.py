@@ -55,7 +55,7 @@ PROGRAM = """\
 import json, pathlib, runpy
 from counting import np, pl, works
 from pypto_pro.runtime.tilingkey import TilingKeyField
-from jumar.ir.errors import PyptoProError
+from jumar.base.errors import PyptoProError
 
 endings = {}
 for path in pathlib.Path().glob("case*.py"):

@@ -6,9 +6,9 @@ from enum import Enum
 from drafts import DTYPES, NUMBERS
 
 import jumar.language as pl
-from jumar.ir.chip import CAPACITY
-from jumar.ir.dtypes import DataType
-from jumar.ir.records import Space
+from jumar.base.chip import CAPACITY
+from jumar.base.dtypes import DataType
+from jumar.base.enums import Space
 from jumar.ops.registry import OPS
 
 COMMON = ["FP32", "FP32", "FP16", "INT32", "UINT32", "UINT16", *NUMBERS]

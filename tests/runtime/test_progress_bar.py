@@ -7,7 +7,7 @@ import pypto_pro.language as pl
 import pytest
 
 import jumar
-from jumar.ir.errors import RuntimeFailure
+from jumar.base.errors import RuntimeFailure
 from jumar.runtime import progress
 
 

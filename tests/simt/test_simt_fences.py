@@ -6,7 +6,7 @@ from helpers.verdicts import expect, found, vec
 from thread_runner import findings_of, tensor
 
 import jumar.language as pl
-from jumar.runtime import options
+from jumar.base import options
 
 simt = pl.simt
 BLOCKS, THREADS = 6, 64

@@ -9,8 +9,8 @@ from helpers.verdicts import MTE2, MTE3, V, expect, flag, found, order, vec
 from thread_runner import findings_of, run_clean, tensor
 
 import jumar.language as pl
-from jumar.ir.errors import RuntimeFailure
-from jumar.runtime import options
+from jumar.base import options
+from jumar.base.errors import RuntimeFailure
 
 simt = pl.simt
 twins = pytest.mark.parametrize("faulty", [True, False])

@@ -8,8 +8,8 @@ from helpers.verdicts import assert_clean, ramp, vec, zeros
 from thread_runner import run_clean, tensor
 
 import jumar.language as pl
-from jumar.ir import errors
-from jumar.runtime import options, streams
+from jumar.base import errors, options
+from jumar.device import streams
 
 simt = pl.simt
 FP32 = pl.DT_FP32

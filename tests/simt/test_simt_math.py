@@ -10,7 +10,7 @@ from scipy import special
 from thread_runner import BF16, dtype_of, per_thread
 
 import jumar.language as pl
-from jumar.ir.errors import InvalidType, NotSupported, PyptoProWarning
+from jumar.base.errors import InvalidType, NotSupported, PyptoProWarning
 from jumar.ops.registry import OPS
 
 simt, Mode = pl.simt, pl.RoundMode

@@ -5,8 +5,7 @@ import pytest
 from thread_runner import run_clean, tensor
 
 import jumar.language as pl
-from jumar.ir import errors
-from jumar.runtime import options
+from jumar.base import errors, options
 
 simt = pl.simt
 pytestmark = pytest.mark.filterwarnings("error")

@@ -6,7 +6,7 @@ from helpers.verdicts import assert_clean, expect, vec
 from thread_runner import BF16, dtype_of, findings_of, per_thread, run_clean, tensor
 
 import jumar.language as pl
-from jumar.ir.errors import InvalidArgument, InvalidShape, InvalidType, NotSupported, OutOfRange
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, NotSupported, OutOfRange
 
 simt = pl.simt
 IDS = np.arange(64, dtype=np.int32)

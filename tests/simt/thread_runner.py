@@ -5,7 +5,7 @@ import numpy as np
 from helpers.verdicts import assert_clean, found
 
 import jumar.language as pl
-from jumar.ir.dtypes import DataType
+from jumar.base.dtypes import DataType
 
 BF16 = ml_dtypes.bfloat16
 

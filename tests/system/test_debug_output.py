@@ -6,7 +6,7 @@ from helpers.verdicts import assert_clean, expect, found, ramp, vec, zeros
 
 import jumar.language as pl
 from jumar import findings
-from jumar.ir import errors
+from jumar.base import errors
 
 Integers = pl.Tensor[[4, 8], pl.DT_INT32]
 

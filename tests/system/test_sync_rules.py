@@ -19,7 +19,7 @@ from helpers.verdicts import (
 )
 
 import jumar.language as pl
-from jumar.ir import errors
+from jumar.base import errors
 
 Integers = pl.Tensor[[pl.DYNAMIC, 16], pl.DT_INT32]
 ROW = vec(1, 16, pl.DT_INT32)

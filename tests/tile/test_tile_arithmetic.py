@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from tile_runner import AREA, BF16, F16, F32, Given, check, partly, random, run, run_reporting
 
-from jumar.ir.errors import InvalidArgument, InvalidFormat, InvalidType, NotSupported, OutOfRange
+from jumar.base.errors import InvalidArgument, InvalidFormat, InvalidType, NotSupported, OutOfRange
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from tile_runner import AREA, BF16, F16, F32, VALID, Given, check, partly, random, run, run_reporting
 
-from jumar.ir.dtypes import FP4E1M2, FP4E2M1, HF8
-from jumar.ir.errors import InvalidArgument, InvalidType
+from jumar.base.dtypes import FP4E1M2, FP4E2M1, HF8
+from jumar.base.errors import InvalidArgument, InvalidType
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

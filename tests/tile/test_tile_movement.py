@@ -3,7 +3,7 @@ import pytest
 from tile_runner import AREA, BF16, F16, F32, SHAPE, VALID, Given, check, partly, random, run, run_reporting
 
 import jumar.language as pl
-from jumar.ir.errors import InvalidArgument, InvalidOperation, InvalidShape
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape
 
 ROWS, COLUMNS = VALID
 

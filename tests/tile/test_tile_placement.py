@@ -6,7 +6,7 @@ from helpers.verdicts import assert_clean, expect, found, ramp, vec, zeros
 from tile_runner import F32, Given, random, run, run_reporting
 
 import jumar.language as pl
-from jumar.ir.errors import InvalidArgument, InvalidShape, InvalidVal
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidVal
 
 Rows = pl.Tensor[[pl.DYNAMIC, 64], pl.DT_FP32]
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from tile_runner import AREA, BF16, F16, F32, VALID, Given, check, partly, random, run, run_reporting
 
-from jumar.ir.errors import InvalidType, NotSupported
-from jumar.runtime import options
+from jumar.base import options
+from jumar.base.errors import InvalidType, NotSupported
 
 ROWS, COLUMNS = VALID
 REDUCTIONS = {"sum": np.sum, "prod": np.prod, "maximum": np.max, "minimum": np.min}

@@ -9,7 +9,7 @@ import numpy as np
 
 import jumar.language as pl
 from jumar import findings
-from jumar.ir.dtypes import DataType
+from jumar.base.dtypes import DataType
 
 F16, BF16, F32 = np.float16, ml_dtypes.bfloat16, np.float32
 SHAPE, VALID = (8, 160), (5, 147)  # whole registers and a tail, for every dtype

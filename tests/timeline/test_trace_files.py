@@ -12,7 +12,7 @@ from timed_kernels import arrays, chain, make_stream, many, racy, stuck
 
 import jumar
 from jumar import cli
-from jumar.ir.errors import RuntimeFailure
+from jumar.base.errors import RuntimeFailure
 from jumar.timeline import chrome, trace_file
 
 

@@ -3,8 +3,8 @@ import torch
 import torch_npu
 
 import jumar
-from jumar.ir.errors import InvalidType
-from jumar.runtime import streams
+from jumar.base.errors import InvalidType
+from jumar.device import streams
 from jumar.runtime.platform import NpuArch, get_platform_info
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pypto_pro.language as pl
 import pytest
 
-from jumar.ir import errors
+from jumar.base import errors
 
 Vec, Mat, Left, Right, Acc, Bias, Scaling = (
     pl.MemorySpace[name] for name in ("Vec", "Mat", "Left", "Right", "Acc", "Bias", "Scaling")

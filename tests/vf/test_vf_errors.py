@@ -2,7 +2,7 @@ import pytest
 from registers import launch
 
 import jumar.language as pl
-from jumar.ir import errors
+from jumar.base import errors
 from jumar.language import Vf as vf
 
 

@@ -11,27 +11,27 @@ import importlib
 # C programs and `jumar run` load this package too, and need none of these names.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from jumar.acl.calls import Executor as Executor
-    from jumar.acl.calls import ops as ops
-    from jumar.acl.custom import Input as Input
-    from jumar.acl.custom import Launch as Launch
-    from jumar.acl.custom import Output as Output
-    from jumar.acl.custom import operator as operator
-    from jumar.acl.enums import DataType as DataType
-    from jumar.acl.enums import Format as Format
-    from jumar.acl.objects import Buffer as Buffer
-    from jumar.acl.objects import Device as Device
-    from jumar.acl.objects import Event as Event
-    from jumar.acl.objects import Stream as Stream
-    from jumar.acl.objects import Tensor as Tensor
-    from jumar.acl.status import AclError as AclError
+    from jumar.acl.abi.enums import DataType as DataType
+    from jumar.acl.abi.enums import Format as Format
+    from jumar.acl.abi.status import AclError as AclError
+    from jumar.acl.operators.custom import Input as Input
+    from jumar.acl.operators.custom import Launch as Launch
+    from jumar.acl.operators.custom import Output as Output
+    from jumar.acl.operators.custom import operator as operator
+    from jumar.acl.python.calls import Executor as Executor
+    from jumar.acl.python.calls import ops as ops
+    from jumar.acl.python.objects import Buffer as Buffer
+    from jumar.acl.python.objects import Device as Device
+    from jumar.acl.python.objects import Event as Event
+    from jumar.acl.python.objects import Stream as Stream
+    from jumar.acl.python.objects import Tensor as Tensor
 
 _NAMES = {
-    "calls": ("Executor", "ops"),
-    "custom": ("Input", "Launch", "Output", "operator"),
-    "enums": ("DataType", "Format"),
-    "objects": ("Buffer", "Device", "Event", "Stream", "Tensor"),
-    "status": ("AclError",),
+    "python.calls": ("Executor", "ops"),
+    "operators.custom": ("Input", "Launch", "Output", "operator"),
+    "abi.enums": ("DataType", "Format"),
+    "python.objects": ("Buffer", "Device", "Event", "Stream", "Tensor"),
+    "abi.status": ("AclError",),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_HOMES)

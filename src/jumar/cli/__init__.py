@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 import jumar
-from jumar.runtime.options import OptionError
+from jumar.base.options import OptionError
 
 COMMANDS = {
     "run": "run a Python program whose kernels and npu device are served by Jumar",

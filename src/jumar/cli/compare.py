@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from jumar.runtime.options import OptionError
+from jumar.base.options import OptionError
 from jumar.timeline import chrome
 from jumar.timeline.comparison import compare
 from jumar.timeline.estimate import Estimate

@@ -18,7 +18,7 @@ def python_variables() -> dict[str, str]:
 
 def toolkit_variables() -> dict[str, str]:
     """Where C programs find the host API's headers and libraries, which are built on first use."""
-    from jumar.acl import toolkit
+    from jumar.acl.abi import toolkit
 
     home = toolkit.ensure_built()
     return {

@@ -15,9 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from jumar.acl import export
-    from jumar.acl.status import AclError
-    from jumar.acl.toolkit import ToolkitError
+    from jumar.acl.abi.status import AclError
+    from jumar.acl.abi.toolkit import ToolkitError
+    from jumar.acl.operators import export
 
     try:
         names = export.export(args.script, args.output)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Collection
 
-from jumar.runtime import options
+from jumar.base import options
 
 
 def add_option_flags(parser: argparse.ArgumentParser, only: Collection[str] | None = None) -> None:

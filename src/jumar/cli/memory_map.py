@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from jumar.ir.chip import CAPACITY
-from jumar.ir.enums import CoreKind
+from jumar.base.chip import CAPACITY
+from jumar.base.enums import CoreKind
 from jumar.ir.program import KernelProgram
 from jumar.ir.sites import Tables
 from jumar.timeline import memory

@@ -5,9 +5,9 @@ from __future__ import annotations
 import struct
 from dataclasses import dataclass
 
+from jumar.base.dtypes import INT64, DataType
 from jumar.emit import Pointer, Value
 from jumar.emit.emitter import WORD
-from jumar.ir.dtypes import INT64, DataType
 from jumar.ir.expr import Array, Expr, Var
 from jumar.ir.records import FrameSlot
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
+from jumar.base.dtypes import BOOL
+from jumar.base.errors import NotSupported
 from jumar.codegen.frame import AddressOf, Frame
 from jumar.codegen.operands import Binder, leaves_of, static_part
 from jumar.codegen.statements import as_results, constant, run_body
@@ -17,8 +19,6 @@ from jumar.emit.operands import ThreadCode
 from jumar.emit.value import llvm_type
 from jumar.ir import rates
 from jumar.ir.builder import memory_operands
-from jumar.ir.dtypes import BOOL
-from jumar.ir.errors import NotSupported
 from jumar.ir.expr import Const, Element, Expr, Mode
 from jumar.ir.program import Inline, Subprogram
 from jumar.ir.sites import Tables

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from jumar.base.enums import CoreKind
 from jumar.codegen.scalar_program import ScalarProgramWriter
 from jumar.emit import Module, Target
-from jumar.ir.enums import CoreKind
 from jumar.ir.expr import constant_of
 from jumar.ir.program import KernelProgram
 

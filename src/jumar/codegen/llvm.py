@@ -13,9 +13,9 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from jumar.base.errors import CodegenInner, InvalidArgument
 from jumar.codegen import assembler, cache
 from jumar.emit import Target
-from jumar.ir.errors import CodegenInner, InvalidArgument
 
 _AVX2 = "+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+popcnt"
 NAMED_TARGETS = {

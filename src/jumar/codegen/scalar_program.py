@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from jumar.base.dtypes import INT32
 from jumar.codegen.frame import AddressOf, Frame
 from jumar.codegen.instruction import InstructionFunctions
 from jumar.codegen.state_machine import StateMachineWriter
 from jumar.emit import Emitter, Module, Number, Pointer, Value
 from jumar.emit.emitter import WORD
-from jumar.ir.dtypes import INT32
 from jumar.ir.expr import Array, Expr, Mode, Slot, as_index
 from jumar.ir.program import CoreProgram, Issue, KernelProgram
 from jumar.ir.records import Pause, UnitFlag
 
-# Positions in native/abi.h's Instruction.
+# Positions in native/abi/instructions.h's Instruction.
 _FUNCTION, _UNIT_FLAG, _OPERAND_COUNT, _FIRST_OPERAND = 6, 7, 12, 13
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from enum import IntEnum
 
+from jumar.base.dtypes import INT64
 from jumar.codegen.frame import Frame
 from jumar.codegen.statements import StatementWriter
 from jumar.emit import Pointer, Value
 from jumar.emit.emitter import WORD
-from jumar.ir.dtypes import INT64
 from jumar.ir.expr import Var
 from jumar.ir.program import Loop, Statement
 from jumar.ir.records import FrameSlot, Pause

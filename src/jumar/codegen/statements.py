@@ -6,13 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jumar.base.errors import CodegenInner, PyptoProError
 from jumar.codegen.frame import confined
 from jumar.codegen.operands import Binder
 from jumar.emit import Emitter, Pointer, Value
 from jumar.emit.emitter import WORD
 from jumar.emit.formats import encode
 from jumar.emit.value import NATIVE_FLOATS
-from jumar.ir.errors import CodegenInner, PyptoProError
 from jumar.ir.expr import Apply, Array, Const, Element, Expr, Slot, Var
 from jumar.ir.program import Assign, Break, Continue, If, Inline, Loop, Scope, Statement
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from jumar.acl.pyacl import EXPORTS
+from jumar.acl.python.pyacl import EXPORTS
 
 globals().update(EXPORTS)
 sys.modules.update({f"acl.{name}": EXPORTS[name] for name in ("nn", "rt", "util")})

@@ -87,7 +87,7 @@ def prepend(entry: str, search_path: str | None) -> str:
 def begin_run() -> None:
     """Start the report and the trace, and let an error finding in any child process fail this one."""
     from jumar import findings
-    from jumar.runtime import options
+    from jumar.base import options
 
     try:
         findings.begin(options.current())

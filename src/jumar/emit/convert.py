@@ -7,20 +7,7 @@ from __future__ import annotations
 
 import math
 
-from jumar.emit import narrowing
-from jumar.emit.formats import (
-    E8M0_NAN,
-    HF8_BANDS,
-    HF8_DENORMAL_BIAS,
-    HF8_INFINITY,
-    HF8_NAN,
-    decode,
-    encode,
-    format_of,
-    largest,
-)
-from jumar.emit.value import NATIVE_FLOATS, Value
-from jumar.ir.dtypes import (
+from jumar.base.dtypes import (
     BF16,
     BOOL,
     FP8E8M0,
@@ -36,7 +23,20 @@ from jumar.ir.dtypes import (
     DataType,
     integer_type,
 )
-from jumar.ir.enums import RoundMode
+from jumar.base.enums import RoundMode
+from jumar.emit import narrowing
+from jumar.emit.formats import (
+    E8M0_NAN,
+    HF8_BANDS,
+    HF8_DENORMAL_BIAS,
+    HF8_INFINITY,
+    HF8_NAN,
+    decode,
+    encode,
+    format_of,
+    largest,
+)
+from jumar.emit.value import NATIVE_FLOATS, Value
 
 _TO_INTEGRAL = {RoundMode.CAST_FLOOR: "floor", RoundMode.CAST_CEIL: "ceil", RoundMode.CAST_TRUNC: "trunc"}
 _NAN_FP32 = 0x7FC00000

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jumar.base.dtypes import INT32, INT64
+from jumar.base.enums import Space
 from jumar.emit import tiles
 from jumar.emit.function import Function, Module
 from jumar.emit.operands import MemoryRef, PtrRef, Region, TileRef, Window
 from jumar.emit.pointer import Pointer
 from jumar.emit.value import Number, Value
-from jumar.ir.dtypes import INT32, INT64
 from jumar.ir.expr import Mode
-from jumar.ir.records import REGION_RANK, Access, RegionFlag, Space
+from jumar.ir.records import REGION_RANK, Access, RegionFlag
 from jumar.ir.sites import Diagnostic, Hook, Tables
 
 WORD = 8
@@ -21,7 +22,7 @@ _REGION_WORDS = _REGION_HEAD + 2 * REGION_RANK
 
 
 class Emitter(Function):
-    """What an op's body is given. native/abi.h tells what the machine does with each call."""
+    """What an op's body is given. native/abi/instructions.h tells what the machine does with each call."""
 
     def __init__(
         self, module: Module, tables: Tables, *, checks: bool, mode: Callable[[Mode], Value]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
-from jumar.ir.dtypes import (
+from jumar.base.dtypes import (
     BF16,
     FP4,
     FP4E1M2,
@@ -21,7 +21,7 @@ from jumar.ir.dtypes import (
     HF8,
     DataType,
 )
-from jumar.ir.errors import NotSupported
+from jumar.base.errors import NotSupported
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from jumar.base.dtypes import BOOL, FP16, FP32, INT32, INT64, DataType, integer_type
+from jumar.base.errors import CodegenInner
 from jumar.emit.pointer import Pointer
 from jumar.emit.value import NATIVE_FLOATS, Number, Value, llvm_type
-from jumar.ir.dtypes import BOOL, FP16, FP32, INT32, INT64, DataType, integer_type
-from jumar.ir.errors import CodegenInner
 
 _HALF_OVERFLOW = 65520.0
 _RARELY = ', !prof !{!"branch_weights", i32 1, i32 100000}'

@@ -8,9 +8,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from jumar.base.dtypes import FP32, INT32
 from jumar.emit.formats import decode, encode
 from jumar.emit.value import Number, Value
-from jumar.ir.dtypes import FP32, INT32
 
 _EXP = (0.001381457, 0.008368738, 0.04166839, 0.16666521, 0.49999994, 1.0, 1.0)
 # (log(1 + f) - f + f**2 / 2) / f**3

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from jumar.base.dtypes import BF16, FP8E8M0, FP16, FP32, HF8, INT32, UINT16, DataType, integer_type
+from jumar.base.enums import RoundMode
 from jumar.emit.formats import (
     E8M0_LARGEST,
     E8M0_NAN,
@@ -13,8 +15,6 @@ from jumar.emit.formats import (
     format_of,
 )
 from jumar.emit.value import Number, Value
-from jumar.ir.dtypes import BF16, FP8E8M0, FP16, FP32, HF8, INT32, UINT16, DataType, integer_type
-from jumar.ir.enums import RoundMode
 
 _NEAREST = (RoundMode.CAST_RINT, RoundMode.CAST_ROUND)
 _INFINITY = 0x7F800000

@@ -6,12 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from jumar.base.dtypes import DataType
+from jumar.base.enums import Layout, Space
 from jumar.emit.pointer import Pointer
 from jumar.emit.value import Number, Value
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import Layout
 from jumar.ir.program import Subprogram
-from jumar.ir.records import Space
 from jumar.ir.values import TileType
 
 
@@ -68,7 +67,7 @@ class SubprogramRef:
 
 @dataclass(frozen=True, eq=False)
 class ThreadCode:
-    """What native/thread_abi.h takes to start a block of threads."""
+    """What native/abi/threads.h takes to start a block of threads."""
 
     program: Pointer
     shared: Pointer

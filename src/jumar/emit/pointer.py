@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from jumar.base.dtypes import BOOL, INT64, UINT8, DataType
 from jumar.emit.value import Number, Value, llvm_type, mangled_type
-from jumar.ir.dtypes import BOOL, INT64, UINT8, DataType
 
 if TYPE_CHECKING:
     from jumar.emit.function import Function

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.dtypes import UINT16, DataType
+from jumar.base.enums import Layout
 from jumar.emit.operands import Region, TileRef
 from jumar.emit.value import Number, Value
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.dtypes import UINT16, DataType
-from jumar.ir.enums import Layout
 from jumar.ir.expr import Expr
 from jumar.ir.values import TileType
 

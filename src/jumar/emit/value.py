@@ -10,8 +10,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Union
 
-from jumar.ir.dtypes import BOOL, FP16, FP32, FP64, INT32, DataType, integer_type
-from jumar.ir.errors import CodegenInner
+from jumar.base.dtypes import BOOL, FP16, FP32, FP64, INT32, DataType, integer_type
+from jumar.base.errors import CodegenInner
 
 if TYPE_CHECKING:
     from jumar.emit.function import Function

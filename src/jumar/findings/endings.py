@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from jumar.base.enums import CrossCoreSyncMode, PipeType, SyncCoreType
 from jumar.findings.finding import DEADLOCK, ERROR, MISUSE, Finding, counted
 from jumar.findings.naming import Names, code
-from jumar.ir.enums import CrossCoreSyncMode, PipeType, SyncCoreType
 from jumar.ir.outcome import Ending, Outcome, Place, Stuck, Wait
 
 _MAX_POSITIONS = 8

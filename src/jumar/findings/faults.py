@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from jumar.base.enums import Space
 from jumar.findings.finding import ERROR, OUT_OF_BOUNDS, UNINITIALIZED, WARNING, Finding, SourceLine, counted
 from jumar.findings.naming import VERBS, Names, end_of, memory_name
 from jumar.ir.outcome import Outside, Report, Unwritten
-from jumar.ir.records import Access, Space
+from jumar.ir.records import Access
 
 
 def describe_report(report: Report, names: Names) -> Finding:

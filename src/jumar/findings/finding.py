@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from jumar.ir.source import Location
+from jumar.base.locations import Location
 
 ERROR, WARNING = "error", "warning"
 RACE, DEADLOCK, OUT_OF_BOUNDS = "race", "deadlock", "out-of-bounds"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from jumar.base.enums import CoreKind, PipeType
+from jumar.base.locations import Location
 from jumar.findings import statements
 from jumar.findings.naming import Names, code, core_kind, free_id
-from jumar.ir.enums import CoreKind, PipeType
 from jumar.ir.outcome import Race, Touch
 from jumar.ir.records import Access, Opcode
 from jumar.ir.sites import SyncUse
-from jumar.ir.source import Location
 
 _FIRST_RESERVED_EVENT = 11  # sync_all uses the ids from here on
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from jumar.base.locations import Location
 from jumar.findings import exit_status, report, terminal
 from jumar.findings.finding import Finding, SourceLine, merge
 from jumar.findings.report import Report
-from jumar.ir.source import Location
 
 
 class Policy(Protocol):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jumar.base.enums import PipeType
 from jumar.findings.finding import ERROR, MISUSE, WARNING, Finding
 from jumar.findings.naming import Names
-from jumar.ir.enums import PipeType
 from jumar.ir.outcome import Misuse, MisuseKind
 
 

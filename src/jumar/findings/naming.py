@@ -7,14 +7,14 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from jumar.base.dtypes import DataType
+from jumar.base.enums import CoreKind, Layout, PipeType, Space
+from jumar.base.locations import Location
 from jumar.findings import statements
 from jumar.findings.finding import SourceLine, counted
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import CoreKind, Layout, PipeType
 from jumar.ir.outcome import Bytes, Place, Touch
-from jumar.ir.records import Access, Space
+from jumar.ir.records import Access
 from jumar.ir.sites import Allocation, Operand, Site, Tables
-from jumar.ir.source import Location
 
 VERBS = {
     Access.READ: "reads",

@@ -6,12 +6,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import permutations
 
+from jumar.base.enums import PipeType, Space
 from jumar.findings import remedies
 from jumar.findings.finding import ERROR, RACE, WARNING, Finding
 from jumar.findings.naming import VERBS, Names, memory_name
-from jumar.ir.enums import PipeType
 from jumar.ir.outcome import Race, RaceKind, Touch
-from jumar.ir.records import Space
 
 _ONE_PIPE = (RaceKind.SAME_PIPE, RaceKind.SAME_PIPE_MUTEX)
 _MAY_FOLLOW = "But first fix this line's race with another pipe or core, which may end this one too."

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
+from jumar.base.chip import FLAG_COUNT, FLAG_PATHS
+from jumar.base.enums import CoreKind, PipeType, Space
 from jumar.findings import handovers, statements
 from jumar.findings.naming import Names, code, core_kind, free_id
-from jumar.ir.chip import FLAG_COUNT, FLAG_PATHS
-from jumar.ir.enums import CoreKind, PipeType
 from jumar.ir.outcome import Race, RaceKind, Touch
-from jumar.ir.records import Opcode, RegionFlag, Space
+from jumar.ir.records import Opcode, RegionFlag
 from jumar.ir.sites import Site
 
 _SMALL_MATMULS = "The cube itself orders matmuls on one accumulator only if (m/16) x (n/16) is 10 or more."

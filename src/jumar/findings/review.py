@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from jumar.base.errors import RuntimeFailure
 from jumar.findings import endings, faults, journal, misuses, races
 from jumar.findings.finding import MISUSE, WARNING, Finding
 from jumar.findings.journal import Policy
 from jumar.findings.naming import Argument, Names
 from jumar.findings.sanitizer import Review
-from jumar.ir.errors import RuntimeFailure
 from jumar.ir.outcome import Ending, Outcome
 from jumar.ir.sites import Tables
 

@@ -7,12 +7,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from jumar.base.enums import Space
+from jumar.base.errors import SanitizerReplayError
 from jumar.findings import faults, misuses
 from jumar.findings.finding import MISUSE, OUT_OF_BOUNDS, WARNING, Finding, SourceLine, merge
 from jumar.findings.naming import Names, memory_name
-from jumar.ir.errors import SanitizerReplayError
 from jumar.ir.outcome import MisuseKind, Outcome, Report
-from jumar.ir.records import Space
 from jumar.ir.sites import Allocation
 
 _MISUSES = {

@@ -8,7 +8,7 @@ import functools
 import linecache
 from dataclasses import dataclass, replace
 
-from jumar.ir.source import Location
+from jumar.base.locations import Location
 
 
 @dataclass(frozen=True)

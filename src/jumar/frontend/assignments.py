@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+from jumar.base.errors import InvalidShape, InvalidType, NotSupported
 from jumar.frontend import calls, members
 from jumar.frontend.expressions import operate
 from jumar.frontend.failures import located
 from jumar.frontend.values import is_constant, untyped
 from jumar.frontend.walker import Rule, Walker
-from jumar.ir.errors import InvalidShape, InvalidType, NotSupported
 from jumar.ops.checks import describe
 from jumar.ops.resources.structs import ArrayKind, Stored
 

@@ -12,6 +12,7 @@ from functools import partial, reduce
 from types import FunctionType, MethodType
 from typing import Any
 
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported, PyptoProError
 from jumar.frontend import debugging, portability
 from jumar.frontend.expressions import items_of
 from jumar.frontend.joins import MismatchError, Partial, join_values, settle
@@ -20,7 +21,6 @@ from jumar.frontend.source import function_ast, text_of
 from jumar.frontend.values import is_constant, literal, untyped
 from jumar.frontend.walker import Frame, Pipeline, Rule, Walker
 from jumar.ir.builder import Call
-from jumar.ir.errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported, PyptoProError
 from jumar.ir.expr import Expr
 from jumar.ir.program import Break
 from jumar.ir.values import Composite

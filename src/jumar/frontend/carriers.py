@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from jumar.base.dtypes import INT64
+from jumar.base.errors import InvalidOperation
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT64
-from jumar.ir.errors import InvalidOperation
 from jumar.ir.expr import Var, choose
 from jumar.ir.program import Assign, Statement
 from jumar.ir.values import Tile, TileField

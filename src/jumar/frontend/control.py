@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
+from jumar.base.dtypes import BOOL
+from jumar.base.errors import InvalidOperation, NotSupported
 from jumar.frontend import portability
 from jumar.frontend.joins import Edge, LeftByLoop, LoopHeader, join_names
 from jumar.frontend.source import assigned_names, text_of
 from jumar.frontend.values import condition_of
 from jumar.frontend.walker import LoopContext, Rule, Walker
-from jumar.ir.dtypes import BOOL
-from jumar.ir.errors import InvalidOperation, NotSupported
 from jumar.ir.expr import Const, Expr, choose
 from jumar.ir.program import Assign, Break, Continue, If, Loop
 from jumar.ir.sites import Diagnostic, Site

@@ -10,11 +10,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from jumar.base.errors import PyptoProError
 from jumar.frontend.joins import PEEKED, Partial, Pending, UnshowableError, settle
 from jumar.frontend.source import text_of
 from jumar.frontend.walker import Frame, Rule, Walker
 from jumar.ir.builder import Probes
-from jumar.ir.errors import PyptoProError
 from jumar.ir.program import KernelProgram
 
 
@@ -24,7 +24,7 @@ def is_breakpoint(callee: Any) -> bool:
 
 
 def add_breakpoint(walker: Walker, node: ast.expr | ast.stmt, requests: Sequence[Any] = ()) -> None:
-    from jumar.debugger import breakpoints
+    from jumar.probes import breakpoints
 
     walker.announce("breakpoint", node)
     location = walker.location(node)
@@ -54,7 +54,7 @@ def _visible(walker: Walker, frame: Frame) -> dict[str, Any]:
 
 
 def instrument(program: KernelProgram, probes: Probes) -> None:
-    from jumar.debugger import instrument
+    from jumar.probes import instrument
 
     instrument.instrument(program, probes)
 
@@ -67,7 +67,7 @@ def with_line_breaks(rules: Mapping[type, Rule]) -> dict[type, Rule]:
 
 
 def _stopping(rule: Rule, walker: Walker, node: ast.stmt) -> Any:
-    from jumar.debugger import breakpoints
+    from jumar.probes import breakpoints
 
     header = getattr(node, "iter", None) or getattr(node, "test", None) or node
     last_line = node.lineno if isinstance(node, ast.With) else header.end_lineno or node.lineno
@@ -79,7 +79,7 @@ def _stopping(rule: Rule, walker: Walker, node: ast.stmt) -> Any:
 
 def check_for_nan(node: ast.AST, result: Any, values: Sequence[Any], keywords: Mapping[str, Any]) -> None:
     """`values` are the operands of the call or operator at `node`, which has just been compiled."""
-    from jumar.debugger import nan_lanes
+    from jumar.probes import nan_lanes
 
     if isinstance(node, ast.Call):
         parts = [*node.args, *(keyword.value for keyword in node.keywords)]

@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
+from jumar.base.dtypes import BOOL
+from jumar.base.errors import InvalidOperation, InvalidType, NotSupported, OutOfRange
 from jumar.frontend import debugging, portability
 from jumar.frontend.joins import Edge, LeftByLoop, MismatchError, join_values
 from jumar.frontend.names import ABSENT
 from jumar.frontend.values import condition_of, is_constant, literal, untyped
 from jumar.frontend.walker import Rule, Walker
-from jumar.ir.dtypes import BOOL
-from jumar.ir.errors import InvalidOperation, InvalidType, NotSupported, OutOfRange
 from jumar.ir.expr import Apply, Const, Expr
 from jumar.ir.program import If
 from jumar.ir.values import Composite, Ptr, Tensor, Tile

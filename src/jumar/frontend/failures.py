@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from jumar.ir import errors
-from jumar.ir.source import Location
+from jumar.base import errors
+from jumar.base.locations import Location
 
 _CLASSES: tuple[tuple[type[Exception], type[errors.PyptoProError]], ...] = (
     (TypeError, errors.InvalidType),

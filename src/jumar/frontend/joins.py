@@ -12,16 +12,16 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
+from jumar.base.dtypes import BOOL, INT64
+from jumar.base.errors import InvalidVal, NameNotFound, PyptoProError
+from jumar.base.locations import Location
 from jumar.frontend import carriers
 from jumar.frontend.carriers import Carrier
 from jumar.frontend.values import map_scalars
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BOOL, INT64
-from jumar.ir.errors import InvalidVal, NameNotFound, PyptoProError
 from jumar.ir.expr import Const, Expr, Slot, Var, constant_of
 from jumar.ir.program import Assign, Loop, Statement
 from jumar.ir.sites import Diagnostic
-from jumar.ir.source import Location
 from jumar.ir.values import Composite, Ptr, Tensor, Tile
 from jumar.ops.checks import describe
 from jumar.ops.removed import use_of

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
+from jumar.base.dtypes import INT64
+from jumar.base.errors import InvalidOperation, InvalidType, NameNotFound, NotSupported, OutOfRange
 from jumar.frontend.joins import Edge, MismatchError, join_values
 from jumar.frontend.source import text_of
 from jumar.frontend.values import is_constant, literal, untyped
 from jumar.frontend.walker import Rule, Walker
-from jumar.ir.dtypes import INT64
-from jumar.ir.errors import InvalidOperation, InvalidType, NameNotFound, NotSupported, OutOfRange
 from jumar.ir.expr import Array, Element, Expr
 from jumar.ir.values import Composite, Ptr, Tensor, Tile
 from jumar.ops import access

@@ -9,12 +9,12 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
+from jumar.base.dtypes import BOOL
+from jumar.base.errors import InvalidOperation, NotSupported
+from jumar.base.locations import Location
 from jumar.frontend.joins import Edge, Pending, settle
 from jumar.frontend.walker import Walker
-from jumar.ir.dtypes import BOOL
-from jumar.ir.errors import InvalidOperation, NotSupported
 from jumar.ir.expr import Var
-from jumar.ir.source import Location
 from jumar.ops.portability import reject
 
 

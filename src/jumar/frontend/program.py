@@ -9,6 +9,9 @@ from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any
 
+from jumar.base.enums import CoreKind
+from jumar.base.errors import InvalidOperation, InvalidType, PyptoProError
+from jumar.base.locations import Location
 from jumar.frontend import assignments, calls, control, debugging, expressions, members
 from jumar.frontend.failures import located
 from jumar.frontend.joins import UnshowableError
@@ -19,11 +22,8 @@ from jumar.frontend.pipeline.survey import Survey
 from jumar.frontend.source import function_ast
 from jumar.frontend.walker import Frame, Pipeline, Walker
 from jumar.ir.builder import Builder, Call, Settings
-from jumar.ir.enums import CoreKind
-from jumar.ir.errors import InvalidOperation, InvalidType, PyptoProError
 from jumar.ir.program import CoreProgram, KernelProgram
 from jumar.ir.sites import Tables
-from jumar.ir.source import Location
 from jumar.ops import aicpu, simt
 from jumar.ops.pipeline import PipelineConfig
 from jumar.ops.registry import op_of

@@ -12,8 +12,8 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
-from jumar.ir.errors import NotSupported
-from jumar.ir.source import Location
+from jumar.base.errors import NotSupported
+from jumar.base.locations import Location
 
 
 def function_ast(function: Callable[..., Any]) -> ast.FunctionDef:

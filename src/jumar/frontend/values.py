@@ -7,8 +7,8 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any
 
-from jumar.ir.dtypes import BOOL, INT64
-from jumar.ir.errors import InvalidType
+from jumar.base.dtypes import BOOL, INT64
+from jumar.base.errors import InvalidType
 from jumar.ir.expr import Const, Expr, Slot
 from jumar.ir.values import Composite
 from jumar.ops.checks import describe

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any, Protocol
 
+from jumar.base.enums import CoreKind
+from jumar.base.errors import NameNotFound, NotSupported
+from jumar.base.locations import Location
 from jumar.frontend.failures import located
 from jumar.frontend.joins import Edge, LoopHeader, Names, settle
 from jumar.frontend.names import ABSENT, Dependencies
 from jumar.ir.builder import Builder, Call
-from jumar.ir.enums import CoreKind
-from jumar.ir.errors import NameNotFound, NotSupported
 from jumar.ir.expr import Apply, Element
 from jumar.ir.program import Scope, Statement
-from jumar.ir.source import Location
 from jumar.ops.resources.structs import like
 
 MAX_STEPS = 100_000  # statements and expressions, counted after inlining

@@ -1,1 +1,1 @@
-"""What every layer shares: types, chip limits, errors, the IR and the machine's records."""
+"""Statements with source positions, and the records that generated code and the machine exchange."""

@@ -8,15 +8,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from jumar.ir.chip import PIPES
-from jumar.ir.dtypes import INT64, DataType
-from jumar.ir.enums import CoreKind, PipeType
-from jumar.ir.errors import InvalidOperation, NotSupported
+from jumar.base.chip import PIPES
+from jumar.base.dtypes import INT64, DataType
+from jumar.base.enums import CoreKind, PipeType
+from jumar.base.errors import InvalidOperation, NotSupported
+from jumar.base.locations import Location
 from jumar.ir.expr import Array, Const, Element, Expr, Index, Mode, Var, as_index
 from jumar.ir.program import Assign, Break, If, Inline, Issue, Loop, Statement, Subprogram, UnitFlags
 from jumar.ir.records import Opcode
 from jumar.ir.sites import Diagnostic, Operand, Site, Tables
-from jumar.ir.source import Location
 from jumar.ir.values import Ptr, Tensor, Tile, TileField, TileType
 
 MAX_STATEMENTS = 200_000  # of one core's program: some ops add thousands

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Union
 
-from jumar.ir.dtypes import BOOL, INT64, DataType
-from jumar.ir.errors import InvalidType
+from jumar.base.dtypes import BOOL, INT64, DataType
+from jumar.base.errors import InvalidType
 
 
 def _arithmetic(formula: Callable[[Any, Any], Any], *, swapped: bool = False) -> Callable[..., Expr]:

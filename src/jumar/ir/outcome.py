@@ -9,8 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from jumar.ir.enums import PipeType
-from jumar.ir.records import Access, RegionFlag, Space
+from jumar.base.enums import PipeType, Space
+from jumar.ir.records import Access, RegionFlag
 
 
 class Ending(IntEnum):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from jumar.ir.enums import CoreKind, PipeType
+from jumar.base.enums import CoreKind, PipeType
 from jumar.ir.expr import Element, Expr, Mode, Var
 from jumar.ir.records import Opcode, UnitFlag
 from jumar.ir.sites import Tables

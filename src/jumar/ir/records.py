@@ -1,20 +1,6 @@
-"""The numbers in instruction records and regions. native/abi.h explains them and holds the same ones."""
+"""The numbers in instruction records and regions. native/abi/instructions.h explains them and holds the same ones."""
 
 from enum import IntEnum, IntFlag
-
-
-class Space(IntEnum):
-    GM = 0
-    UB = 1
-    L1 = 2
-    L0A = 3
-    L0B = 4
-    L0C = 5
-    BIAS = 6
-    SCALING = 7
-    SCALE_LEFT = 8
-    SCALE_RIGHT = 9
-    SSBUF = 10
 
 
 class Opcode(IntEnum):

@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import CoreKind, PipeType
-from jumar.ir.records import Opcode, Space
-from jumar.ir.source import Location
+from jumar.base.dtypes import DataType
+from jumar.base.enums import CoreKind, PipeType, Space
+from jumar.base.locations import Location
+from jumar.ir.records import Opcode
 
 if TYPE_CHECKING:
     from jumar.ir.values import TileType

@@ -1,11 +1,11 @@
-"""What SIMT adds to the IR. native/thread_abi.h explains the numbers and holds the same ones."""
+"""What SIMT adds to the IR. native/abi/threads.h explains the numbers and holds the same ones."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
 
-from jumar.ir.dtypes import INT64, DataType
+from jumar.base.dtypes import INT64, DataType
 from jumar.ir.expr import Expr
 
 WARP = 32

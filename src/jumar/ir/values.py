@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
-from jumar.ir.dtypes import INT64, DataType
-from jumar.ir.enums import Layout, MemorySpace, TilePad
+from jumar.base.dtypes import INT64, DataType
+from jumar.base.enums import Layout, MemorySpace, Space, TilePad
 from jumar.ir.expr import Array, Element, Expr
-from jumar.ir.records import Space
 
 
 class Composite:

@@ -1,4 +1,4 @@
-"""Loads the native machine and hands it a plan, laid out as native/plan.h says."""
+"""Loads the native machine and hands it a plan, laid out as native/abi/plan.h says."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ from collections.abc import Generator
 from itertools import chain
 from typing import Any
 
-from jumar.ir.chip import CAPACITY
-from jumar.ir.enums import CoreKind
+from jumar.base.chip import CAPACITY
+from jumar.base.enums import CoreKind, Space
 from jumar.ir.outcome import Outcome
-from jumar.ir.records import Space
 from jumar.machine.decode import core_name, decode
 from jumar.machine.plan import CoreProgram, Plan, Timing
 
@@ -30,8 +29,8 @@ _EXPORTS = (
     "jumar_cycles",
     "jumar_backlog",
     "jumar_observe",
-    "jumar_trace_start",
-    "jumar_trace_review",
+    "jumar_log_start",
+    "jumar_log_review",
     "jumar_threads_run",
     "jumar_threads_review",
     "jumar_thread_access",

@@ -1,11 +1,11 @@
-"""Turns the machine's records, which native/findings.h writes, into an `Outcome`."""
+"""Turns the machine's records, which native/abi/outcome.h writes, into an `Outcome`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jumar.ir.chip import MUTEX_COUNT
-from jumar.ir.enums import PipeType
+from jumar.base.chip import MUTEX_COUNT
+from jumar.base.enums import PipeType, Space
 from jumar.ir.outcome import (
     Bytes,
     Ending,
@@ -25,7 +25,7 @@ from jumar.ir.outcome import (
     Unwritten,
     Wait,
 )
-from jumar.ir.records import Access, RegionFlag, Space
+from jumar.ir.records import Access, RegionFlag
 
 
 def core_name(block: int, core: int, mixed: bool) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from jumar.base.chip import CHIPS, Chip
+from jumar.base.enums import CoreKind
 from jumar.ir import rates
-from jumar.ir.chip import CHIPS, Chip
-from jumar.ir.enums import CoreKind
 
 
 class CoreProgram(NamedTuple):

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from jumar.base.enums import PipeType
+from jumar.base.errors import NotSupported, RuntimeFailure
 from jumar.emit import Emitter, Value
 from jumar.ir.builder import current
-from jumar.ir.enums import PipeType
-from jumar.ir.errors import NotSupported, RuntimeFailure
 from jumar.ir.expr import Expr, as_index
 from jumar.ir.program import Issue, walk
 from jumar.ir.records import Opcode

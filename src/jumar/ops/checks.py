@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from enum import Enum
 from typing import Any, TypeVar
 
+from jumar.base.dtypes import DataType
+from jumar.base.enums import MemorySpace, PipeType
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType, OutOfRange
 from jumar.ir.builder import current
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import MemorySpace, PipeType
-from jumar.ir.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType, OutOfRange
 from jumar.ir.expr import Expr, as_index, constant_of
 from jumar.ir.values import Ptr, Tensor, Tile
 

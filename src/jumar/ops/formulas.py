@@ -10,12 +10,12 @@ import math
 import operator
 from collections.abc import Callable
 
+from jumar.base.dtypes import FP32, INT32, DataType
+from jumar.base.enums import RoundMode
 from jumar.emit import Value
 from jumar.emit import math as elementary
 from jumar.emit.convert import constant, convert
 from jumar.emit.formats import largest
-from jumar.ir.dtypes import FP32, INT32, DataType
-from jumar.ir.enums import RoundMode
 
 Formula = Callable[..., Value]
 

@@ -6,7 +6,7 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-from jumar.ir.errors import InvalidArgument
+from jumar.base.errors import InvalidArgument
 from jumar.ir.values import Tensor
 from jumar.ops.removed import use_of
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from jumar.ir.errors import InvalidArgument
+from jumar.base.errors import InvalidArgument
 from jumar.ops.registry import op
 
 __all__ = ["PipelineConfig", "stage"]

@@ -6,9 +6,9 @@ import warnings
 from collections import defaultdict
 from typing import Any
 
+from jumar.base.errors import PyptoProError, PyptoProWarning
+from jumar.base.locations import Location
 from jumar.ir.builder import current
-from jumar.ir.errors import PyptoProError, PyptoProWarning
-from jumar.ir.source import Location
 
 # By file. A line is compiled once for each core, variant and call of its helper, and should warn once.
 _shown: defaultdict[str, dict[Any, Any]] = defaultdict(dict)

@@ -2,9 +2,9 @@
 
 import warnings
 
+from jumar.base.errors import NotSupported
+from jumar.base.locations import Location
 from jumar.ir.builder import current
-from jumar.ir.errors import NotSupported
-from jumar.ir.source import Location
 
 # What was removed: what to write instead.
 REMOVED = {

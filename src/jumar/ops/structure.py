@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from jumar.base.enums import CoreKind
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidType, InvalidVal, NotSupported
 from jumar.ir.builder import current
-from jumar.ir.enums import CoreKind
-from jumar.ir.errors import InvalidArgument, InvalidOperation, InvalidType, InvalidVal, NotSupported
 from jumar.ir.expr import Const, Expr, Index, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.threads import MAX_THREADS

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from jumar.base.enums import CoreKind, PipeType
+from jumar.base.errors import InvalidOperation, InvalidType
 from jumar.ir.builder import current, memory_operands
-from jumar.ir.enums import CoreKind, PipeType
-from jumar.ir.errors import InvalidOperation, InvalidType
 from jumar.ir.program import Issue, Statement, walk
 from jumar.ir.values import Tile
 from jumar.ops import checks

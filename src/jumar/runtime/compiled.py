@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jumar import codegen, machine
-from jumar.ir.enums import CoreKind
+from jumar.base.enums import CoreKind
 from jumar.ir.program import KernelProgram
 
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from jumar import machine
+from jumar.base.enums import Layout
+from jumar.base.options import Options
+from jumar.device.arrays import HostArray
 from jumar.ir.builder import Probes
-from jumar.ir.enums import Layout
 from jumar.ir.outcome import Outcome
-from jumar.runtime.arrays import HostArray
 from jumar.runtime.compiled import CompiledKernel
-from jumar.runtime.options import Options
 from jumar.runtime.parameters import PtrParameter, TensorParameter, dense_strides
 
 
@@ -27,8 +27,8 @@ def runner(
     arrays: Sequence[HostArray],
 ) -> Callable[[machine.Plan], Outcome]:
     """In place of `machine.run`. One thread makes the order repeat, and lets pdb have the terminal."""
-    from jumar.debugger.launching import debugged
-    from jumar.debugger.watches import Argument
+    from jumar.probes.launching import debugged
+    from jumar.probes.watches import Argument
 
     arguments = [Argument(*_described(*pair)) for pair in zip(parameters, arrays, strict=True)]
 

@@ -11,11 +11,13 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 from jumar import codegen, frontend
+from jumar.base import options
+from jumar.base.dtypes import DataType
+from jumar.base.errors import InvalidArgument, InvalidType, NotSupported, PyptoProError, RuntimeFailure
+from jumar.device import streams
 from jumar.frontend.program import BuiltProgram
 from jumar.ir.builder import Settings
-from jumar.ir.dtypes import DataType
-from jumar.ir.errors import InvalidArgument, InvalidType, NotSupported, PyptoProError, RuntimeFailure
-from jumar.runtime import debugging, options, parameter_types, streams
+from jumar.runtime import debugging, parameter_types
 from jumar.runtime.compiled import CompiledKernel
 from jumar.runtime.launch import Launch
 from jumar.runtime.launch_forms import Form, Request, form_for

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from jumar import findings, machine
-from jumar.ir.chip import CHIPS
-from jumar.ir.dtypes import UINT8
-from jumar.ir.enums import Layout
-from jumar.ir.errors import InvalidArgument, InvalidType, RuntimeFailure
+from jumar.base.chip import CHIPS
+from jumar.base.dtypes import UINT8
+from jumar.base.enums import Layout
+from jumar.base.errors import InvalidArgument, InvalidType, RuntimeFailure
+from jumar.base.options import Options
+from jumar.device import streams
+from jumar.device.arrays import HostArray
 from jumar.ir.outcome import Outcome
 from jumar.ir.sites import HookCall
-from jumar.runtime import debugging, streams, tracing
-from jumar.runtime.arrays import HostArray
+from jumar.runtime import debugging, tracing
 from jumar.runtime.compiled import CompiledKernel
-from jumar.runtime.options import Options
 from jumar.runtime.parameters import Binding, PtrParameter, TensorParameter, dense_strides
 from jumar.runtime.progress import LaunchProgress
 from jumar.runtime.signature import Signature

@@ -9,7 +9,7 @@ from enum import Flag
 from numbers import Integral
 from typing import Any, Protocol
 
-from jumar.ir.errors import InvalidArgument, InvalidType, NotSupported, OutOfRange, RuntimeFailure
+from jumar.base.errors import InvalidArgument, InvalidType, NotSupported, OutOfRange, RuntimeFailure
 from jumar.ir.threads import MAX_THREADS
 from jumar.ops import aicpu
 from jumar.ops.simt.calls import LAUNCH_WORDS

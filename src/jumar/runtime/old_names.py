@@ -7,12 +7,11 @@ from enum import Enum
 from types import SimpleNamespace
 from typing import Any
 
-from jumar.ir import errors
+from jumar.base import errors, options
+from jumar.base.enums import Layout
+from jumar.base.locations import Location
 from jumar.ir.builder import active
-from jumar.ir.enums import Layout
-from jumar.ir.source import Location
 from jumar.ops import removed
-from jumar.runtime import options
 from jumar.runtime.jit import Kernel, jit
 
 _STILL_WORKING = {"TensorLayout": Layout, "kernel": jit, "KernelDef": Kernel}

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import Layout
-from jumar.ir.errors import InvalidType
+from jumar.base.dtypes import DataType
+from jumar.base.enums import Layout
+from jumar.base.errors import InvalidType
 
 
 class SizePolicy(Enum):

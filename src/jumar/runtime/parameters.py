@@ -13,17 +13,17 @@ from numbers import Integral, Real
 from types import SimpleNamespace
 from typing import Any, Protocol
 
+from jumar.base.dtypes import BOOL, FP32, INT64, DataType
+from jumar.base.enums import Layout
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal, OutOfRange
+from jumar.device.arrays import ABSENT, HostArray, host_array
 from jumar.emit.formats import encode
 from jumar.ir import values
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BOOL, FP32, INT64, DataType
-from jumar.ir.enums import Layout
-from jumar.ir.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal, OutOfRange
 from jumar.ir.expr import Const, Expr, Index, Slot, as_index
 from jumar.ir.records import FrameSlot
 from jumar.ir.sites import Diagnostic
 from jumar.runtime import parameter_types
-from jumar.runtime.arrays import ABSENT, HostArray, host_array
 from jumar.runtime.parameter_types import SizePolicy
 
 MAX_RANK = 16

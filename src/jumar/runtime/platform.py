@@ -5,8 +5,7 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass
 
-from jumar.ir import chip
-from jumar.runtime import options
+from jumar.base import chip, options
 
 SOC_VERSION = 260  # torch_npu's number for the 950 series
 _DEVICE_NAMES = {"950-32": "Ascend950PR_9589", "950-28": "Ascend950PR_9579"}

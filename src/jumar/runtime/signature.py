@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from jumar.base.errors import InvalidType, PyptoProError
+from jumar.base.locations import Location
 from jumar.frontend.source import function_ast
-from jumar.ir.errors import InvalidType, PyptoProError
-from jumar.ir.source import Location
 from jumar.runtime.parameters import Binding, Parameter, parameter_for
 
 

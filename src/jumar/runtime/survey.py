@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import Any
 
 from jumar import codegen
-from jumar.ir import dtypes
-from jumar.ir.errors import CommonExternal, OutOfRange, PyptoProError
+from jumar.base import dtypes, options
+from jumar.base.errors import CommonExternal, OutOfRange, PyptoProError
+from jumar.base.locations import Location
+from jumar.device import streams
 from jumar.ir.program import KernelProgram
-from jumar.ir.source import Location
-from jumar.runtime import options, streams
 from jumar.runtime.jit import Kernel, collected_kernels
 from jumar.runtime.parameters import TensorParameter
 

@@ -6,8 +6,8 @@ import ctypes
 import sys
 from collections.abc import Iterator
 
-from jumar.ir.dtypes import INT64
-from jumar.runtime.arrays import HostArray
+from jumar.base.dtypes import INT64
+from jumar.device.arrays import HostArray
 
 
 def listed_allocations(descriptor: HostArray) -> Iterator[tuple[int, int, int]]:

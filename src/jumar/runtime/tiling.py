@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from jumar.ir.dtypes import DataType
-from jumar.ir.errors import InvalidArgument, InvalidType, InvalidVal, OutOfRange
+from jumar.base.dtypes import DataType
+from jumar.base.errors import InvalidArgument, InvalidType, InvalidVal, OutOfRange
 
 MAX_KEY_BITS = 64
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from jumar import findings, machine
+from jumar.base.chip import CHIPS
+from jumar.base.options import Options
 from jumar.findings import terminal
 from jumar.findings.finding import RACE
-from jumar.ir.chip import CHIPS
 from jumar.ir.outcome import Trace
 from jumar.runtime.compiled import CompiledKernel
-from jumar.runtime.options import Options
 
 if TYPE_CHECKING:
     from jumar.timeline.estimate import Estimate

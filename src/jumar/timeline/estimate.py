@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from jumar.base.enums import CoreKind
 from jumar.ir import rates
-from jumar.ir.enums import CoreKind
 from jumar.ir.outcome import SiteTime, Trace
 from jumar.ir.sites import Site, Tables
 

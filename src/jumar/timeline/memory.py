@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from jumar.ir.chip import CAPACITY
-from jumar.ir.enums import CoreKind, CrossCoreSyncMode, PipeType
-from jumar.ir.records import Opcode, Space
+from jumar.base.chip import CAPACITY
+from jumar.base.enums import CoreKind, CrossCoreSyncMode, PipeType, Space
+from jumar.ir.records import Opcode
 from jumar.ir.sites import Allocation, SyncUse, Tables
 
 

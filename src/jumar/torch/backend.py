@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
-from jumar.runtime.streams import DEVICE
+from jumar.device.streams import DEVICE
 from jumar.torch import dispatch, memory, npu, pinning, random
 
 _KERNELS = torch.library.Library("aten", "IMPL")  # The kernels last as long as this object.

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from jumar.runtime.streams import DEVICE
+from jumar.device.streams import DEVICE
 from jumar.torch import formats, memory, random
 from jumar.torch.memory import CPU, CPU_KEYS
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import torch
 
-from jumar.ir.chip import BLOCK_BYTES
+from jumar.base.chip import BLOCK_BYTES
 from jumar.torch import memory
 
 FRACTAL_ROWS = 16

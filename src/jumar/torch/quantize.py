@@ -6,8 +6,8 @@ import functools
 
 import torch
 
+from jumar.base.dtypes import HF8
 from jumar.emit.formats import decode
-from jumar.ir.dtypes import HF8
 from jumar.torch.formats import require_npu
 
 hifloat8 = 290  # torch has no such dtype: torch_npu names it by a number and keeps the codes in uint8.

@@ -10,8 +10,9 @@ from typing import Any
 
 import torch
 
-from jumar.runtime import platform, streams
-from jumar.runtime.streams import DEVICE
+from jumar.device import streams
+from jumar.device.streams import DEVICE
+from jumar.runtime import platform
 
 
 def _refuse_in_capture(stream: streams.Stream, what: str) -> None:

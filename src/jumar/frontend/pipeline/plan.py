@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, permutations, product
 
+from jumar.base.chip import EVENT_COUNT
+from jumar.base.enums import CoreKind, PipeType
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape
 from jumar.frontend.pipeline.survey import Stage, Survey
-from jumar.ir.chip import EVENT_COUNT
-from jumar.ir.enums import CoreKind, PipeType
-from jumar.ir.errors import InvalidArgument, InvalidOperation, InvalidShape
 from jumar.ops.pipeline import PipelineConfig
 from jumar.ops.resources.groups import Buffer
 

@@ -6,9 +6,9 @@ import ast
 from collections import defaultdict
 from collections.abc import Sequence
 
+from jumar.base.errors import InvalidOperation
 from jumar.frontend.pipeline.survey import Stage
 from jumar.frontend.walker import Walker
-from jumar.ir.errors import InvalidOperation
 from jumar.ops.portability import reject
 from jumar.ops.resources.groups import Buffer
 

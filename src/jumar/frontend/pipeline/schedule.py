@@ -7,15 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from jumar.base.dtypes import INT64
+from jumar.base.enums import PipeType
+from jumar.base.errors import InvalidOperation, NotSupported
 from jumar.frontend.pipeline import portability
 from jumar.frontend.pipeline.plan import Plan
 from jumar.frontend.pipeline.survey import Stage
 from jumar.frontend.values import map_scalars
 from jumar.frontend.walker import Walker
 from jumar.ir.builder import Builder, Call, memory_operands
-from jumar.ir.dtypes import INT64
-from jumar.ir.enums import PipeType
-from jumar.ir.errors import InvalidOperation, NotSupported
 from jumar.ir.expr import Array, Element, Expr, Index, as_index, constant_of
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import system

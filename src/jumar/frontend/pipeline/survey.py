@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from jumar.base.enums import CoreKind, PipeType
+from jumar.base.errors import InvalidOperation
+from jumar.base.locations import Location
 from jumar.frontend.walker import Walker
 from jumar.ir.builder import memory_operands
-from jumar.ir.enums import CoreKind, PipeType
-from jumar.ir.errors import InvalidOperation
 from jumar.ir.program import Issue, Statement, walk
-from jumar.ir.source import Location
 from jumar.ir.values import Ptr, Tile
 from jumar.ops.portability import reject
 from jumar.ops.resources.groups import TURNS, Buffer

@@ -6,11 +6,11 @@ import operator
 from collections.abc import Callable, Collection
 from typing import Any
 
+from jumar.base.dtypes import FP32, INT32, INT64, UINT32, UINT64, DataType
+from jumar.base.enums import PipeType
+from jumar.base.errors import InvalidType
 from jumar.emit import Emitter, PtrRef, Value
 from jumar.ir.builder import current
-from jumar.ir.dtypes import FP32, INT32, INT64, UINT32, UINT64, DataType
-from jumar.ir.enums import PipeType
-from jumar.ir.errors import InvalidType
 from jumar.ir.expr import Expr, Index
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.values import Tensor

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.base import dtypes
+from jumar.base.dtypes import INT64, UINT64, DataType
+from jumar.base.enums import CoreKind, MemorySpace, PipeType
+from jumar.base.errors import InvalidShape, InvalidType, InvalidVal, OutOfRange
 from jumar.emit import Emitter, Pointer, PtrRef, Region, TileRef, Value
-from jumar.ir import dtypes
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT64, UINT64, DataType
-from jumar.ir.enums import CoreKind, MemorySpace, PipeType
-from jumar.ir.errors import InvalidShape, InvalidType, InvalidVal, OutOfRange
 from jumar.ir.expr import Expr, Index, as_index, constant_of
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic

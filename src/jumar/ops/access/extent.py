@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.enums import Layout
 from jumar.ir.builder import current
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.enums import Layout
 from jumar.ir.expr import Expr, as_index, choose
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tensor, Tile

@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from jumar.base.chip import REGISTER_BYTES
+from jumar.base.dtypes import INT32, UINT8, DataType
+from jumar.base.enums import CoreKind, PipeType, Space
+from jumar.base.errors import InvalidShape, InvalidType, InvalidVal, OutOfRange
 from jumar.emit import Emitter, PtrRef, Region, TileRef, Value
 from jumar.emit.formats import decode, encode, largest
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.chip import REGISTER_BYTES
-from jumar.ir.dtypes import INT32, UINT8, DataType
-from jumar.ir.enums import CoreKind, PipeType
-from jumar.ir.errors import InvalidShape, InvalidType, InvalidVal, OutOfRange
 from jumar.ir.expr import Expr, Index, constant_of
-from jumar.ir.records import Access, RegionFlag, Space
+from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic, Site
 from jumar.ir.values import Tensor, TileType
 from jumar.ops import checks

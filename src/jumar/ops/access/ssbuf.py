@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.base.chip import CAPACITY
+from jumar.base.dtypes import UINT8, DataType
+from jumar.base.enums import PipeType, Space
+from jumar.base.errors import InvalidType
 from jumar.emit import Emitter, Pointer, Region, TileRef, Value
 from jumar.emit.tiles import aligned
 from jumar.ir.builder import current
-from jumar.ir.chip import CAPACITY
-from jumar.ir.dtypes import UINT8, DataType
-from jumar.ir.enums import PipeType
-from jumar.ir.errors import InvalidType
 from jumar.ir.expr import Element, Expr, Index, constant_of
-from jumar.ir.records import Access, RegionFlag, Space
+from jumar.ir.records import Access, RegionFlag
 from jumar.ir.values import TileType
 from jumar.ops import checks
 from jumar.ops.registry import op

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from jumar.base.enums import Layout, MemorySpace
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal, NotSupported
 from jumar.emit.tiles import FRACTAL_LINES
 from jumar.ir.builder import current
-from jumar.ir.enums import Layout, MemorySpace
-from jumar.ir.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal, NotSupported
 from jumar.ir.expr import Expr, Index, as_index, constant_of
 from jumar.ir.values import Tile, TileField
 from jumar.ops import checks

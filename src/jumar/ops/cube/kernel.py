@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from jumar.base.dtypes import DataType
 from jumar.emit import Emitter, Pointer, Target, Value
 from jumar.emit.tiles import FRACTAL_LINES, Plane, aligned
-from jumar.ir.dtypes import DataType
 from jumar.ops.tile.control import saturate_as_set
 from jumar.ops.transfer.matrix import Matrix, Transform, copy
 

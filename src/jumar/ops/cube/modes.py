@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from enum import IntEnum
 
+from jumar.base.dtypes import FP32, UINT32
+from jumar.base.enums import PipeType
+from jumar.base.errors import InvalidType
 from jumar.emit import Emitter, Value
 from jumar.ir.builder import current
-from jumar.ir.dtypes import FP32, UINT32
-from jumar.ir.enums import PipeType
-from jumar.ir.errors import InvalidType
 from jumar.ir.expr import Index, Mode, as_index, constant_of
 from jumar.ops import checks
 from jumar.ops.registry import op

@@ -7,12 +7,7 @@ from dataclasses import replace
 from enum import Enum
 from typing import Any
 
-from jumar.emit import Emitter, Pointer, Region, TileRef, Value
-from jumar.emit.convert import convert
-from jumar.emit.tiles import FRACTAL_LINES, aligned, along_lines, block_elements, plane_of
-from jumar.ir import rates
-from jumar.ir.builder import current
-from jumar.ir.dtypes import (
+from jumar.base.dtypes import (
     BF16,
     FP4E1M2,
     FP4E2M1,
@@ -26,8 +21,13 @@ from jumar.ir.dtypes import (
     INT8,
     INT32,
 )
-from jumar.ir.enums import MemorySpace, PipeType
-from jumar.ir.errors import InvalidShape, InvalidType, InvalidVal
+from jumar.base.enums import MemorySpace, PipeType
+from jumar.base.errors import InvalidShape, InvalidType, InvalidVal
+from jumar.emit import Emitter, Pointer, Region, TileRef, Value
+from jumar.emit.convert import convert
+from jumar.emit.tiles import FRACTAL_LINES, aligned, along_lines, block_elements, plane_of
+from jumar.ir import rates
+from jumar.ir.builder import current
 from jumar.ir.expr import as_index, constant_of
 from jumar.ir.program import UnitFlags
 from jumar.ir.records import Access, RegionFlag, UnitFlag

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jumar.base.dtypes import FP4, FP4E1M2, FP4E2M1, HF4, HF8, DataType
+from jumar.base.enums import Layout
 from jumar.emit.formats import decode
 from jumar.emit.tiles import FRACTAL_LINES, SCALE_LAYOUTS, aligned, along_lines, block_elements, strip_of
-from jumar.ir.dtypes import FP4, FP4E1M2, FP4E2M1, HF4, HF8, DataType
-from jumar.ir.enums import Layout
 from jumar.ir.records import POISON_BYTE
 from jumar.ir.values import TileType
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.base.chip import CAPACITY
+from jumar.base.enums import CoreKind, MemorySpace, PipeType, Space
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType
 from jumar.emit import Emitter, TensorRef, TileRef, Value
 from jumar.ir.builder import current
-from jumar.ir.chip import CAPACITY
-from jumar.ir.enums import CoreKind, MemorySpace, PipeType
-from jumar.ir.errors import InvalidArgument, InvalidShape, InvalidType
 from jumar.ir.expr import Expr, Index, as_index, constant_of
-from jumar.ir.records import Opcode, Space
+from jumar.ir.records import Opcode
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks
 from jumar.ops.debug.printing import heading

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import Layout
-from jumar.ir.errors import InvalidShape
+from jumar.base.dtypes import DataType
+from jumar.base.enums import Layout
+from jumar.base.errors import InvalidShape
 from jumar.ir.sites import HookCall
 from jumar.ir.values import TileType
 from jumar.ops.debug.arrays import Place, gather, tensor_offsets, tile_offsets

@@ -7,11 +7,11 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
+from jumar.base.dtypes import BOOL, FP32, INT64, UINT64, DataType
+from jumar.base.enums import PipeType
+from jumar.base.errors import InvalidArgument, InvalidType
 from jumar.emit import Emitter, Value
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BOOL, FP32, INT64, UINT64, DataType
-from jumar.ir.enums import PipeType
-from jumar.ir.errors import InvalidArgument, InvalidType
 from jumar.ir.expr import Const, Expr
 from jumar.ir.records import Opcode
 from jumar.ir.sites import Diagnostic, HookCall

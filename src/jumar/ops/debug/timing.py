@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from jumar.base.dtypes import INT64
+from jumar.base.enums import PipeType
+from jumar.base.errors import InvalidArgument, InvalidType
 from jumar.emit import Emitter, Value
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT64
-from jumar.ir.enums import PipeType
-from jumar.ir.errors import InvalidArgument, InvalidType
 from jumar.ir.expr import Expr
 from jumar.ops import checks
 from jumar.ops.registry import op

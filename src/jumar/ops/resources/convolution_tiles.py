@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.dtypes import INT64, DataType
+from jumar.base.enums import Layout, MemorySpace
+from jumar.base.errors import InvalidFormat, InvalidShape
 from jumar.ir.builder import current
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.dtypes import INT64, DataType
-from jumar.ir.enums import Layout, MemorySpace
-from jumar.ir.errors import InvalidFormat, InvalidShape
 from jumar.ir.expr import Array, Element, Expr, choose, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile, TileType

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from jumar.base.chip import EVENT_COUNT, MUTEX_COUNT
+from jumar.base.dtypes import INT64
+from jumar.base.enums import Space
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal
+from jumar.base.locations import Location
 from jumar.ir.builder import current
-from jumar.ir.chip import EVENT_COUNT, MUTEX_COUNT
-from jumar.ir.dtypes import INT64
-from jumar.ir.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal
 from jumar.ir.expr import Array, Element, Expr, Index, as_index, choose
-from jumar.ir.records import Space
-from jumar.ir.source import Location
 from jumar.ir.values import Composite, Tile, TileField, TileType
 from jumar.ops import checks
 from jumar.ops.registry import op

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
+from jumar.base.errors import InvalidType, OutOfRange
 from jumar.ir.builder import current
-from jumar.ir.errors import InvalidType, OutOfRange
 from jumar.ir.expr import Const, Expr, Index, choose
 from jumar.ir.sites import Diagnostic
 from jumar.ops import checks

@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.base.dtypes import INT64
+from jumar.base.enums import Layout, PipeType
+from jumar.base.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT64
-from jumar.ir.enums import Layout, PipeType
-from jumar.ir.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
 from jumar.ir.expr import Expr, Index, as_index, constant_of
 from jumar.ir.records import Opcode
 from jumar.ir.values import Ptr, Tensor

@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import replace
 from itertools import combinations
 
+from jumar.base.chip import MUTEX_COUNT
+from jumar.base.errors import InvalidTile, MutexMismatch
 from jumar.ir.builder import Builder, current
-from jumar.ir.chip import MUTEX_COUNT
-from jumar.ir.errors import InvalidTile, MutexMismatch
 from jumar.ir.expr import constant_of
 from jumar.ir.sites import Allocation
 from jumar.ir.values import Tile, TileField

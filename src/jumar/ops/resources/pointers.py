@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from jumar.base.dtypes import DataType
+from jumar.base.enums import Layout, Space
+from jumar.base.errors import InvalidOperation, InvalidShape, InvalidType, InvalidVal
 from jumar.emit.tiles import bytes_of
 from jumar.ir.builder import current
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import Layout
-from jumar.ir.errors import InvalidOperation, InvalidShape, InvalidType, InvalidVal
 from jumar.ir.expr import Const, Expr, Index, as_index, choose
-from jumar.ir.records import Space
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Ptr, Tensor
 from jumar.ops import checks

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from jumar.base.enums import Layout, MemorySpace
+from jumar.base.errors import InvalidFormat, InvalidOperation, InvalidShape, InvalidVal
 from jumar.emit.tiles import FRACTAL_LINES, along_lines, byte_offset, strip_of
 from jumar.ir.builder import current
-from jumar.ir.enums import Layout, MemorySpace
-from jumar.ir.errors import InvalidFormat, InvalidOperation, InvalidShape, InvalidVal
 from jumar.ir.expr import Const, Expr, as_index, choose, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile, TileField

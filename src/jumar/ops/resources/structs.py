@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Union
 
+from jumar.base.dtypes import INT64, DataType
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType, OutOfRange
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT64, DataType
-from jumar.ir.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType, OutOfRange
 from jumar.ir.expr import Array, Element, Expr, Index, as_index
 from jumar.ir.program import Statement
 from jumar.ir.sites import Diagnostic

@@ -8,13 +8,13 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
+from jumar.base.dtypes import FP8E8M0, FP32, INT32, DataType
+from jumar.base.enums import Layout, MemorySpace, TilePad
+from jumar.base.errors import InvalidFormat, InvalidShape, InvalidTile, InvalidType, InvalidVal
+from jumar.base.locations import Location
 from jumar.ir import values
 from jumar.ir.builder import active
-from jumar.ir.dtypes import FP8E8M0, FP32, INT32, DataType
-from jumar.ir.enums import Layout, MemorySpace, TilePad
-from jumar.ir.errors import InvalidFormat, InvalidShape, InvalidTile, InvalidType, InvalidVal
 from jumar.ir.expr import constant_of
-from jumar.ir.source import Location
 from jumar.ops import removed
 from jumar.ops.checks import describe
 from jumar.ops.registry import op

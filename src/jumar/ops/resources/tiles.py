@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from jumar.base.chip import ALIGNMENT, CAPACITY
+from jumar.base.enums import CoreKind, MemorySpace
+from jumar.base.errors import InvalidTile, InvalidType, OutOfRange
 from jumar.ir.builder import current
-from jumar.ir.chip import ALIGNMENT, CAPACITY
-from jumar.ir.enums import CoreKind, MemorySpace
-from jumar.ir.errors import InvalidTile, InvalidType, OutOfRange
 from jumar.ir.expr import as_index
 from jumar.ir.sites import Allocation
 from jumar.ir.values import Tile, TileField, TileType

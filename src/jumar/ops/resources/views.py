@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from jumar.base.dtypes import DataType
+from jumar.base.enums import CoreKind, Layout, MemorySpace
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType
 from jumar.ir.builder import current
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import CoreKind, Layout, MemorySpace
-from jumar.ir.errors import InvalidArgument, InvalidShape, InvalidType
 from jumar.ir.expr import Const, Expr, Index, as_index, choose
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile, TileField, TileType

@@ -6,11 +6,11 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from jumar.base.dtypes import BOOL, FP32, INT64, DataType
+from jumar.base.enums import RoundMode
+from jumar.base.errors import InvalidType, InvalidVal, NotSupported, OutOfRange
 from jumar.emit.convert import round_to_integral
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BOOL, FP32, INT64, DataType
-from jumar.ir.enums import RoundMode
-from jumar.ir.errors import InvalidType, InvalidVal, NotSupported, OutOfRange
 from jumar.ir.expr import Apply, Const, Expr, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ops.scalar.types import Scalar, dtype_of, promoted, to_dtype

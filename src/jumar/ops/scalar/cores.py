@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from jumar.base.dtypes import INT64
+from jumar.base.enums import CoreKind
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT64
-from jumar.ir.enums import CoreKind
 from jumar.ir.expr import Slot
 from jumar.ir.records import FrameSlot
 from jumar.ops.registry import op

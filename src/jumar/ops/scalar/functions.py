@@ -8,10 +8,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from jumar.base.dtypes import FP32, DataType
+from jumar.base.enums import RoundMode
+from jumar.base.errors import InvalidType, NotSupported, OutOfRange
 from jumar.emit.convert import round_to_integral
-from jumar.ir.dtypes import FP32, DataType
-from jumar.ir.enums import RoundMode
-from jumar.ir.errors import InvalidType, NotSupported, OutOfRange
 from jumar.ir.expr import Apply, Const, Expr, constant_of
 from jumar.ops.checks import describe
 from jumar.ops.registry import op

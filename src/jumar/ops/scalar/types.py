@@ -7,11 +7,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from jumar.base.dtypes import BOOL, FP32, INT16, INT32, INT64, UINT64, DataType
+from jumar.base.enums import RoundMode
+from jumar.base.errors import InvalidType, OutOfRange
 from jumar.emit import formats
 from jumar.emit.convert import convert
-from jumar.ir.dtypes import BOOL, FP32, INT16, INT32, INT64, UINT64, DataType
-from jumar.ir.enums import RoundMode
-from jumar.ir.errors import InvalidType, OutOfRange
 from jumar.ir.expr import Apply, Const, Expr
 from jumar.ops.checks import describe
 

@@ -7,9 +7,9 @@ import operator
 from collections.abc import Callable, Collection
 from typing import Any
 
+from jumar.base.dtypes import FP32, INT32, INT64, UINT32, UINT64, DataType
+from jumar.base.errors import InvalidType
 from jumar.ir.builder import current
-from jumar.ir.dtypes import FP32, INT32, INT64, UINT32, UINT64, DataType
-from jumar.ir.errors import InvalidType
 from jumar.ir.expr import Expr
 from jumar.ir.threads import Kind
 from jumar.ir.values import Tensor, Tile

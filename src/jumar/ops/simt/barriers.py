@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from jumar.base.dtypes import INT32
 from jumar.emit import Emitter
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT32
 from jumar.ir.threads import Stop
 from jumar.ops import checks
 from jumar.ops.registry import op

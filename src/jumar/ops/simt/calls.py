@@ -9,10 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from jumar.ir.builder import current, memory_operands
-from jumar.ir.dtypes import INT64, DataType
-from jumar.ir.enums import Layout, MemorySpace
-from jumar.ir.errors import (
+from jumar.base.dtypes import INT64, DataType
+from jumar.base.enums import Layout, MemorySpace
+from jumar.base.errors import (
     DynamicShapeUnsupported,
     InvalidFormat,
     InvalidOperation,
@@ -22,6 +21,7 @@ from jumar.ir.errors import (
     NotSupported,
     OutOfRange,
 )
+from jumar.ir.builder import current, memory_operands
 from jumar.ir.expr import Const, Slot, as_index, constant_of
 from jumar.ir.records import FrameSlot
 from jumar.ir.threads import MAX_THREADS

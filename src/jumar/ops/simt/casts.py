@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from jumar.base.dtypes import FP16, FP32, INT16, INT32, UINT16, UINT32, DataType
+from jumar.base.enums import RoundMode
+from jumar.base.errors import InvalidType, NotSupported
 from jumar.emit.convert import convert
-from jumar.ir.dtypes import FP16, FP32, INT16, INT32, UINT16, UINT32, DataType
-from jumar.ir.enums import RoundMode
-from jumar.ir.errors import InvalidType, NotSupported
 from jumar.ir.expr import Apply, Expr
 from jumar.ops import checks
 from jumar.ops.access.elements import NUMBER_TYPES

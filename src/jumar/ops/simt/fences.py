@@ -8,8 +8,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
+from jumar.base.enums import Space
 from jumar.ir.program import Loop, Statement, walk
-from jumar.ir.records import RegionFlag, Space
+from jumar.ir.records import RegionFlag
 from jumar.ir.threads import Kind
 from jumar.ops.simt.state import Point, ThreadFunction
 

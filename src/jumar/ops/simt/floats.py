@@ -8,12 +8,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from jumar.base.dtypes import BOOL, FP16, FP32, FP64, INT32, INT64, DataType
+from jumar.base.enums import RoundMode
+from jumar.base.errors import NotSupported
 from jumar.emit import Value
 from jumar.emit import math as elementary
 from jumar.emit.convert import convert, round_to_integral
-from jumar.ir.dtypes import BOOL, FP16, FP32, FP64, INT32, INT64, DataType
-from jumar.ir.enums import RoundMode
-from jumar.ir.errors import NotSupported
 from jumar.ir.expr import Apply, Expr
 from jumar.ops import formulas
 from jumar.ops.access.elements import INTEGER_TYPES

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from jumar.base.dtypes import BOOL, INT32, INT64, UINT32, UINT64
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidType
 from jumar.emit import Value
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BOOL, INT32, INT64, UINT32, UINT64
-from jumar.ir.errors import InvalidArgument, InvalidOperation, InvalidType
 from jumar.ir.expr import Apply, Const, Expr, as_index, choose
 from jumar.ir.sites import Diagnostic
 from jumar.ir.threads import WARP, Stop

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.base.dtypes import INT32, UINT32, DataType
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT32, UINT32, DataType
 from jumar.ir.expr import Apply, Const, Expr
 from jumar.ir.threads import WARP, ThreadNumber
 from jumar.ops.registry import op

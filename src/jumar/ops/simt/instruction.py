@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from jumar.base.dtypes import INT64
+from jumar.base.enums import CoreKind, PipeType, Space, SyncCoreType
+from jumar.base.errors import NotSupported
 from jumar.emit import Emitter, SubprogramRef, Value
 from jumar.emit.emitter import WORD
 from jumar.ir import rates
 from jumar.ir.builder import current, memory_operands
-from jumar.ir.dtypes import INT64
-from jumar.ir.enums import CoreKind, PipeType, SyncCoreType
-from jumar.ir.errors import NotSupported
 from jumar.ir.expr import Element, as_index
 from jumar.ir.program import Assign, Break, Inline, Loop, Statement, walk
-from jumar.ir.records import Opcode, RegionFlag, Space
+from jumar.ir.records import Opcode, RegionFlag
 from jumar.ir.sites import Diagnostic
 from jumar.ir.threads import WARP, Kind, Meet, SharedSlot, Status, Stop
 from jumar.ops.access.elements import THREADS

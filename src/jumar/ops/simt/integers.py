@@ -6,8 +6,8 @@ import operator
 from functools import reduce
 from typing import Any
 
+from jumar.base.dtypes import INT32, INT64, UINT32, UINT64
 from jumar.emit import Value
-from jumar.ir.dtypes import INT32, INT64, UINT32, UINT64
 from jumar.ir.expr import Apply, Expr
 from jumar.ops.simt.operands import formula_op, math_op, math_operands
 

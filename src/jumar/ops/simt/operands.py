@@ -6,9 +6,9 @@ import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
+from jumar.base.dtypes import BF16, FP16, FP32, INT64, DataType
+from jumar.base.errors import InvalidType, NotSupported
 from jumar.emit import Value
-from jumar.ir.dtypes import BF16, FP16, FP32, INT64, DataType
-from jumar.ir.errors import InvalidType, NotSupported
 from jumar.ir.expr import Apply, Expr
 from jumar.ops import checks
 from jumar.ops.registry import op

@@ -6,9 +6,9 @@ import math
 from functools import reduce
 from typing import Any
 
+from jumar.base.dtypes import FP32, FP64, INT32
 from jumar.emit import Value
 from jumar.emit.convert import convert
-from jumar.ir.dtypes import FP32, FP64, INT32
 from jumar.ir.expr import Apply, Expr
 from jumar.ops.formulas import Formula, widen
 from jumar.ops.simt.operands import FLOATS, ScalarOp, formula_op, math_op, math_operands

@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from jumar.base.dtypes import INT64, DataType
+from jumar.base.enums import PipeType, Space
+from jumar.base.errors import InvalidOperation, NotSupported
 from jumar.emit import Emitter, PtrRef, Region, TileRef, Value, Window
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT64, DataType
-from jumar.ir.enums import PipeType
-from jumar.ir.errors import InvalidOperation, NotSupported
 from jumar.ir.expr import Expr, Var, constant_of
 from jumar.ir.program import Inline, Statement
-from jumar.ir.records import Access, Opcode, Space
+from jumar.ir.records import Access, Opcode
 from jumar.ir.threads import Kind, Meet, Stop
 from jumar.ir.values import Tensor, Tile
 from jumar.ops.access.elements import FAR, THREADS

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from jumar.base.dtypes import DataType
+from jumar.base.errors import InvalidType, InvalidVal, NotSupported
 from jumar.ir.builder import current
-from jumar.ir.dtypes import DataType
-from jumar.ir.errors import InvalidType, InvalidVal, NotSupported
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks
 from jumar.ops.portability import reject

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from jumar.base.dtypes import BOOL, FP16, FP32, INT32, INT64, UINT32, UINT64, DataType
+from jumar.base.errors import InvalidArgument
 from jumar.emit import Pointer, Value
 from jumar.emit.convert import constant
 from jumar.emit.emitter import WORD
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BOOL, FP16, FP32, INT32, INT64, UINT32, UINT64, DataType
-from jumar.ir.errors import InvalidArgument
 from jumar.ir.expr import Apply, Const, Expr, as_index, choose, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.threads import WARP, SharedAddress, SharedSlot, Stop

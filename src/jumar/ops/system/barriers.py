@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.base.enums import CoreKind, MemorySpace, PipeType, SyncCoreType
+from jumar.base.errors import InvalidArgument
 from jumar.ir.builder import current
-from jumar.ir.enums import CoreKind, MemorySpace, PipeType, SyncCoreType
-from jumar.ir.errors import InvalidArgument
 from jumar.ir.expr import Index
 from jumar.ir.records import Opcode
 from jumar.ir.values import Tensor, Tile

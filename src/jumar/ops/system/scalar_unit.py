@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.base.dtypes import INT32
+from jumar.base.enums import CoreKind, MemorySpace, PipeType
+from jumar.base.errors import InvalidType
 from jumar.emit import Emitter, Value
 from jumar.emit.tiles import byte_offset
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT32
-from jumar.ir.enums import CoreKind, MemorySpace, PipeType
-from jumar.ir.errors import InvalidType
 from jumar.ir.expr import Expr, Index, as_index, constant_of
 from jumar.ir.records import Opcode
 from jumar.ir.values import Tensor, Tile

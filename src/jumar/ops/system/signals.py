@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.base.chip import EVENT_COUNT, FLAG_COUNT, FLAG_PATHS, MUTEX_COUNT
+from jumar.base.enums import CoreKind, CrossCoreSyncMode, PipeType
+from jumar.base.errors import InvalidArgument, InvalidOperation, NotSupported
 from jumar.ir.builder import current
-from jumar.ir.chip import EVENT_COUNT, FLAG_COUNT, FLAG_PATHS, MUTEX_COUNT
-from jumar.ir.enums import CoreKind, CrossCoreSyncMode, PipeType
-from jumar.ir.errors import InvalidArgument, InvalidOperation, NotSupported
 from jumar.ir.expr import Index, constant_of
 from jumar.ir.records import Opcode
 from jumar.ir.sites import SyncUse

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import Layout
-from jumar.ir.errors import InvalidShape
+from jumar.base.dtypes import DataType
+from jumar.base.enums import Layout
+from jumar.base.errors import InvalidShape
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas
 from jumar.ops.formulas import Formula

@@ -5,10 +5,7 @@ from __future__ import annotations
 from enum import Enum
 from typing import Any
 
-from jumar.emit import Value
-from jumar.emit.convert import convert, round_to_integral
-from jumar.ir.builder import current
-from jumar.ir.dtypes import (
+from jumar.base.dtypes import (
     BF16,
     FP4E1M2,
     FP4E2M1,
@@ -26,8 +23,11 @@ from jumar.ir.dtypes import (
     UINT32,
     DataType,
 )
-from jumar.ir.enums import Layout, RoundMode
-from jumar.ir.errors import InvalidArgument, InvalidType
+from jumar.base.enums import Layout, RoundMode
+from jumar.base.errors import InvalidArgument, InvalidType
+from jumar.emit import Value
+from jumar.emit.convert import convert, round_to_integral
+from jumar.ir.builder import current
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
 from jumar.ops import checks

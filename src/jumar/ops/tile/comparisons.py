@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from jumar.base.dtypes import BOOL, UINT8
+from jumar.base.enums import PipeType
 from jumar.emit import Emitter, TileRef, Value
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BOOL, UINT8
-from jumar.ir.enums import PipeType
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.values import Tile
 from jumar.ops import formulas

@@ -7,15 +7,15 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+from jumar.base import dtypes
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.dtypes import BF16, FP16, FP32, INT64, DataType
+from jumar.base.enums import Layout, MemorySpace, RoundMode
+from jumar.base.errors import InvalidFormat, InvalidShape, InvalidType, OutOfRange
 from jumar.emit import Value
 from jumar.emit.convert import convert
 from jumar.emit.formats import decode, encode, largest, lowest
 from jumar.emit.tiles import block_elements
-from jumar.ir import dtypes
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.dtypes import BF16, FP16, FP32, INT64, DataType
-from jumar.ir.enums import Layout, MemorySpace, RoundMode
-from jumar.ir.errors import InvalidFormat, InvalidShape, InvalidType, OutOfRange
 from jumar.ir.expr import Apply, Expr, as_index, constant_of
 from jumar.ir.values import Tile
 from jumar.ops import checks, removed

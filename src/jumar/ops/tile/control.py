@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from jumar.base.dtypes import FP8E4M3FN, FP8E5M2, FP16, INT64, DataType
+from jumar.base.enums import PipeType, RoundMode
+from jumar.base.errors import InvalidArgument, NotSupported
 from jumar.emit import Emitter, Value
 from jumar.emit.convert import convert
 from jumar.ir.builder import current
-from jumar.ir.dtypes import FP8E4M3FN, FP8E5M2, FP16, INT64, DataType
-from jumar.ir.enums import PipeType, RoundMode
-from jumar.ir.errors import InvalidArgument, NotSupported
 from jumar.ir.expr import Apply, Expr, Index, Mode, as_index, choose, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ops import checks, formulas

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from jumar.base.dtypes import BF16, INT8, INT16, INT32, DataType
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BF16, INT8, INT16, INT32, DataType
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
 from jumar.ops import formulas

@@ -6,14 +6,14 @@ import math
 from dataclasses import replace
 from enum import Enum
 
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.dtypes import UINT8, DataType, integer_type
+from jumar.base.enums import CoreKind, Layout, MemorySpace, PipeType, TilePad
+from jumar.base.errors import InvalidArgument, InvalidFormat, InvalidShape
 from jumar.emit import Emitter, Number, Pointer, Region, TileRef, Value, tiles
 from jumar.emit.formats import encode
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.dtypes import UINT8, DataType, integer_type
-from jumar.ir.enums import CoreKind, Layout, MemorySpace, PipeType, TilePad
-from jumar.ir.errors import InvalidArgument, InvalidFormat, InvalidShape
 from jumar.ir.expr import Index
 from jumar.ir.records import Access
 from jumar.ir.sites import Diagnostic

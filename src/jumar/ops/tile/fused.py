@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+from jumar.base.dtypes import FP16, FP32, INT32, DataType
+from jumar.base.enums import RoundMode
+from jumar.base.errors import InvalidType
 from jumar.emit import Value
 from jumar.emit.convert import convert
-from jumar.ir.dtypes import FP16, FP32, INT32, DataType
-from jumar.ir.enums import RoundMode
-from jumar.ir.errors import InvalidType
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas, removed
 from jumar.ops.formulas import Formula

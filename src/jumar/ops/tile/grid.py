@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from jumar.base.chip import REGISTER_BYTES
+from jumar.base.dtypes import UINT8, DataType
+from jumar.base.enums import Layout
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value, tiles
 from jumar.ir import rates
-from jumar.ir.chip import REGISTER_BYTES
-from jumar.ir.dtypes import UINT8, DataType
-from jumar.ir.enums import Layout
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic
 

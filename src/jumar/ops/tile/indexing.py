@@ -6,16 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from jumar.base.chip import BLOCK_BYTES, CAPACITY
+from jumar.base.dtypes import BF16, FP16, FP32, INT16, INT32, INT64, UINT16, UINT32
+from jumar.base.enums import Layout, PipeType, Space
+from jumar.base.errors import InvalidArgument, NotSupported
 from jumar.emit import Emitter, Pointer, Region, TileRef, Value
 from jumar.emit.convert import convert
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.chip import BLOCK_BYTES, CAPACITY
-from jumar.ir.dtypes import BF16, FP16, FP32, INT16, INT32, INT64, UINT16, UINT32
-from jumar.ir.enums import Layout, PipeType
-from jumar.ir.errors import InvalidArgument, NotSupported
 from jumar.ir.expr import as_index
-from jumar.ir.records import POISON_BYTE, Access, Space
+from jumar.ir.records import POISON_BYTE, Access
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.dtypes import DataType
+from jumar.base.enums import PipeType
 from jumar.emit import Emitter, Region, TileRef, Value
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import PipeType
 from jumar.ir.expr import Expr
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.values import Tile

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+from jumar.base.dtypes import DataType
+from jumar.base.enums import PipeType
 from jumar.emit import Emitter, TileRef, Value
 from jumar.ir.builder import current
-from jumar.ir.dtypes import DataType
-from jumar.ir.enums import PipeType
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from jumar.base.chip import BLOCK_BYTES
 from jumar.emit import Emitter, TileRef, Value, tiles
-from jumar.ir.chip import BLOCK_BYTES
 from jumar.ir.sites import Diagnostic
 from jumar.ops.tile.grid import Area, row_major
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.enums import PipeType
+from jumar.base.errors import InvalidOperation, InvalidType
 from jumar.emit import Emitter, TileRef, Value
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.enums import PipeType
-from jumar.ir.errors import InvalidOperation, InvalidType
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.values import Tile
 from jumar.ops import checks

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from jumar.base.chip import REGISTER_BYTES
+from jumar.base.dtypes import BF16, INT16, INT32
+from jumar.base.enums import Layout, PipeType
+from jumar.base.errors import InvalidShape
 from jumar.emit import Emitter, TileRef, Value, tiles
 from jumar.emit.convert import constant, convert
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.chip import REGISTER_BYTES
-from jumar.ir.dtypes import BF16, INT16, INT32
-from jumar.ir.enums import Layout, PipeType
-from jumar.ir.errors import InvalidShape
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas

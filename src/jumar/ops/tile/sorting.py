@@ -6,13 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from jumar.base.dtypes import INT32, INT64, UINT8, UINT16, UINT32, UINT64, DataType
+from jumar.base.enums import Layout, PipeType
+from jumar.base.errors import InvalidArgument, InvalidShape
 from jumar.emit import Emitter, Pointer, TileRef, Value
 from jumar.emit.convert import constant
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT32, INT64, UINT8, UINT16, UINT32, UINT64, DataType
-from jumar.ir.enums import Layout, PipeType
-from jumar.ir.errors import InvalidArgument, InvalidShape
 from jumar.ir.records import Access
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.dtypes import BF16, FP16, UINT16
+from jumar.base.enums import Layout, MemorySpace, PipeType
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType
 from jumar.emit import Emitter, Region, TensorRef, TileRef, Value, formats
 from jumar.emit.tiles import FRACTAL_LINES, Plane, aligned, plane_of
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.dtypes import BF16, FP16, UINT16
-from jumar.ir.enums import Layout, MemorySpace, PipeType
-from jumar.ir.errors import InvalidArgument, InvalidShape, InvalidType
 from jumar.ir.expr import Expr, Index, constant_of
 from jumar.ir.records import Access
 from jumar.ir.sites import Diagnostic

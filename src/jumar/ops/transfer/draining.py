@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from jumar.base.enums import Layout, PipeType, Space
+from jumar.base.errors import InvalidArgument
 from jumar.emit import Emitter, TileRef, Value
 from jumar.emit.tiles import aligned, plane_of
 from jumar.ir.builder import current
-from jumar.ir.enums import Layout, PipeType
-from jumar.ir.errors import InvalidArgument
 from jumar.ir.expr import Expr, as_index
-from jumar.ir.records import Access, RegionFlag, Space
+from jumar.ir.records import Access, RegionFlag
 from jumar.ir.values import Tile
 from jumar.ops import checks
 from jumar.ops.transfer import fixpipe, pitch, rules

@@ -6,14 +6,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from jumar.base.dtypes import BF16, FP8E8M0, FP16, FP32, DataType, integer_type
+from jumar.base.enums import CoreKind, Layout, MemorySpace, PipeType, Space, TilePad
+from jumar.base.errors import InvalidArgument, InvalidFormat, InvalidType
 from jumar.emit import Emitter, TensorRef, TileRef, Value, formats
 from jumar.emit.tiles import SCALE_LAYOUTS, Plane, aligned, block_elements, bytes_of, in_pairs, plane_of
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BF16, FP8E8M0, FP16, FP32, DataType, integer_type
-from jumar.ir.enums import CoreKind, Layout, MemorySpace, PipeType, TilePad
-from jumar.ir.errors import InvalidArgument, InvalidFormat, InvalidType
 from jumar.ir.expr import Index, constant_of
-from jumar.ir.records import Access, Space
+from jumar.ir.records import Access
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks
 from jumar.ops.registry import op

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.base.enums import Layout, MemorySpace, Space
+from jumar.base.errors import InvalidOperation, InvalidShape
 from jumar.ir.builder import current
-from jumar.ir.enums import Layout, MemorySpace
-from jumar.ir.errors import InvalidOperation, InvalidShape
 from jumar.ir.expr import Expr, Index, as_index
-from jumar.ir.records import Space
 from jumar.ir.values import Tile
 from jumar.ops import checks
 from jumar.ops.registry import op

@@ -5,11 +5,11 @@ A matmul packs its operands and its result to their valid shapes. Transfers do s
 
 from __future__ import annotations
 
+from jumar.base.dtypes import INT64
+from jumar.base.enums import Space
 from jumar.emit.tiles import FRACTAL_LINES, SCALE_LAYOUTS, aligned, along_lines, strip_of
 from jumar.ir.builder import current
-from jumar.ir.dtypes import INT64
 from jumar.ir.expr import Array, Element, Expr, as_index, choose
-from jumar.ir.records import Space
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile, TileField
 

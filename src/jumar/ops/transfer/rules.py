@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.dtypes import BF16, FP4E1M2, FP4E2M1, FP8E4M3FN, FP8E5M2, FP8E8M0, FP16, FP32, HF8, DataType
+from jumar.base.enums import Layout, MemorySpace
+from jumar.base.errors import InvalidFormat, InvalidShape, InvalidType
 from jumar.emit import Emitter, Number, TileRef, Value
 from jumar.emit.tiles import FRACTAL_LINES, SCALE_LAYOUTS, along_lines, block_elements, strip_of
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.dtypes import BF16, FP4E1M2, FP4E2M1, FP8E4M3FN, FP8E5M2, FP8E8M0, FP16, FP32, HF8, DataType
-from jumar.ir.enums import Layout, MemorySpace
-from jumar.ir.errors import InvalidFormat, InvalidShape, InvalidType
 from jumar.ir.expr import Expr, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tensor, Tile

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from jumar.base.enums import CoreKind, Layout, PipeType, Space
 from jumar.emit import Emitter, TileRef, Value
 from jumar.emit.tiles import along_lines, plane_of, strip_of
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.enums import CoreKind, Layout, PipeType
 from jumar.ir.expr import Expr, as_index, choose
-from jumar.ir.records import Access, RegionFlag, Space
+from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
 from jumar.ops import checks

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from jumar.base.dtypes import BF16, FP8E8M0, FP16, FP32, INT8, INT32, INT64, UINT64
+from jumar.base.enums import Layout, PipeType, Space
+from jumar.base.errors import InvalidShape
 from jumar.emit import Emitter, Region, TileRef, Value
 from jumar.emit.convert import convert
 from jumar.emit.tiles import (
@@ -15,11 +18,8 @@ from jumar.emit.tiles import (
 )
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BF16, FP8E8M0, FP16, FP32, INT8, INT32, INT64, UINT64
-from jumar.ir.enums import Layout, PipeType
-from jumar.ir.errors import InvalidShape
 from jumar.ir.expr import Expr
-from jumar.ir.records import Access, RegionFlag, Space
+from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
 from jumar.ops import checks

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from jumar.base.dtypes import BF16, FP16, FP32, INT8, INT16, INT32
+from jumar.base.enums import CoreKind, Layout, MemorySpace, PipeType, Space
+from jumar.base.errors import InvalidArgument
 from jumar.emit import Emitter, TensorRef, TileRef, Value
 from jumar.emit.tiles import FRACTAL_LINES, aligned, plane_of
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BF16, FP16, FP32, INT8, INT16, INT32
-from jumar.ir.enums import CoreKind, Layout, MemorySpace, PipeType
-from jumar.ir.errors import InvalidArgument
 from jumar.ir.expr import Index, constant_of
-from jumar.ir.records import Access, RegionFlag, Space
+from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks

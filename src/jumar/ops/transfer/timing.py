@@ -1,9 +1,9 @@
 """Estimated cycles of transfers."""
 
+from jumar.base.dtypes import DataType
 from jumar.emit import Value
 from jumar.emit.tiles import bytes_of
 from jumar.ir import rates
-from jumar.ir.dtypes import DataType
 
 
 def transfer_cycles(elements: Value, dtype: DataType, bus_bytes: int = rates.BUS_BYTES) -> Value:

@@ -6,6 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.dtypes import BOOL, INT64, UINT16
+from jumar.base.enums import Layout, MemorySpace
+from jumar.base.errors import InvalidArgument, InvalidFormat, InvalidShape
 from jumar.emit import Emitter, TensorRef, Value
 from jumar.emit.tiles import (
     FRACTAL_LINES,
@@ -17,10 +21,6 @@ from jumar.emit.tiles import (
     bytes_of,
 )
 from jumar.ir.builder import current
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.dtypes import BOOL, INT64, UINT16
-from jumar.ir.enums import Layout, MemorySpace
-from jumar.ir.errors import InvalidArgument, InvalidFormat, InvalidShape
 from jumar.ir.expr import Array, Element, Expr, as_index, choose, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tensor, Tile

@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from jumar.base.chip import BLOCK_BYTES
+from jumar.base.dtypes import BOOL, FP32, INT32, UINT8, UINT32, DataType
+from jumar.base.errors import InvalidArgument
 from jumar.emit import Pointer, Value
 from jumar.ir.builder import current
-from jumar.ir.chip import BLOCK_BYTES
-from jumar.ir.dtypes import BOOL, FP32, INT32, UINT8, UINT32, DataType
-from jumar.ir.errors import InvalidArgument
 from jumar.ir.expr import Apply, Const, Expr, Var, as_index
 from jumar.ir.sites import Diagnostic
 from jumar.ops import checks

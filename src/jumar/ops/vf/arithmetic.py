@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+from jumar.base.dtypes import BOOL, FP32, INT32, INT64, UINT32, UINT64, DataType
 from jumar.emit import Value
-from jumar.ir.dtypes import BOOL, FP32, INT32, INT64, UINT32, UINT64, DataType
 from jumar.ir.expr import Var
 from jumar.ops import formulas, removed
 from jumar.ops.formulas import Formula

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from jumar.base.enums import CoreKind, PipeType
 from jumar.emit import Emitter, SubprogramRef, TileRef, Value
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.enums import CoreKind, PipeType
 from jumar.ir.program import If, Inline, Loop, Scope, Statement, walk
 from jumar.ir.values import Tile
 from jumar.ops.vf import log, plan, state, unaligned

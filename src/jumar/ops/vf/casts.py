@@ -5,10 +5,7 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from jumar.emit import Value
-from jumar.emit.convert import convert, round_to_integral
-from jumar.ir.builder import current
-from jumar.ir.dtypes import (
+from jumar.base.dtypes import (
     BF16,
     FP4E1M2,
     FP4E2M1,
@@ -29,8 +26,11 @@ from jumar.ir.dtypes import (
     DataType,
     integer_type,
 )
-from jumar.ir.enums import RoundMode
-from jumar.ir.errors import InvalidArgument, PyptoProWarning
+from jumar.base.enums import RoundMode
+from jumar.base.errors import InvalidArgument, PyptoProWarning
+from jumar.emit import Value
+from jumar.emit.convert import convert, round_to_integral
+from jumar.ir.builder import current
 from jumar.ir.sites import Diagnostic
 from jumar.ops import checks, formulas
 from jumar.ops.tile.control import always_saturates, conversion_saturates, convert_as_set

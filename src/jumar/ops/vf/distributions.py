@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from jumar.base.chip import BLOCK_BYTES, REGISTER_BYTES
+from jumar.base.dtypes import DataType, integer_type
+from jumar.base.errors import InvalidArgument
 from jumar.emit import Value
-from jumar.ir.chip import BLOCK_BYTES, REGISTER_BYTES
-from jumar.ir.dtypes import DataType, integer_type
-from jumar.ir.errors import InvalidArgument
 from jumar.ops import checks
 from jumar.ops.vf.enums import LoadDist, StoreDist
 from jumar.ops.vf.lanes import deinterleaving, interleaving

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from jumar.base.chip import REGISTER_BYTES
+from jumar.base.dtypes import INT32, INT64, UINT32, DataType, integer_type
+from jumar.base.errors import InvalidArgument
 from jumar.emit import Value
-from jumar.ir.chip import REGISTER_BYTES
-from jumar.ir.dtypes import INT32, INT64, UINT32, DataType, integer_type
-from jumar.ir.errors import InvalidArgument
 from jumar.ir.expr import Apply, Expr
 from jumar.ops.vf.aligned import active_blocks, load_blocks
 from jumar.ops.vf.distributions import BLOCKS

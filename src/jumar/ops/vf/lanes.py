@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from jumar.base.dtypes import FP32, INT32, INT64, DataType, integer_type
 from jumar.emit import Value
-from jumar.ir.dtypes import FP32, INT32, INT64, DataType, integer_type
 from jumar.ir.expr import Expr
 from jumar.ops import formulas
 from jumar.ops.vf.enums import DuplicatePos, IndexOrder, MergeMode, PackPart

@@ -1,15 +1,15 @@
-"""How a vector function reaches UB: each access is confined and logged. native/trace.cpp reads the log."""
+"""How a vector function reaches UB: each access is confined and logged. native/check/address_log.cpp reads the log."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from jumar.base.chip import CAPACITY
+from jumar.base.dtypes import INT32, INT64
+from jumar.base.enums import Layout, Space
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value
-from jumar.ir.chip import CAPACITY
-from jumar.ir.dtypes import INT32, INT64
-from jumar.ir.enums import Layout
-from jumar.ir.records import GUARD_BYTES, Space
+from jumar.ir.records import GUARD_BYTES
 from jumar.ops.vf.plan import LOG_WORDS, RESERVE_WORDS, Order, Plan, Point
 
 # In the guard after UB: where accesses that must have no effect go, and the AR register.
@@ -31,7 +31,7 @@ class Log:
         self.site = e.site
         self.memory = e.memory(Space.UB)
         self.table = e.table(INT32, plan.encoded(e.tables, len(tiles), checks=e.checks))
-        self.start = e.pointer(e.call_text("jumar_trace_start", "ptr"))
+        self.start = e.pointer(e.call_text("jumar_log_start", "ptr"))
         self.end = e.variable(0)
         for tile in tiles:
             pitch = tile.shape[1] * tile.dtype.size
@@ -57,9 +57,7 @@ class Log:
         return self.memory + address.bits().min(NOWHERE)
 
     def review(self) -> None:
-        self.e.call_void(
-            "jumar_trace_review", self.e.core, self.site, self.table, self.start + self.end.get()
-        )
+        self.e.call_void("jumar_log_review", self.e.core, self.site, self.table, self.start + self.end.get())
         self.end.set(self.heading)
 
     def _append(self, *items: Number) -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from jumar.base.dtypes import INT16, DataType
+from jumar.base.errors import InvalidArgument
 from jumar.emit import Value
-from jumar.ir.dtypes import INT16, DataType
-from jumar.ir.errors import InvalidArgument
 from jumar.ops import checks, formulas
 from jumar.ops.formulas import Formula
 from jumar.ops.vf.enums import MergeMode

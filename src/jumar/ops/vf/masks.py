@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from jumar.base.dtypes import FP32, INT64, UINT16, UINT32, DataType
 from jumar.emit import Value
 from jumar.ir.builder import current
-from jumar.ir.dtypes import FP32, INT64, UINT16, UINT32, DataType
 from jumar.ir.expr import Apply, Const
 from jumar.ir.sites import Diagnostic
 from jumar.ops import checks

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jumar.base.dtypes import FP32, DataType
+from jumar.base.enums import MemorySpace, PipeType
+from jumar.base.errors import InvalidArgument, InvalidOperation
 from jumar.emit import Emitter, Value
 from jumar.ir.builder import current
-from jumar.ir.dtypes import FP32, DataType
-from jumar.ir.enums import MemorySpace, PipeType
-from jumar.ir.errors import InvalidArgument, InvalidOperation
 from jumar.ir.expr import Const, Expr, Var, as_index, constant_of
 from jumar.ir.program import Inline
 from jumar.ir.records import Opcode

@@ -7,13 +7,13 @@ from enum import Enum
 from functools import partial
 from typing import Any, TypeVar, cast
 
+from jumar.base import dtypes as dt
+from jumar.base.dtypes import BOOL, DataType
+from jumar.base.enums import RoundMode
+from jumar.base.errors import InvalidArgument, InvalidType, OutOfRange
 from jumar.emit import Emitter, Value
 from jumar.emit.convert import convert
-from jumar.ir import dtypes as dt
 from jumar.ir.builder import current
-from jumar.ir.dtypes import BOOL, DataType
-from jumar.ir.enums import RoundMode
-from jumar.ir.errors import InvalidArgument, InvalidType, OutOfRange
 from jumar.ir.expr import Apply, Const, Expr, Var, constant_of
 from jumar.ir.records import POISON_BYTE
 from jumar.ir.sites import Diagnostic

@@ -1,4 +1,4 @@
-"""The memory accesses in a vector function's text, as native/trace.h describes them."""
+"""The memory accesses in a vector function's text, as native/check/address_log.h describes them."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import Any
 
-from jumar.ir.chip import CAPACITY
-from jumar.ir.errors import NotSupported
+from jumar.base.chip import CAPACITY
+from jumar.base.enums import Space
+from jumar.base.errors import NotSupported
 from jumar.ir.expr import Apply, Var
 from jumar.ir.program import Assign, Inline, Statement, Subprogram, walk
-from jumar.ir.records import Space
 from jumar.ir.sites import Diagnostic, Tables
 
 LOG_WORDS = 1 << 17

@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from jumar.base.chip import REGISTER_BYTES
+from jumar.base.dtypes import BOOL, INT16, UINT8, UINT64, DataType, integer_type
 from jumar.emit import Value
-from jumar.ir.chip import REGISTER_BYTES
-from jumar.ir.dtypes import BOOL, INT16, UINT8, UINT64, DataType, integer_type
 from jumar.ir.expr import Apply, Const, Expr, as_index
 from jumar.ir.values import Composite
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from jumar.base.chip import BLOCK_BYTES, REGISTER_BYTES
+from jumar.base.dtypes import FP16, INT64, UINT8, UINT16, UINT64
 from jumar.emit import Value
 from jumar.emit.convert import constant, convert
-from jumar.ir.chip import BLOCK_BYTES, REGISTER_BYTES
-from jumar.ir.dtypes import FP16, INT64, UINT8, UINT16, UINT64
 from jumar.ops import formulas
 from jumar.ops.formulas import Formula
 from jumar.ops.tile.control import saturate_as_set

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from jumar.base.errors import InvalidOperation
 from jumar.ir.builder import Call, current
-from jumar.ir.errors import InvalidOperation
 from jumar.ir.expr import Expr, Var, as_index
 from jumar.ir.program import Assign, Statement
 from jumar.ir.values import Tile, TileField

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from jumar.base.chip import BLOCK_BYTES, REGISTER_BYTES
+from jumar.base.dtypes import BOOL, INT64, UINT8, DataType
+from jumar.base.enums import CoreKind, PipeType, Space
+from jumar.base.errors import InvalidArgument, InvalidType
 from jumar.emit import Emitter, Pointer, Value
 from jumar.ir.builder import current
-from jumar.ir.chip import BLOCK_BYTES, REGISTER_BYTES
-from jumar.ir.dtypes import BOOL, INT64, UINT8, DataType
-from jumar.ir.enums import CoreKind, PipeType
-from jumar.ir.errors import InvalidArgument, InvalidType
 from jumar.ir.expr import Apply, Const, Expr, Var, as_index
-from jumar.ir.records import Space
 from jumar.ir.sites import Diagnostic
 from jumar.ops import checks, removed
 from jumar.ops.registry import op

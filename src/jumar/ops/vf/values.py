@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from jumar.base.chip import REGISTER_BYTES
+from jumar.base.dtypes import UINT8, DataType
 from jumar.ir.builder import current
-from jumar.ir.chip import REGISTER_BYTES
-from jumar.ir.dtypes import UINT8, DataType
 from jumar.ir.expr import Expr, Var
 from jumar.ir.program import Statement
 from jumar.ir.values import Composite, Tile

@@ -9,8 +9,8 @@ from importlib import resources
 from string import Template
 from typing import Any
 
+from jumar.base.chip import CAPACITY
 from jumar.ir import rates
-from jumar.ir.chip import CAPACITY
 from jumar.ir.sites import Site
 from jumar.timeline import memory
 from jumar.timeline.estimate import PIPE_ORDER, Recording

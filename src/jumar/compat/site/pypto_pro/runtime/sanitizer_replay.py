@@ -1,5 +1,5 @@
 """The error that a kernel with `sanitizer=True` raises."""
 
-from jumar.ir.errors import SanitizerReplayError
+from jumar.base.errors import SanitizerReplayError
 
 __all__ = ["SanitizerReplayError"]

@@ -1,3 +1,3 @@
 """The error classes of PyPTO Pro."""
 
-from jumar.ir.errors import *  # noqa: F403
+from jumar.base.errors import *  # noqa: F403

@@ -1,0 +1,52 @@
+// What a launch asks for, as src/jumar/machine/binding.py packs it: every field is one 8-byte word.
+#pragma once
+
+#include "abi/instructions.h"
+
+namespace jumar {
+
+constexpr int kSpaces = static_cast<int>(Space::SSBUF) + 1;
+
+struct Buffer {
+  int64_t address, size, written;
+};
+
+struct Program {
+  ScalarProgram entry;  // null if the kernel has no such core
+  const int64_t* frame;
+  int64_t slots;
+};
+
+// A call into Python: a hook, or with a site of -1 a chance to show progress and to notice Ctrl-C.
+struct Call {
+  int64_t site, hook, block, core;
+  int64_t* values;
+  int64_t count;  // of values, or of finished blocks
+};
+
+struct Timing {
+  int64_t max_events;  // negative: no trace
+  int64_t memory_latency, sync_latency, issue_cycles;
+  int64_t cache_size, cache_line;
+  double core_bandwidth, chip_bandwidth, cache_bandwidth;
+};
+
+// Followed by the argument words and then the buffers.
+struct Plan {
+  int64_t capacity[kSpaces];
+  Program cube, vector;
+  int64_t blocks, resident_blocks, threads, checks, shuffled, seed;
+  double timeout;                    // seconds; negative: none
+  int64_t (*callback)(const Call*);  // nonzero ends the launch
+  Timing timing;
+  int64_t argument_count, buffer_count;
+
+  const int64_t* arguments() const { return &buffer_count + 1; }
+  const Buffer* buffers() const { return reinterpret_cast<const Buffer*>(arguments() + argument_count); }
+  bool mixed() const { return cube.entry != nullptr && vector.entry != nullptr; }
+  // A block's cores are numbered 0 for the cube core, and 1 and 2 for the vector cores.
+  int first_core() const { return cube.entry != nullptr ? 0 : 1; }
+  int core_count() const { return mixed() ? 3 : 1; }
+};
+
+}  // namespace jumar

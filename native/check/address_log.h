@@ -1,0 +1,76 @@
+// Code that confines its own UB accesses logs them, and this turns the log into regions and reports.
+// src/jumar/ops/vf/log.py writes these records.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "abi/instructions.h"
+
+namespace jumar::trace {
+
+constexpr int32_t kCapacity = 131072;  // words of the log
+
+enum class Kind : int32_t { Load, Store, Barrier };
+
+// What a barrier orders.
+enum Order : uint32_t { kStoreLoad = 1, kLoadStore = 2, kStoreStore = 4 };
+
+enum class Fault : int32_t {
+  StoreLoad,
+  StoreLoadWrongBarrier,
+  StoreLoadInPart,
+  StoreStore,
+  StoreStoreWrongBarrier,
+  LoadStore,
+  Misaligned,
+  OutsideTile,
+  Count,
+};
+
+// One access or barrier in the program's text.
+struct Point {
+  int32_t site;  // counted from the instruction's
+  Kind kind;
+  int32_t element;     // bytes of one element of its tile
+  int32_t alignment;   // bytes
+  int32_t tile;        // index into the log's tiles, or -1 for whichever holds the address
+  uint32_t registers;  // a bit set: accesses that share a register are ordered
+  int32_t piece;       // 0 if it logs one run. Otherwise it logs a list of addresses, of this many bytes each
+};
+
+// The store cannot start before the load has ended, because it needs the loaded value.
+struct Dependency {
+  int32_t store, load;
+};
+
+// Its points follow it, and then its dependencies.
+struct Plan {
+  int32_t words;  // of all three
+  int32_t memory_size;
+  int32_t checks;  // 0: look only for accesses outside the memory
+  int32_t tile_count, point_count, dependency_count;
+  std::array<int32_t, static_cast<int>(Fault::Count)> diagnostics;
+};
+
+// In bytes.
+struct Tile {
+  int32_t start, end;
+  int32_t pitch, valid;  // of a row
+};
+
+// The log starts with the tiles. Each entry after those is a word `point * kPointFactor + n`, followed by the
+// address of a run of n bytes, by a list of n addresses, or, for a barrier whose orders are n, by nothing.
+constexpr int32_t kPointFactor = 65536;
+constexpr int32_t kSkipped = INT32_MIN;  // in a list: a lane that is masked off
+
+extern "C" {
+
+// This thread's log.
+int32_t* jumar_log_start();
+
+// Declares and reports what the log holds before `end`.
+void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t* end);
+}
+
+}  // namespace jumar::trace

@@ -1,0 +1,132 @@
+// What a running instruction may touch: every region passes through here.
+#include "exec/block.h"
+#include "exec/launch.h"
+
+namespace jumar {
+
+int32_t buffer_holding(const Plan& plan, int64_t address, bool writes) {
+  int32_t best = -1;
+  int64_t best_end = address;
+  for (int32_t index = 0; index < plan.buffer_count; ++index) {
+    const Buffer& buffer = plan.buffers()[index];
+    if (buffer.address > address || buffer.address + buffer.size <= best_end) continue;
+    if (writes && buffer.written == 0) continue;
+    best = index;
+    best_end = buffer.address + buffer.size;
+  }
+  return best;
+}
+
+Block::Target Block::open(const Core& core, Space space, int64_t owner) {
+  const int number = static_cast<int>(space);
+  const bool second = space == Space::UB && (owner < 0 ? core.index == 2 : owner == 1);
+  const int memory = second ? kSpaces : number;
+  const int64_t capacity = launch_->plan().capacity[number];
+  return {{0, capacity, reinterpret_cast<uintptr_t>(memories_[memory].open(capacity))}, memory};
+}
+
+// Fills in `touch`, apart from its span.
+Block::Target Block::locate(const Core& core, const Region& region, Touch& touch) {
+  touch.place = core.running->place;
+  touch.place.site = static_cast<int32_t>(region.site);
+  touch.operand = static_cast<int32_t>(region.operand);
+  touch.element = static_cast<int32_t>(std::clamp<int64_t>(region.element, 1, 8));
+  touch.mutexes = core.pipes[touch.place.pipe].held;
+  touch.space = region.space;
+  touch.access = region.access;
+  touch.flags = region.flags;
+  if (region.space > Space::GM && region.space <= Space::SSBUF) {
+    const Target target = open(core, region.space, region.owner);
+    touch.owner = target.memory == kSpaces ? 1 : 0;
+    return target;
+  }
+  const Plan& plan = launch_->plan();
+  const bool named = region.owner >= 0 && region.owner < plan.buffer_count;
+  touch.space = Space::GM;
+  touch.owner =
+      named ? static_cast<int32_t>(region.owner) : buffer_holding(plan, region.start, touch.writes());
+  if (touch.owner < 0) return {};
+  const Buffer& buffer = plan.buffers()[touch.owner];
+  return {{buffer.address, buffer.address + (touch.writes() && buffer.written == 0 ? 0 : buffer.size)}};
+}
+
+uint8_t* Block::access(Core& core, Region& region) {
+  if (is_empty(region)) {
+    const Bounds any = open(core, Space::SSBUF, -1).bounds;
+    return any.at(any.high);
+  }
+  Touch& touch = core.touch;
+  const Target target = locate(core, region, touch);
+  const Bounds& bounds = target.bounds;
+  const bool is_sane = touch.span.assign(region);
+  if (is_sane && bounds.holds(touch.span)) {
+    declare(core, touch, target, false);
+    return bounds.at(region.start);
+  }
+  const bool fits = is_sane && Stage::fits(region, touch.span);
+  launch_->findings().outside(touch, bounds.high - bounds.low, !fits);
+  if (!fits) return nullptr;
+  declare_inside(core, touch, target, false);
+  return core.stages.emplace_back(region, touch.span, bounds).start();
+}
+
+uint8_t* Block::whole_memory(const Core& core, Space space) {
+  const Target target = open(core, space, -1);
+  memories_[target.memory].mark_dirty(0, target.bounds.high + kGuardBytes);
+  return target.bounds.at(0);
+}
+
+void Block::touched(Core& core, const Region& region) {
+  if (is_empty(region)) return;
+  Touch& touch = core.touch;
+  const Target target = locate(core, region, touch);
+  const bool is_sane = touch.span.assign(region);
+  if (is_sane && target.bounds.holds(touch.span)) return declare(core, touch, target, true);
+  launch_->findings().outside(touch, target.bounds.high - target.bounds.low, false);
+  if (is_sane) declare_inside(core, touch, target, true);
+}
+
+void Block::declare_inside(Core& core, const Touch& touch, const Target& target, bool afterwards) {
+  Touch inside = touch;
+  clip(touch.span, target.bounds.low, target.bounds.high, [&](const Span& part) {
+    inside.span = part;
+    declare(core, inside, target, afterwards);
+  });
+}
+
+// The touch lies inside its memory.
+void Block::declare(Core& core, const Touch& touch, const Target& target, bool afterwards) {
+  has_written_ = has_written_ || touch.writes();
+  if (touch.has(kUnpromised) && touch.place.on(Pipe::MTE3)) core.unpromised = true;
+  if (touch.space == Space::GM) {
+    core.gm_bytes += touch.span.bytes();
+    if (log_ != nullptr) log_->add_region(touch.span, launch_->plan().timing.cache_line);
+    const bool exclusive = touch.access == Access::Atomic || (checks_ && touch.writes());
+    if (exclusive && !afterwards && launch_->is_parallel()) {
+      launch_->claims().take(core, touch.span);
+      core.has_claims = true;
+    }
+    if (checks_) checker_.add_global(core, touch, afterwards);
+    return;
+  }
+  if (checks_) checker_.add_on_chip(core, touch, target.memory, target.bounds);
+  if (touch.writes()) {
+    memories_[target.memory].mark_dirty(touch.span.start, touch.span.end);
+  } else if (touch.space == Space::L0C && touch.place.on(Pipe::FIX) &&
+             core.running->unit_flag == UnitFlag::None) {
+    const Units flagged = unit_flags_.set().none() ? Units() : unit_flags_.set() & units_of(touch.span);
+    if (flagged.none()) return;
+    const int64_t offset = first_byte(flagged);
+    launch_->findings().misuse(MisuseKind::UnphasedDrain, touch.place, unit_flags_.latest(offset), offset, 0);
+  }
+}
+
+void Block::end_accesses(Core& core) {
+  for (Stage& stage : core.stages) stage.write_back();
+  core.stages.clear();
+  if (checks_) checker_.end_instruction();
+  if (core.has_claims) launch_->claims().release(core);
+  core.has_claims = false;
+}
+
+}  // namespace jumar

@@ -1,0 +1,128 @@
+// One block of a launch: its cores and their on-chip memories. It runs on one thread at a time.
+#pragma once
+
+#include <memory>
+
+#include "abi/outcome.h"
+#include "check/checker.h"
+#include "exec/core.h"
+#include "exec/on_chip_memory.h"
+#include "exec/unit_flags.h"
+#include "timing/timeline.h"
+
+namespace jumar {
+
+class Launch;
+
+enum class EventMode : uint8_t { InterBlock, InterSubblock, IntraBlock, Unicast };
+
+enum class Halt : uint8_t {
+  Finished,
+  Yielded,     // it can go on
+  Waiting,     // for other blocks
+  Deadlocked,  // whatever other blocks do
+  Stopped,     // the launch is ending
+};
+
+// Among the buffers that hold the address, the one that allows the most; -1 for none.
+int32_t buffer_holding(const Plan& plan, int64_t address, bool writes);
+
+class Block {
+ public:
+  // block.cpp: whose turn it is.
+  void start(Launch& launch, int32_t index);
+  Halt run();
+  int32_t index() const { return index_; }
+  Launch& launch() const { return *launch_; }
+  const std::array<Core, kCores>& cores() const { return cores_; }
+  bool should_stop();
+
+  // issue.cpp: from the scalar program into the queues. True if the program must pause.
+  bool issue(Core& core, const Instruction& instruction);
+
+  // access.cpp: what a running instruction may touch.
+  uint8_t* access(Core& core, Region& region);
+  uint8_t* whole_memory(const Core& core, Space space);
+  void touched(Core& core, const Region& region);
+
+  // deadlock.cpp
+  void write_stuck(Writer writer, const std::vector<const Block*>& blocks) const;
+
+ private:
+  static constexpr int kFlagCounters = kCores * kPipes * kPipes * kFlags;
+  static constexpr int kCounters = kFlagCounters + kCores * kCores * kEvents;
+
+  // block.cpp
+  void start_core(Core& core, const Program& program);
+  Halt run_in_order();
+  Halt run_shuffled();
+  bool take_turn(Core& core);
+  bool shuffled_step();
+  void resume(Core& core);
+  void count_tank(const Core& spender);
+  bool lift_limits();
+  Halt conclude();
+  void report_leftovers();
+
+  // issue.cpp
+  Pending& enqueue(Core& core, Step step, Place place);
+  void enqueue_meeting(Core& core, Step step, const Instruction& instruction, const Place& place,
+                       int channel);
+  void issue_data(Core& core, const Instruction& instruction, const Place& place);
+  void issue_flag(Core& core, const Instruction& instruction, const Place& place);
+  void issue_mutex(Core& core, const Instruction& instruction, const Place& place);
+  void issue_event(Core& core, const Instruction& instruction, const Place& place);
+  void issue_sync_all(Core& core, const Instruction& instruction, const Place& place);
+  void take_ticket(Core& core, int id, Pending& pending);
+  bool check_id(const Instruction& instruction, const Place& place, int64_t count);
+  void check_event_clash(const Core& core, const Place& place);
+  Counter& counter(int number);
+  Counter& event_counter(int setter, int waiter, int id);
+
+  // retire.cpp: from the head of a queue into effect.
+  bool is_ready(const Core& core, const Pending& pending) const;
+  void retire(Core& core, int pipe);
+  void execute(Core& core, const Pending& pending);
+  void lock(Core& core, const Pending& pending);
+  void unlock(Core& core, const Pending& pending);
+  void set(Core& core, const Pending& pending);
+  void wait(Core& core, const Pending& pending);
+  void drain(Core& core, const Pending& pending);
+  void arrive(Core& core, const Pending& pending);
+  void meet(Core& core, const Pending& pending);
+  void send(const Core& core, const Place& place, Signal& signal) const;
+  void receive(Core& core, const Place& place, const Signal& signal);
+  void learn(Core& core, int pipe, const Clock& clock);
+
+  // access.cpp
+  struct Target {
+    Bounds bounds;
+    int memory = -1;  // on chip
+  };
+  Target open(const Core& core, Space space, int64_t owner);
+  Target locate(const Core& core, const Region& region, Touch& touch);
+  void declare(Core& core, const Touch& touch, const Target& target, bool afterwards);
+  void declare_inside(Core& core, const Touch& touch, const Target& target, bool afterwards);
+  void end_accesses(Core& core);
+
+  Launch* launch_ = nullptr;
+  int32_t index_ = 0;
+  bool checks_ = false, out_of_fuel_ = false;
+  int until_poll_ = 0;
+  int patience_ = 0;          // tanks of fuel before it yields even though it writes
+  bool has_written_ = false;  // on this tank
+  std::array<Core, kCores> cores_;
+  std::array<Memory, kMemories> memories_;
+  std::array<std::unique_ptr<Counter>, kCounters> counters_;
+  std::vector<Counter*> used_counters_;
+  UnitFlags unit_flags_;
+  Checker checker_;
+  BlockLog* log_ = nullptr;  // null unless a trace is wanted
+
+  // Of the random schedule: the pipe with the highest priority that is ready goes next.
+  std::array<uint32_t, kCores*(kPipes + 1)> priorities_{};
+  bool youngest_first_ = false;
+  int64_t until_reshuffle_ = 0;
+};
+
+}  // namespace jumar

@@ -1,0 +1,118 @@
+// The state of one core: its scalar program, its pipes' queues, and what they synchronise on.
+#pragma once
+
+#include <bitset>
+#include <memory>
+#include <vector>
+
+#include "check/clock.h"
+#include "exec/ring.h"
+#include "exec/stage.h"
+
+namespace jumar {
+
+class Block;
+namespace threads {
+class Team;
+}
+
+// What a set, an unlock or a Final phase hands to whoever waits for it.
+struct Signal {
+  Clock clock;
+  Place place;
+  int32_t node = -1;  // on the timeline
+};
+
+// A flag, or one core's cross-core event as another core sees it.
+struct Counter {
+  Ring<Signal> signals;  // the oldest of those not yet waited for
+  Signal overflow;       // stands for the ones that `signals` had no room for
+  int64_t sets = 0, waits = 0;
+  int64_t issued_balance = 0;  // sets less waits, in program order
+  Place last_issued, last_set;
+  int32_t id = 0, peer = 0;
+  uint8_t setter = 0;  // a core
+  bool is_flag = false, in_use = false;
+};
+
+// A ticket lock: the n-th lock in program order waits for n - 1 unlocks.
+struct Mutex {
+  Signal released;
+  int64_t tickets = 0, unlocks = 0;
+  int64_t issued_depth = 0;  // locks less unlocks, in program order
+  Place last_issued, holder;
+};
+
+using Units = std::bitset<512>;  // of L0C, each with a unit flag
+
+enum class Step : uint8_t { Data, Set, Wait, Lock, Unlock, Barrier, Drain, Arrive, Meet, Flush, Trap };
+
+// An instruction in a queue.
+struct Pending {
+  Step step = Step::Data;
+  Place place;
+  bool inherits = false;  // the next clock in its pipe's `inherited` is what S knew when it was issued
+  int32_t after = -1;     // on the timeline: the latest node on S when it was issued
+  uint32_t locks = 0;
+  int64_t id = 0, peer = 0;
+  std::array<Counter*, 2> counters{};  // Set, Wait
+  int32_t channel = 0, round = 0;      // Arrive, Meet
+  InstructionFunction function = nullptr;
+  UnitFlag unit_flag = UnitFlag::None;
+  Units units;
+  std::vector<int64_t> words;  // a ticket for each mutex in `locks`, then the operands
+};
+
+struct Queue {
+  Ring<Pending> pending;
+  Ring<Clock> inherited;
+  Clock known;
+  int64_t scalar_version = 0;  // of the core, when this pipe last inherited from S
+  int32_t unlocked = 0;        // the latest unlock by this pipe that it has locked again since
+  uint32_t held = 0;           // mutexes
+};
+
+struct Core {
+  Block* block = nullptr;
+  uint8_t index = 0;
+  ScalarProgram program = nullptr;
+  std::vector<int64_t> frame;
+  bool finished = true;    // the scalar program
+  bool cut_short = false;  // an instruction was told to stop
+  int32_t order = 0;       // of the latest instruction issued
+  int64_t cycles = 0;
+  int64_t queued = 0, queue_limit = 0;
+  int32_t settling = 0;        // after Opcode::Settle: how many more tanks of others' fuel it may wait
+  int64_t scalar_version = 0;  // rises with each instruction on S
+  uint32_t busy = 0;           // the pipes with a queue, as bits
+  uint32_t used_mutexes = 0;
+  std::array<Queue, kPipes> pipes;
+  std::array<Mutex, kMutexes> mutexes;
+  std::array<int32_t, kChannels> arrivals{}, meetings{};  // issued
+  std::array<Place, kEvents> last_arrival;                // issued, per inter-block event
+  int32_t last_sync_all = 0;                              // the order of the latest one that it arrived at
+  int32_t last_fence = 0;  // the order of the latest instruction that is no scalar access
+  Place latest;
+
+  std::shared_ptr<threads::Team> team;
+  bool has_threads = false;  // that have not finished
+  bool has_fences = false;   // `team` knows of fences of this block
+
+  // Of the running instruction.
+  bool paused = false;  // it stays in its queue, to run again
+  const Pending* running = nullptr;
+  Touch touch;  // the latest
+  std::vector<Stage> stages;
+  int64_t gm_bytes = 0;
+  bool unpromised = false, has_claims = false;
+
+  Queue& scalar() { return pipes[static_cast<int>(Pipe::S)]; }
+};
+
+// Calls visit(n) for each bit n that is set, lowest first.
+template <typename Visit>
+void for_each_bit(uint32_t bits, Visit visit) {
+  for (; bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));
+}
+
+}  // namespace jumar

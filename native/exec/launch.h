@@ -1,0 +1,76 @@
+// One launch: its blocks as tasks that host threads take up and put down, and how it ends.
+#pragma once
+
+#include <chrono>
+#include <list>
+#include <thread>
+
+#include "exec/block.h"
+#include "exec/claims.h"
+#include "exec/rendezvous.h"
+#include "simt/ledger.h"
+
+namespace jumar {
+
+class Launch {
+ public:
+  explicit Launch(const Plan& plan);
+
+  // Returns the outcome's records: none if it finished and found nothing.
+  std::vector<int64_t> run();
+
+  const Plan& plan() const { return plan_; }
+  Findings& findings() { return findings_; }
+  Rendezvous& rendezvous() { return rendezvous_; }
+  GlobalHistory& global_history() { return global_history_; }
+  Timeline& timeline() { return timeline_; }
+  Claims& claims() { return claims_; }
+  threads::Ledger& ledger() { return ledger_; }
+  bool is_parallel() const { return helpers_ > 0; }
+  bool stopping() const { return stopping_.load(std::memory_order_relaxed); }
+
+  // Looks at the time. On the calling thread, it lets Python show progress and notice Ctrl-C.
+  void poll();
+  void call(const Call& call);
+  void trap(const Place& place);
+  void wake_waiting_blocks();
+  uint64_t random();
+
+ private:
+  using Time = std::chrono::steady_clock;
+  using Tasks = std::list<std::unique_ptr<Block>>;
+
+  void work();
+  bool can_start() const;
+  void run_task(std::unique_lock<std::mutex>& lock);
+  void stop(Ending ending);
+  void stop_locked(Ending ending);
+  void write_ending(std::vector<int64_t>& words);
+
+  const Plan& plan_;
+  Findings findings_;
+  Rendezvous rendezvous_;
+  GlobalHistory global_history_;
+  Timeline timeline_;
+  Claims claims_;
+  threads::Ledger ledger_;
+  const int64_t helpers_;
+  uint64_t random_state_;  // the random schedule has one thread
+
+  const std::thread::id caller_ = std::this_thread::get_id();
+  const Time::time_point started_ = Time::now();
+  Time::time_point last_tick_ = started_;
+  std::atomic<Time::time_point> stuck_since_{Time::time_point::max()};
+  std::atomic<bool> stopping_{false};
+  std::atomic<int64_t> finished_{0};
+  std::mutex call_mutex_;
+
+  std::mutex mutex_;  // guards the rest
+  std::condition_variable changed_;
+  Tasks ready_, waiting_, deadlocked_;
+  int64_t next_block_ = 0, running_ = 0, wakeups_ = 0;
+  Ending ending_ = Ending::Finished;
+  Place trap_;
+};
+
+}  // namespace jumar

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "abi/instructions.h"
+
+namespace jumar {
+
+constexpr uint8_t kPoison = 0xFF;
+
+// Remembers, to a 64th of a memory, which parts must be restored before it is used again.
+class DirtyPages {
+ public:
+  void resize(int64_t size) {
+    size_ = size;
+    for (shift_ = 6; (int64_t{64} << shift_) < size;) ++shift_;
+  }
+
+  void mark(int64_t start, int64_t end) {
+    pages_ |= (~uint64_t{0} << (start >> shift_)) & (~uint64_t{0} >> (63 - ((end - 1) >> shift_)));
+  }
+
+  // Calls restore(start, size) for each dirty page.
+  template <typename Restore>
+  void clean(Restore restore) {
+    for (; pages_ != 0; pages_ &= pages_ - 1) {
+      const int64_t start = int64_t{__builtin_ctzll(pages_)} << shift_;
+      restore(start, std::min(int64_t{1} << shift_, size_ - start));
+    }
+  }
+
+ private:
+  int64_t size_ = 0;
+  int shift_ = 0;
+  uint64_t pages_ = 0;
+};
+
+// One on-chip memory. It is allocated at its first use, and holds poison whenever a block starts.
+class Memory {
+ public:
+  uint8_t* open(int64_t capacity) {
+    if (lines_.empty()) {
+      lines_.resize((capacity + kGuardBytes + sizeof(Line) - 1) / sizeof(Line));
+      std::memset(lines_.data(), kPoison, lines_.size() * sizeof(Line));
+      dirty_.resize(capacity + kGuardBytes);
+    }
+    return bytes();
+  }
+
+  uint8_t* bytes() { return reinterpret_cast<uint8_t*>(lines_.data()); }
+  void mark_dirty(int64_t start, int64_t end) { dirty_.mark(start, end); }
+
+  void poison() {
+    dirty_.clean([this](int64_t start, int64_t size) { std::memset(bytes() + start, kPoison, size); });
+  }
+
+ private:
+  struct alignas(64) Line {
+    uint8_t bytes[64];
+  };
+
+  std::vector<Line> lines_;
+  DirtyPages dirty_;
+};
+
+}  // namespace jumar

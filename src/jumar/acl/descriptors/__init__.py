@@ -1,0 +1,1 @@
+"""aclTensor, aclScalar, and the arrays and lists."""

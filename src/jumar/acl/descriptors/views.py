@@ -1,0 +1,100 @@
+"""What a descriptor means: which elements it reaches, and the NumPy view of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from jumar.acl.abi.enums import DataType, Format
+from jumar.acl.abi.status import AclError, Status
+from jumar.acl.descriptors.tensors import Dims, Fields, row_major
+from jumar.acl.runtime.memory import Span, heap
+
+Array = np.ndarray[Any, Any]
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """A tensor as an operator sees it before it runs: everything but its address and data."""
+
+    name: str
+    shape: Dims
+    dtype: DataType
+    strides: Dims
+    offset: int
+    format: Format
+    storage_shape: Dims
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def contiguous(self) -> bool:
+        axes = zip(self.shape, self.strides, row_major(self.shape), strict=True)
+        return self.size <= 1 or all(size == 1 or stride == step for size, stride, step in axes)
+
+    @property
+    def reach(self) -> int:
+        """The number of elements from the first to the last that the view touches."""
+        return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
+
+
+def describe(name: str, fields: Fields) -> TensorInfo:
+    """Check that the fields make sense together."""
+    shape, dtype, strides, offset, format, storage = fields
+    if Format(format).private:
+        # Memory holds blocks, so the strides mean nothing. Kernels declare an NZ tensor by its logical
+        # shape, and the others by the shape of their blocks.
+        shape = shape if Format(format).is_nz else storage or shape
+        strides = row_major(shape)
+    info = TensorInfo(name, shape, DataType(dtype), strides, offset, Format(format), storage)
+    if len(strides) != len(shape):
+        raise AclError(
+            f"{name} has the view shape {list(shape)} but the strides {list(strides)}: aclInitTensor kept "
+            "the old shape because it was given none."
+        )
+    if not info.dtype.bits:
+        raise AclError(f"{name} has the data type {dtype}, which operators do not take.")
+    if prod(filter(None, shape)) * info.dtype.bits // 8 >= 2**63:
+        raise AclError(f"{name} has the shape {list(shape)}, whose size in bytes overflows.")
+    if not info.contiguous and offset + info.reach > prod(storage):
+        raise AclError(
+            f"{name} (view shape {list(shape)}, strides {list(strides)}, offset {offset}) reaches element "
+            f"{offset + info.reach - 1}, outside its storage shape {list(storage)}.",
+            Status.ACLNN_ERR_INNER_NULLPTR,
+        )
+    return info
+
+
+def _as_bytes(info: TensorInfo) -> TensorInfo:
+    """Types that NumPy lacks come as uint8, and 4-bit ones two to a byte along the last axis."""
+    if info.dtype is DataType.HIFLOAT8:
+        return replace(info, dtype=DataType.UINT8)
+    if info.dtype.bits != 4:
+        return info
+    if not info.shape or not info.contiguous or info.shape[-1] % 2 or info.offset % 2:
+        raise AclError(f"{info.name} is 4-bit, so it must be contiguous, with an even last axis and offset.")
+    shape = (*info.shape[:-1], info.shape[-1] // 2)
+    return replace(info, shape=shape, dtype=DataType.UINT8, strides=row_major(shape), offset=info.offset // 2)
+
+
+def view(info: TensorInfo, address: int) -> tuple[Array, Span | None]:
+    """The tensor's elements in place, and the bytes that they span (none if it is empty)."""
+    padded = prod(info.storage_shape) * info.dtype.bits // 8 if info.format.is_nz else 0
+    info = _as_bytes(info)
+    dtype = info.dtype.numpy
+    if not info.size:
+        return np.empty(info.shape, dtype), None
+    skipped = info.offset * dtype.itemsize
+    size = max(info.reach * dtype.itemsize, padded)
+    whole = heap.device_span(address, skipped + size, f"The address of {info.name}")
+    span = Span(whole.block, whole.start + skipped, whole.end, dense=info.contiguous)
+    # The stride of an axis of size 1 is arbitrary, and in bytes may not fit NumPy's integers.
+    steps = [
+        stride * dtype.itemsize * (size > 1) for size, stride in zip(info.shape, info.strides, strict=True)
+    ]
+    return np.ndarray(info.shape, dtype, span.block.array(), span.start, None if span.dense else steps), span

@@ -1,0 +1,1 @@
+"""aclnn operators, built-in and custom, and their two-phase call."""

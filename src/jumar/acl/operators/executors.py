@@ -1,0 +1,202 @@
+"""The two-phase call that every operator shares, and the functions that reuse its executor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jumar.acl.abi.handles import Resource, find
+from jumar.acl.abi.status import AclError, Status, null_error
+from jumar.acl.abi.table import Function, Parameter, functions, parse_parameters
+from jumar.acl.descriptors import views
+from jumar.acl.descriptors.tensors import Descriptor, Fields, check_alignment, meta
+from jumar.acl.descriptors.values import COLLECTIONS, Scalar, TensorList
+from jumar.acl.descriptors.views import Array, TensorInfo
+from jumar.acl.runtime.library import find_stream
+from jumar.acl.runtime.memory import heap, memory_at
+from jumar.acl.runtime.streams import Use
+
+_PLANNED = parse_parameters("out uint64_t* workspaceSize, out aclOpExecutor** executor")
+LAUNCH_PARAMETERS = "void* workspace, uint64_t workspaceSize, aclOpExecutor* executor, aclrtStream stream"
+_NULL = Status.ACLNN_ERR_INNER_NULLPTR
+
+
+class Plan(NamedTuple):
+    """What phase 1 decides. `run` takes an array for each tensor, in order, and the workspace."""
+
+    workspace: int
+    run: Callable[[Sequence[Array], Array | None], None]
+
+
+@dataclass
+class Operand:
+    descriptor: Descriptor
+    fields: Fields
+    info: TensorInfo
+    address: int
+    reads: bool
+    writes: bool
+
+
+class Executor(Resource):
+    c_type = "aclOpExecutor"
+    gone = (
+        "is spent or destroyed. An executor runs once and is then released, unless "
+        "aclSetAclOpExecutorRepeatable was called on it"
+    )
+
+    def __init__(self, operator: Operator, operands: list[Operand], plan: Plan) -> None:
+        self.operator = operator
+        self.operands = operands
+        self.plan = plan
+        self.repeatable = False
+
+
+@dataclass(frozen=True)
+class Operator:
+    """`plan` takes the arguments, with a `TensorInfo` for each tensor.
+
+    An output is a tensor that is not const, or is named `out` or `selfRef`; the last is an input too. As in
+    the real library, an operator either follows its descriptors until it runs or has copied their addresses.
+    """
+
+    name: str
+    header: str
+    parameters: tuple[Parameter, ...]
+    plan: Callable[..., Plan]
+    follows_descriptors: bool
+
+    def phases(self) -> tuple[Function, Function]:
+        first = (f"{self.name}GetWorkspaceSize", "aclnnStatus", self.parameters + _PLANNED)
+        second = (self.name, "aclnnStatus", parse_parameters(LAUNCH_PARAMETERS))
+        return Function(*first, self.header, self.prepare), Function(*second, self.header, self.launch)
+
+    def declare(self) -> None:
+        functions.update({phase.name: phase for phase in self.phases()})
+
+    def prepare(self, *arguments: Any) -> tuple[int, int]:
+        operands: list[Operand] = []
+        values = [_resolve(p, value, operands) for p, value in zip(self.parameters, arguments, strict=True)]
+        plan = self.plan(*values)
+        if plan.workspace >= 2**63:
+            raise AclError(f"The workspace size, {plan.workspace} bytes, overflows.")
+        return plan.workspace, Executor(self, operands, plan).register()
+
+    def launch(self, workspace: int, size: int, handle: int, stream_handle: int) -> None:
+        executor = find(handle, Executor, "executor")
+        if executor.operator is not self:
+            raise AclError(f"executor came from {executor.operator.name}GetWorkspaceSize.")
+        stream = find_stream(stream_handle)
+        scratch, uses = _workspace(workspace, size, executor.plan.workspace)
+        arrays = []
+        for operand in executor.operands:
+            array, span = views.view(operand.info, self._address(operand))
+            arrays.append(array)
+            uses += [Use(span, operand.writes)] if span else []
+        executor.plan.run(arrays, scratch)
+        stream.enqueue(self.name, uses)
+        if not executor.repeatable:
+            executor.release()
+
+    def _address(self, operand: Operand) -> int:
+        if not self.follows_descriptors:
+            return operand.address
+        name = operand.info.name
+        if not operand.descriptor.alive:
+            raise AclError(f"{name} was destroyed before its executor ran. Destroy it afterwards.")
+        if operand.descriptor.fields != operand.fields:
+            raise AclError(
+                f"aclInitTensor changed more than the address of {name} after its executor was made. "
+                f"Call {self.name}GetWorkspaceSize again."
+            )
+        return operand.descriptor.address
+
+
+def _resolve(parameter: Parameter, value: Any, operands: list[Operand]) -> Any:
+    """The argument as a plan takes it. Tensors are added to `operands`."""
+
+    def tensor(handle: int, name: str) -> TensorInfo:
+        descriptor = find(handle, Descriptor, name)
+        info = views.describe(name, descriptor.fields)
+        is_input, in_place = parameter.ctype.startswith("const") and name != "out", name == "selfRef"
+        reads, writes = is_input or in_place, in_place or not is_input
+        operands.append(Operand(descriptor, descriptor.fields, info, descriptor.address, reads, writes))
+        return info
+
+    kind = parameter.ctype.removeprefix("const ").removesuffix("*")
+    if kind == "aclTensor":
+        return tensor(value, parameter.name)
+    if kind == "aclScalar":
+        return find(value, Scalar, parameter.name)
+    if kind not in COLLECTIONS:
+        return bool(value) if kind == "bool" else value
+    items = find(value, COLLECTIONS[kind], parameter.name).items
+    if kind == "aclTensorList":
+        return [tensor(item, f"{parameter.name}[{index}]") for index, item in enumerate(items)]
+    return list(items)
+
+
+def _workspace(address: int, size: int, needed: int) -> tuple[Array | None, list[Use]]:
+    if size and not address:
+        raise null_error(f"workspaceSize is {size}, but workspace")
+    if size < needed:
+        raise AclError(f"workspaceSize is {size}, but the executor needs {needed} bytes.")
+    if not needed:
+        return None, []
+    span = heap.device_span(address, needed, "workspace")
+    # Not a view of the whole block, so that a kernel is held to the size that was asked for.
+    return np.frombuffer(memory_at(address, needed), np.uint8), [Use(span, writes=True)]
+
+
+@meta("aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor)")
+def set_repeatable(handle: int) -> None:
+    find(handle, Executor, "executor", _NULL).repeatable = True
+
+
+@meta("aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor)")
+def destroy_executor(handle: int) -> None:
+    find(handle, Executor, "executor", _NULL).release()
+
+
+def _side(executor: Executor, side: str) -> list[Operand]:
+    """The inputs, the outputs, or (side "") the inputs and then the outputs."""
+    inputs = [operand for operand in executor.operands if operand.reads and side != "Output"]
+    return inputs + [operand for operand in executor.operands if operand.writes and side != "Input"]
+
+
+def _set_address(side: str, handle: int, index: int, tensor: int, address: int) -> None:
+    descriptor = find(tensor, Descriptor, "tensor", _NULL)
+    executor = find(handle, Executor, "executor", _NULL)
+    operands, name = _side(executor, side), executor.operator.name
+    if index >= len(operands):
+        raise AclError(f"The index is {index}, but {name} has {len(operands)} {side.lower() or 'tensor'}(s).")
+    if executor.operator.follows_descriptors and all(
+        o.descriptor is not descriptor for o in executor.operands
+    ):
+        raise AclError(f"The tensor is none of those that {name}GetWorkspaceSize was given.")
+    check_alignment(address)
+    descriptor.address = operands[index].address = address
+
+
+def _set_list_address(side: str, handle: int, index: int, position: int, tensors: int, address: int) -> None:
+    members = find(tensors, TensorList, "tensors", _NULL).items
+    if position >= len(members):
+        raise AclError(f"relativeIndex is {position}, but the list has {len(members)} tensor(s).")
+    _set_address(side, handle, index, members[position], address)
+
+
+for _prefix in ("acl", "Acl"):
+    for _which in ("Input", "Output", ""):
+        meta(
+            f"aclnnStatus {_prefix}Set{_which}TensorAddr"
+            "(aclOpExecutor* executor, size_t index, aclTensor* tensor, void* addr)"
+        )(partial(_set_address, _which))
+        meta(
+            f"aclnnStatus {_prefix}SetDynamic{_which}TensorAddr"
+            "(aclOpExecutor* executor, size_t irIndex, size_t relativeIndex, "
+            "aclTensorList* tensors, void* addr)"
+        )(partial(_set_list_address, _which))

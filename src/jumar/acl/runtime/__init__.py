@@ -1,0 +1,1 @@
+"""The aclrt functions: devices, contexts, streams, events, memory and copies."""

@@ -1,0 +1,1 @@
+"""What every layer shares: types, layouts, chip limits, errors, locations and options."""

@@ -1,0 +1,95 @@
+"""Where a torch, NumPy or DLPack array lies in host memory. Torch is never imported."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, NamedTuple
+
+from jumar.base import dtypes
+from jumar.base.dtypes import DataType
+from jumar.base.errors import InvalidType
+
+# Types that array libraries lack, or long lacked, may come as integers of their size.
+_CARRIED_AS_INTEGERS = {dtypes.INT16, dtypes.UINT16, dtypes.UINT32} | {
+    dtype for dtype in DataType if dtype.bits == 4 or (dtype.floating and dtype.bits == 8)
+}
+_NUMPY_NAMES: dict[Any, str] = {}
+
+
+class HostArray(NamedTuple):
+    owner: Any  # keeps the memory alive
+    address: int
+    storage_address: int
+    storage_size: int
+    shape: tuple[int, ...]
+    dtype_name: str
+    contiguous: bool
+    writable: bool
+    device: str | None  # None: NumPy and DLPack arrays have no device to be wrong
+
+    @property
+    def dtype(self) -> DataType | None:
+        return next((dtype for dtype in DataType if dtype.array_name == self.dtype_name), None)
+
+    def holds(self, dtype: DataType) -> bool:
+        if dtype.bits == 4:  # two to a byte, unlike ml_dtypes' types of the same names
+            return self.dtype_name in ("uint8", "int8", f"{dtype.array_name}_x2")
+        if self.dtype_name == dtype.array_name:
+            return True
+        return dtype in _CARRIED_AS_INTEGERS and self.dtype_name.removeprefix("u") == f"int{dtype.bits}"
+
+
+ABSENT = HostArray(None, 0, 0, 0, (), "", True, True, None)
+
+
+def host_array(value: Any) -> HostArray:
+    if hasattr(value, "untyped_storage"):
+        return _from_torch(value)
+    if "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray):
+        return _from_numpy(value)
+    if not hasattr(value, "__dlpack__"):
+        raise InvalidType(
+            f"expected a tensor, got {type(value).__name__}",
+            hint="pass a torch tensor on the npu device, a NumPy array or a DLPack array",
+        )
+    import numpy as np
+
+    try:
+        return _from_numpy(np.from_dlpack(value))
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise InvalidType(f"the array cannot be read through DLPack: {error}") from None
+
+
+def _from_torch(tensor: Any) -> HostArray:
+    storage = tensor.untyped_storage()
+    return HostArray(
+        (tensor, storage),
+        tensor.data_ptr(),
+        storage.data_ptr(),
+        storage.nbytes(),
+        tuple(tensor.shape),
+        str(tensor.dtype).removeprefix("torch."),
+        tensor.is_contiguous(),
+        True,
+        tensor.device.type,
+    )
+
+
+def _from_numpy(array: Any) -> HostArray:
+    numpy = sys.modules["numpy"]
+    dtype = array.dtype
+    if dtype.hasobject or not dtype.isnative:
+        raise InvalidType(f"a kernel cannot use an array of {dtype.str}", hint="convert it with astype")
+    if dtype not in _NUMPY_NAMES:  # NumPy takes microseconds to spell one
+        _NUMPY_NAMES[dtype] = dtype.name
+    root = array
+    while isinstance(root.base, numpy.ndarray):
+        root = root.base
+    address, flags = array.__array_interface__["data"][0], array.flags
+    if root.flags.c_contiguous:
+        low = address if root is array else root.__array_interface__["data"][0]
+        high = low + root.nbytes
+    else:
+        low, high = numpy.lib.array_utils.byte_bounds(root)
+    name, layout = _NUMPY_NAMES[dtype], (flags.c_contiguous, flags.writeable, None)
+    return HostArray(array, address, low, high - low, array.shape, name, *layout)

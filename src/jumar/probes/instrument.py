@@ -1,0 +1,79 @@
+"""Puts probes round the instructions of a program that is already built."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from jumar.emit import Emitter
+from jumar.ir.builder import Probes, memory_operands
+from jumar.ir.expr import Expr, Var
+from jumar.ir.program import Assign, If, Inline, Issue, KernelProgram, Loop, Scope, Statement, Subprogram
+from jumar.ir.threads import ThreadNumber
+from jumar.ir.values import Tile
+from jumar.probes import nan_lanes, nan_tiles, session, watches
+
+# Given the emitter, the op's operands and the context, it may emit code before, in and after the op's.
+Probe = Callable[[Emitter, Sequence[Any], session.Context], AbstractContextManager[None]]
+_Counters = tuple[tuple[str, Expr], ...]
+
+
+def instrument(program: KernelProgram, probes: Probes) -> None:
+    program.argument_words += session.ADDED_WORDS
+    tables = session.watched_addresses(probes), session.site_thresholds(probes)
+    for core in program.cores.values():
+        for work, counters in list(_works(core.body, ())):
+            chosen = tuple(_probes_for(work, program, probes))
+            if chosen:
+                work.body = _Probed(work.body, chosen, tuple(name for name, _ in counters))
+                work.operands = *work.operands, [*tables, *(value for _, value in counters)]
+
+
+def _probes_for(work: Inline, program: KernelProgram, probes: Probes) -> Iterator[Probe]:
+    site = program.tables.sites[work.site]
+    has_global_operand = any(not isinstance(each, Tile) for each in memory_operands(work.operands))
+    if probes.watches and has_global_operand and site.op != "atomic_load":
+        yield watches.probe
+    if isinstance(work.body, nan_lanes.Check):
+        yield work.body.probe
+    elif probes.first_nan and (probe := nan_tiles.probe_for(work, site)):
+        yield probe
+
+
+def _works(statements: list[Statement], counters: _Counters) -> Iterator[tuple[Inline, _Counters]]:
+    """Each op's code, with the variables of the user's `for` loops round it."""
+    for statement in statements:
+        work = statement.work if isinstance(statement, Issue) else statement
+        if isinstance(work, Inline):
+            functions = [operand for operand in work.operands if isinstance(operand, Subprogram)]
+            for function in functions:
+                thread = [("thread", ThreadNumber())] if function.is_threaded else []
+                yield from _works(function.body, (*counters, *thread))
+            if not functions:
+                yield work, counters
+        elif isinstance(work, If):
+            yield from _works(work.then + work.otherwise, counters)
+        elif isinstance(work, Scope):
+            yield from _works(work.body, counters)
+        elif isinstance(work, Loop):
+            stepped = [step.target for step in work.step if isinstance(step, Assign)]
+            named = [(each.name, each) for each in stepped if isinstance(each, Var) and each.name]
+            yield from _works(work.body, (*counters, *named))
+
+
+@dataclass(frozen=True)
+class _Probed:
+    body: Callable[..., Any]
+    probes: tuple[Probe, ...]
+    loop_names: tuple[str, ...]
+
+    def __call__(self, e: Emitter, *operands: Any, **options: Any) -> Any:
+        *own, (watched, thresholds, *indices) = operands
+        context = session.Context(e.pointer_at(watched), e.pointer_at(thresholds), self.loop_names, indices)
+        with ExitStack() as stack:
+            stack.callback(e.observers.clear)
+            for probe in self.probes:
+                stack.enter_context(probe(e, own, context))
+            return self.body(e, *own, **options)
