@@ -132,7 +132,7 @@ FINDING_IN_A_POOL = """
 import multiprocessing
 import pypto_pro.language
 from jumar import findings
-from jumar.runtime import options
+from jumar.base import options
 
 def work(severity):
     findings.add("misuse", severity, "Something is wrong.", "Mend it.", options.current(), kernel="k")

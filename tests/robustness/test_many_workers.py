@@ -14,7 +14,7 @@ import json, os, pathlib
 import jumar.language as pl
 import numpy as np
 from jumar.codegen import cache
-from jumar.runtime import options
+from jumar.base import options
 
 
 @pl.jit

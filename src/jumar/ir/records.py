@@ -1,4 +1,4 @@
-"""The numbers in instruction records and regions. native/abi/instructions.h explains them and holds the same ones."""
+"""The numbers in instruction records and regions, which native/abi/instructions.h explains."""
 
 from enum import IntEnum, IntFlag
 

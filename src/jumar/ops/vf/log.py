@@ -1,4 +1,4 @@
-"""How a vector function reaches UB: each access is confined and logged. native/check/address_log.cpp reads the log."""
+"""How a vector function reaches UB: each access is confined and logged, for native/check/address_log.cpp."""
 
 from __future__ import annotations
 
