@@ -132,7 +132,7 @@ def add_by_element():
             for step in pl.range(8192 * 8):
                 tile[2, step % 4096] = tile[0, step % 4096] + tile[1, step % 4096]
 
-    kernel()
+    kernel[1]()
 
 
 @pl.vector_function
@@ -164,7 +164,7 @@ def softmax(updates_masks):
         with pl.section_vector():
             softmax_rows(tiles([128, 128], pl.DT_FP32, Space.Vec, 0, [0]).next(), updates_masks)
 
-    kernel()
+    kernel[1]()
 
 
 def matmul(dtype, host_dtype, tile, m, k, n):

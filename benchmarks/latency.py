@@ -13,9 +13,7 @@ import jumar
 jumar.install()
 """
 IMPORT = "start = time.perf_counter()\nimport pypto_pro.language\nprint(time.perf_counter() - start)"
-TINY = (
-    "import numpy as np, add\nx, out = np.ones((2, 8, 64), np.float32)\nlaunch = lambda: add.add(x, x, out)\n"
-)
+TINY = "import numpy as np, add\nx, out = np.ones((2, 8, 64), np.float32)\nlaunch = lambda: add.add[1](x, x, out)\n"
 ATTENTION = """
 import numpy as np, flash_attention
 q, out = np.ones((2, 1, 128, 128), np.float16)

@@ -23,7 +23,7 @@ def test_only_in_a_vector_section():
 
     for kernel in bare, on_the_cube:
         with pytest.raises(InvalidOperation, match="section_vector"):
-            kernel(zeros(1, 64))
+            kernel[1](zeros(1, 64))
 
 
 def test_beside_a_vector_section():

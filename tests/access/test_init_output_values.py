@@ -160,7 +160,7 @@ def test_bad_constants_are_rejected_at_their_line(dtype, offset, size, value, er
 
     out = np.ones(64, dtype.array_name)
     with pytest.raises(error, match=words) as raised:
-        fill(out)
+        fill[1](out)
     assert "pl.init_output(out" in str(raised.value)
     assert out.all()
 
@@ -174,4 +174,4 @@ def test_a_tile_is_rejected():
             pl.init_output(pl.make_tile(row, addr=0), size=64)
 
     with pytest.raises(errors.InvalidVal, match="pl.expands"):
-        fill()
+        fill[1]()

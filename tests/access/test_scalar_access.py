@@ -90,7 +90,7 @@ def test_a_constant_index_outside_the_shape_is_rejected(column, error):
         out[0, column] = 1.0
 
     with pytest.raises(error, match="axis 1"):
-        poke(zeros(4, 8))
+        poke[1](zeros(4, 8))
 
 
 def test_a_subscript_ignores_strides_and_says_so():
@@ -129,9 +129,9 @@ def test_wrong_subscripts_and_containers_are_rejected():
         pl.getval(x, 0)
 
     with pytest.raises(errors.InvalidShape, match="rank 2"):
-        one_index(zeros(4, 8))
+        one_index[1](zeros(4, 8))
     with pytest.raises(errors.InvalidType, match="storage-only"):
-        tiny(zeros(4, dtype=ml_dtypes.float8_e5m2))
+        tiny[1](zeros(4, dtype=ml_dtypes.float8_e5m2))
 
 
 def test_each_atomic_returns_the_old_value_and_leaves_the_new():
@@ -186,7 +186,7 @@ def test_atomics_take_only_their_own_types():
 
     for kernel in fraction, signed:
         with pytest.raises(errors.InvalidType, match="DT_INT32"):
-            kernel(zeros(1, dtype=np.int32))
+            kernel[1](zeros(1, dtype=np.int32))
 
 
 def test_a_struct_crosses_ssbuf():

@@ -33,5 +33,5 @@ def test_a_body_that_strays_is_caught(monkeypatch, source, target, fault):
         with pl.section_vector():
             stray(words)
 
-    kernel(np.arange(1, 5))
+    kernel[1](np.arange(1, 5))
     assert all(fault in found for found in faults) and bool(faults) == bool(fault)

@@ -42,7 +42,7 @@ def never_called():
     def unmade(x: pl.Tensor[[4], pl.DT_FP32]): ...
 
 x = np.zeros(4, np.float32)
-make(1.0)(x)
+make(1.0)[1](x)
 open(__file__ + ".seen", "w").write(str(x.sum()))
 assert x.all()
 """

@@ -55,7 +55,7 @@ def convolution(stride, dilation, pad_value, first_column=0):
     image, weights = integers((2, 20, 7, 9), F16), integers((24, 20, 3, 2), F16)
     expected = convolved(image[1], weights, stride, dilation, [2, 1, 0, 2], pad_value)
     out = np.zeros((2, *expected.shape), np.float32)
-    kernel(image, weights, out, 2)
+    kernel[1](image, weights, out, 2)
     return out[1], expected
 
 
@@ -92,6 +92,6 @@ def test_a_convolution_in_three_dimensions_goes_slice_by_slice():
 
     image, weights = integers((1, 16, 3, 4, 8), F16), integers((16, 16, 2, 1, 1), F16)
     out = np.zeros((1, 16, 2, 4, 8), np.float16)
-    kernel(image, weights, out)
+    kernel[1](image, weights, out)
     slices = np.lib.stride_tricks.sliding_window_view(image[0].astype(float), 2, 1)
     np.testing.assert_array_equal(out[0], np.einsum("cdhwk,nck->ndhw", slices, weights[..., 0, 0]))

@@ -44,7 +44,7 @@ def test_relu_scale_and_conversion(operands, dtype, scale, relu):
         integers((50, 41), operands, 1, 12),
         np.zeros((37, 41), HOST[dtype]),
     )
-    kernel(a, b, out)
+    kernel[1](a, b, out)
     values = np.maximum(times(a, b), 0) if relu else times(a, b)
     np.testing.assert_array_equal(out.astype(np.float64), converted(values * (scale or 1), dtype))
 
@@ -79,7 +79,7 @@ def test_each_column_has_its_own_scale_and_offset():
     scales, offsets = np.arange(1, 65, dtype=np.float32) / 8, np.arange(64) - 30
     words = scales.view(np.uint32).astype(np.int64) | (offsets & 0x1FF) << 37 | 1 << 46
     a, b, out = integers((20, 30), F16), integers((30, 53), F16), np.zeros((20, 53), np.int8)
-    kernel(a, b, words[None], out)
+    kernel[1](a, b, words[None], out)
     np.testing.assert_array_equal(out, converted(np.rint(times(a, b) * scales[:53]) + offsets[:53], I8))
 
 
@@ -110,7 +110,7 @@ def test_a_window_of_the_accumulator_takes_the_scales_of_its_own_columns():
 
     scales = np.arange(1, 65, dtype=np.float32)
     a, b, out = integers((64, 2), F16, 0, 2), integers((2, 64), F16, 1, 2), np.zeros((32, 32), np.float32)
-    kernel(a, b, scales.view(np.uint32).astype(np.int64)[None], out)
+    kernel[1](a, b, scales.view(np.uint32).astype(np.int64)[None], out)
     expected = (times(a, b) * scales)[32:, 16:48]
     np.testing.assert_array_equal(out, expected @ expected)
 
@@ -123,7 +123,7 @@ def test_an_nz_tensor_gets_fractals_of_its_own_dtype(dtype, scale):
             pl.store(out, product(a, b), [0, 0], scale=scale)
 
     a, b, out = integers((48, 4), F16), integers((4, 64), F16), np.zeros((48, 64), HOST[dtype])
-    kernel(a, b, out)
+    kernel[1](a, b, out)
     np.testing.assert_array_equal(
         out.reshape(-1, 48, 32 // out.itemsize).swapaxes(0, 1).reshape(48, 64), times(a, b)
     )
@@ -147,7 +147,7 @@ def shared_out(mode, shape, valid, layout=None):
             pl.store(out, view, [core, 0, 0])
 
     a, b, out = integers((33, 20), F16), integers((20, 50), F16), np.zeros((2, 64, 64), np.float32)
-    kernel(a, b, out)
+    kernel[1](a, b, out)
     return [out[core, :rows, :columns] for core, (rows, columns) in enumerate(valid)], times(a, b)
 
 
@@ -195,7 +195,7 @@ def test_a_product_goes_back_to_l1_and_is_multiplied_again():
         integers((48, 16), F16),
         np.zeros((32, 16), np.float32),
     )
-    kernel(a, b, c, out)
+    kernel[1](a, b, c, out)
     first = times(a, b)
     np.testing.assert_array_equal(out, np.hstack([2 * first[:, 16:], np.maximum(first, 0)]) @ c)
 
@@ -225,7 +225,7 @@ def test_both_vector_cores_insert_an_operand(layout):
             pl.store(out, result, [0, 0])
 
     x, b, out = integers((64, 64), F16), integers((64, 16), F16), np.zeros((64, 16), np.float32)
-    kernel(x, b, out)
+    kernel[1](x, b, out)
     np.testing.assert_array_equal(out, times(x if layout is pl.NZ else x.T, b))
 
 
@@ -236,9 +236,9 @@ def test_some_rows_of_several_strips_cannot_go_to_an_nz_tensor(found):
             pl.store(out, product(a, b), [16, 16])
 
     a, out = integers((16, 4), F16), np.zeros((48, 64), np.float16)
-    kernel(a, integers((4, 16), F16), out)
+    kernel[1](a, integers((4, 16), F16), out)
     assert not found
-    kernel(a, integers((4, 32), F16), out)
+    kernel[1](a, integers((4, 32), F16), out)
     take(found, "misuse", "16 of the 48 rows")
 
 
@@ -251,7 +251,7 @@ def test_the_saturation_flag_decides_an_overflow(saturate, expected):
             pl.store(out, product(a, a), [0, 0])
 
     out = np.zeros((1, 1), np.float16)
-    kernel(np.full((1, 1), 300, np.float16), out)
+    kernel[1](np.full((1, 1), 300, np.float16), out)
     assert out[0, 0] == expected
 
 
@@ -263,5 +263,5 @@ def test_rows_sent_to_l1_as_they_are_get_a_warning(found):
             pl.load(flat, x, [0, 0])
             pl.move(tile(Space.Mat, [16, 32], F16, 1), flat)
 
-    kernel(integers((16, 32), F16))
+    kernel[1](integers((16, 32), F16))
     assert take(found, "misuse", "only copies bytes").severity == "warning"

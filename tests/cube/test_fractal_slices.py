@@ -91,4 +91,4 @@ def test_slices_that_the_chip_cannot_address(memory, error):
             tile(memory, [32, 32], pl.DT_FP16, 0)[8:, :]
 
     with pytest.raises(error, match="slice"):
-        kernel()
+        kernel[1]()

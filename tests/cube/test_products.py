@@ -32,7 +32,7 @@ def test_every_dtype_with_tails_on_every_axis(left, right):
     for m, k, n in SIZES:
         a, b = integers((m, k), left, 0, limit), integers((k, n), right, 1, limit)
         out = np.zeros((m, n), HOST[sums])
-        kernel(a, b, out)
+        kernel[1](a, b, out)
         np.testing.assert_array_equal(out, times(a, b))
 
 
@@ -43,7 +43,7 @@ def test_hifloat8_operands():
     )
     a, b = np.random.default_rng(0).integers(0, 6, (2, 40, 40))
     out = np.zeros((40, 40), np.float32)
-    plain(pl.DT_HF8, pl.DT_HF8, F32)(codes[a], codes[b], out)
+    plain(pl.DT_HF8, pl.DT_HF8, F32)[1](codes[a], codes[b], out)
     np.testing.assert_array_equal(out, values[a] @ values[b])
 
 
@@ -68,7 +68,7 @@ def test_transposed_loads(dtype, layout):
             pl.store(out, result, [0, 0])
 
     a, b, out = integers((45, 37), dtype), integers((70, 45), dtype), np.zeros((37, 70), HOST[sums])
-    kernel(a, b, out)
+    kernel[1](a, b, out)
     np.testing.assert_array_equal(out, times(a.T, b.T))
 
 
@@ -123,7 +123,7 @@ def test_bias_then_accumulation_under_phases(dtype, sums):
 
     a, b, c = integers((50, 40), dtype), integers((40, 60), dtype), integers((1, 64), given)
     out = np.zeros((100, 60), HOST[sums])
-    kernel(a, b, c, out)
+    kernel[1](a, b, c, out)
     np.testing.assert_array_equal(out, np.tile(2 * times(a, b) + c[:, :60].astype(float), (2, 1)))
 
 
@@ -136,7 +136,7 @@ def test_a_bias_is_refused_by_name():
             pl.matmul(tile(Space.Acc, [64, 64], F32, 3), left, right, bias_tile=bias)
 
     with pytest.raises(PyptoProError, match="bias_tile.*positional"):
-        kernel(np.zeros((64, 64), np.float32))
+        kernel[1](np.zeros((64, 64), np.float32))
 
 
 def test_hf32_rounds_operands_as_set():
@@ -155,7 +155,7 @@ def test_hf32_rounds_operands_as_set():
     for mode, expected in enumerate(
         [[1 + 2 * step, -1 - 4 * step, np.nan], [1, -1 - 4 * step, np.nan], a[:, 0]]
     ):
-        kernel(a, np.ones((1, 1), np.float32), out, mode)
+        kernel[1](a, np.ones((1, 1), np.float32), out, mode)
         np.testing.assert_array_equal(out[:, 0], expected)
 
 
@@ -193,7 +193,7 @@ def test_gemm_splits_and_transposes(splitk, splitn, transposed):
             pl.store(out, result, [0, 0])
 
     a, b, out = integers(a_shape, F16), integers(b_shape, F16), np.zeros((64, 72), np.float32)
-    kernel(a, b, out)
+    kernel[1](a, b, out)
     a, b = (a.T, b.T) if transposed else (a, b)
     np.testing.assert_array_equal(out, times(a[:, :72], b[:72, :72]))
 
@@ -210,7 +210,7 @@ def narrowed(operands, sums):
             pl.store(out, result, [0, 0])
 
     a, b, out = integers((48, 64), F16), integers((64, 40), F16), np.zeros((48, 40), np.float32)
-    kernel(a, b, out)
+    kernel[1](a, b, out)
     return np.array_equal(out, times(a, b))
 
 
@@ -297,7 +297,7 @@ def mx_product(left, right, scale_slots):
     a_scales = (a_powers + 127).astype(np.uint8).reshape(50, 2, 2)
     b_scales = np.ascontiguousarray((b_powers + 127).astype(np.uint8).reshape(2, 2, 60).swapaxes(1, 2))
     out = np.zeros((50, 60), np.float32)
-    kernel(a, b, a_scales, b_scales, out)
+    kernel[1](a, b, a_scales, b_scales, out)
     return out, 2 * (a_values * 2.0 ** a_powers.repeat(32, 1)) @ (b_values * 2.0 ** b_powers.repeat(32, 0))
 
 
@@ -341,7 +341,7 @@ def test_mx_scales_may_be_extreme_where_their_product_is_not():
             pl.store(out, result, [0, 0])
 
     a, b, out = integers((16, 64), fp8), integers((64, 32), fp8), np.zeros((16, 32), np.float32)
-    kernel(a, b, np.array([[[254, 0]] * 32, [[0, 254]] * 32], np.uint8), out)
+    kernel[1](a, b, np.array([[[254, 0]] * 32, [[0, 254]] * 32], np.uint8), out)
     np.testing.assert_array_equal(out, times(a, b))
 
 
@@ -358,7 +358,7 @@ def test_an_accumulator_narrowed_after_its_product_counts_on_the_older_default(f
             pl.store(out, result, [0, 0])
 
     a, b, out = integers((64, 8), F16), integers((8, 64), F16), np.zeros((20, 64), np.float32)
-    kernel(a, b, out)
+    kernel[1](a, b, out)
     np.testing.assert_array_equal(out, times(a, b)[:20])
     assert take(found, "misuse", "compact=0").severity == "warning"
 
@@ -380,12 +380,12 @@ def test_a_move_starts_at_a_whole_fractal_and_inside_its_source(found):
             pl.store(out, result, [0, 0])
 
     a, eye, out = integers((16, 64), F16), np.eye(16, dtype=np.float16), np.zeros((16, 16), np.float32)
-    kernel(a, eye, out, 48)
+    kernel[1](a, eye, out, 48)
     np.testing.assert_array_equal(out, a[:, 48:])
     assert not found
-    kernel(a, eye, out, 20)
+    kernel[1](a, eye, out, 20)
     np.testing.assert_array_equal(out, a[:, 16:32])
     take(found, "misuse", "starts at [0, 16]")
     for start in (64, -16, 1 << 62):
-        kernel(a, eye, out, start)
+        kernel[1](a, eye, out, start)
         take(found, "out-of-bounds", "overruns `wide`")

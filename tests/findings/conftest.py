@@ -20,7 +20,7 @@ def copy(x: pl.Tensor[[1, 64], pl.DT_FP32], out: pl.Tensor[[1, 64], pl.DT_FP32])
 
 
 def launch(*_):
-    copy(np.ones((1, 64), np.float32), np.ones((1, 64), np.float32))
+    copy[1](np.ones((1, 64), np.float32), np.ones((1, 64), np.float32))
 """
 
 

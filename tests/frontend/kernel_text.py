@@ -36,7 +36,7 @@ def launch(kernel, a=0, b=0, dtype=np.int64):
     """The output, and the findings."""
     out = np.zeros(16, dtype)
     with findings.capture() as found:
-        kernel(out, a, b)
+        kernel[1](out, a, b)
     return out.tolist(), found
 
 

@@ -99,7 +99,7 @@ FAULTS = [
 def test_fault(body, kind, words):
     kernel, out = kernel_of(f"out[1] = 1\n{body}", prelude=PRELUDE, T=T), np.zeros(16, np.int64)
     with pytest.raises(kind) as caught:
-        kernel(out, 1, 1)
+        kernel[1](out, 1, 1)
     assert words in str(caught.value)
     quoted = caught.value.location.text.strip()
     assert quoted == body.splitlines()[-1] or quoted.endswith("# here")

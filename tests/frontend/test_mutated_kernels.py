@@ -116,7 +116,7 @@ def outcome_of(text):
         except SyntaxError:
             return "not Python"
         try:
-            kernel(x, out, 9)
+            kernel[1](x, out, 9)
         except errors.RuntimeFailure:
             return "ended by the machine"
         except errors.PyptoProError as error:

@@ -90,7 +90,7 @@ def run(kernel, turns, inner=3):
     a, b = (generator.integers(-3, 4, (rows, N)).astype(np.float32) for rows in (turns * N, N))
     out = np.zeros_like(a)
     with findings.capture() as found:
-        kernel(a, b, out, inner)
+        kernel[1](a, b, out, inner)
     return np.array_equal(out, np.maximum(a @ b, 0) @ b), [finding.kind for finding in found]
 
 
@@ -147,7 +147,7 @@ def test_stages_may_hand_over_through_global_memory(release):
     a = np.random.default_rng(0).integers(-3, 4, (5, N, N)).astype(np.float32)
     workspace, out = np.zeros((2, N, 2 * N), np.float32), np.zeros_like(a)
     with findings.capture() as found:
-        squares(a.reshape(-1, N), workspace, out.reshape(-1, N))
+        squares[1](a.reshape(-1, N), workspace, out.reshape(-1, N))
     assert {finding.kind for finding in found} == (set() if release else {"race"})
     np.testing.assert_array_equal(workspace[:, :, :N], a[[4, 3]])
     assert not release or np.array_equal(out, a @ a)
@@ -181,7 +181,7 @@ def test_a_later_stage_runs_preload_turns_behind_with_its_own_arguments():
                 log_turn(out, cursor, 20 + n)
 
     out = np.zeros(32, np.int64)
-    order(out, np.zeros(32, np.int64))
+    order[1](out, np.zeros(32, np.int64))
     assert out[:10].tolist() == [0, 1, 2, 10, 3, 11, 12, 13, 20, 21]
 
 
@@ -194,7 +194,7 @@ def test_a_stage_under_a_run_time_condition_is_refused():
                     idle()
 
     with pytest.raises(errors.InvalidOperation, match="run-time condition"):
-        sometimes(3)
+        sometimes[1](3)
 
 
 def test_bad_options_are_refused():
@@ -225,4 +225,4 @@ def test_a_delayed_stage_cannot_take_a_view_that_the_loop_makes():
                 clear(tile[row : row + 1, :])
 
     with pytest.raises(errors.InvalidOperation, match="made inside the pipelined loop"):
-        kernel()
+        kernel[1]()

@@ -20,7 +20,7 @@ for n in pl.range(3):
 
 def run(kernel, *arguments):
     with findings.capture() as found:
-        kernel(*arguments)
+        kernel[1](*arguments)
     return found
 
 

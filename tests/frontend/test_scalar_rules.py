@@ -128,7 +128,7 @@ def test_a_nan_argument_keeps_its_bits():
     bits = np.array([0x7FC12345, 0xFFC00001], np.uint32)
     kernel = kernel_of(stores("ab"), result="FP32", left="FP32", right="FP32")
     out = np.zeros(16, np.float32)
-    kernel(out, *bits.view(np.float32).tolist())
+    kernel[1](out, *bits.view(np.float32).tolist())
     np.testing.assert_array_equal(out.view(np.uint32)[:2], bits)
 
 

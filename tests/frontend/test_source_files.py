@@ -73,4 +73,4 @@ def test_missing_source_is_named_as_the_cause():
     names = {}
     exec(compile(TEXT.format(coding="utf-8", addend=1), "<no file>", "exec"), names)
     with pytest.raises(errors.NotSupported, match="keeps no source"):
-        names["make"]()(np.zeros(16, np.int64), 0, 0)
+        names["make"]()[1](np.zeros(16, np.int64), 0, 0)

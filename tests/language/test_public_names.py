@@ -104,7 +104,7 @@ def test_an_older_call_works_except_under_strict(loaded):
         assert_clean(copy, ramp(16, 16), out)
     np.testing.assert_array_equal(out, ramp(16, 16))
     with jumar.options(strict=True), pytest.raises(errors.NotSupported, match="has been removed"):
-        copy(ramp(16, 16), out)
+        copy[1](ramp(16, 16), out)
 
 
 def test_an_older_scale_keyword_names_the_new_one():
@@ -114,7 +114,7 @@ def test_an_older_scale_keyword_names_the_new_one():
             pl.store(out, pl.make_tile(vec(16, 16), addr=0), [0, 0], pre_quant_scalar=0x40000000)
 
     with pytest.raises(errors.InvalidArgument, match="hint: pass it as scale="):
-        kernel(zeros(16, 16))
+        kernel[1](zeros(16, 16))
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_strict_warns_of_overlapping_tiles_without_a_common_mutex(strict, ids, e
 
     with jumar.options(strict=strict), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", errors.PyptoProWarning)
-        kernel()
+        kernel[1]()
     assert [warning.category for warning in caught] == expected
 
 

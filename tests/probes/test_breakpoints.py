@@ -287,7 +287,7 @@ def test_a_real_type_error_in_a_loop_is_still_raised():
                 value = x
 
     with pytest.raises(errors.InvalidVal, match="Inconsistent types"):
-        wrong(ramp(4, 16))
+        wrong[1](ramp(4, 16))
 
 
 def test_registers_and_masks_are_arrays(stops):

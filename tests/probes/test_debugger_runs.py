@@ -24,7 +24,7 @@ def square(out: pl.Tensor[[4], pl.DT_INT32]):
 
 def test_square():
     out = np.zeros(4, np.int32)
-    square(out)
+    square[1](out)
     print("result", out, "jumar.probes" in sys.modules)
 
 if __name__ == "__main__":
@@ -87,6 +87,6 @@ def test_only_a_run_that_asks_gets_other_code(monkeypatch, capsys):
     monkeypatch.setattr(codegen, "generate", lambda *a, **k: texts.append(generate(*a, **k)) or texts[-1])
     for options in ({}, {"watches": ["out[0]"]}, {"watches": ["out[1]"]}, {"first_nan": True}, {}):
         with jumar.options(**options):
-            kernel(zeros(4))
+            kernel[1](zeros(4))
     assert ["jumar_hook" in text.instructions + text.programs for text in texts] == [False, True, True]
     assert capsys.readouterr().err.count("jumar: ") == 3

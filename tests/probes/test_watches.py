@@ -126,7 +126,7 @@ def test_simt_writes_name_their_thread(capsys):
 def test_an_element_outside_the_shape_is_refused_before_the_launch(element):
     out = zeros(8, 32)
     with jumar.options(watches=[element]), pytest.raises(errors.InvalidArgument, match=r"shape \[8, 32\]"):
-        accumulate(ramp(8, 32), out)
+        accumulate[1](ramp(8, 32), out)
     assert not out.any()
 
 

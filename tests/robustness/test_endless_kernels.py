@@ -126,10 +126,10 @@ def test_one_enormous_fill_is_cut_short(value):
             pl.init_output(out, size=n, value=value)
 
     out, part = np.zeros(1 << 29, np.int32), 9_000_001
-    kernel(out, part)
+    kernel[1](out, part)
     assert (out[:part] == value).all() and out[part] == 0
     with jumar.capture_findings(), jumar.options(timeout=0.001), pytest.raises(RuntimeFailure):
-        kernel(out, out.size)
+        kernel[1](out, out.size)
     assert out[-1] == 0
 
 

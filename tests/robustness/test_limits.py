@@ -14,7 +14,7 @@ GROUP = "pl.make_tile_group(type=pl.TileType(shape=[1, 8], dtype=pl.DT_FP32), ad
 VECTOR, THREADS = "@pl.vector_function\n", '@pl.vector_function(mode="simt", max_threads={})\n'
 
 
-def kernel(body, before="", launch="kernel(out)"):
+def kernel(body, before="", launch="kernel[1](out)"):
     head = "@pl.jit\ndef kernel(out: pl.Tensor[[8], pl.DT_INT64]):\n    with pl.section_vector():\n"
     return f"{before}\n{head}{textwrap.indent(body, ' ' * 8)}\n{launch}\n"
 

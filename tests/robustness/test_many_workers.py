@@ -24,7 +24,7 @@ def stray(out: pl.Tensor[[4], pl.DT_INT64], index: pl.DT_INT64):
 
 
 def test_stray(worker_id):
-    stray(np.zeros(4, np.int64), 4)
+    stray[1](np.zeros(4, np.int64), 4)
     facts = [str(cache.directory()), options.current().threads]
     pathlib.Path(f"{worker_id}.json").write_text(json.dumps(facts))
 """

@@ -54,7 +54,7 @@ def test_a_move_within_ub_takes_no_layout_of_scales(source):
             pl.move(b, a)
 
     with pytest.raises(ValueError, match="must have layout .* got ZZ"):
-        kernel(np.zeros(1, np.int32))
+        kernel[1](np.zeros(1, np.int32))
 
 
 @pytest.mark.parametrize("row", [1, 2**56 + 1, 2**57 + 1, 2**58 + 1])
@@ -69,6 +69,6 @@ def test_a_far_row_does_not_wrap_back_into_the_tensor(row):
 
     out = np.zeros((1, 8), np.int32)
     with jumar.capture_findings() as found:
-        kernel(np.arange(16, dtype=np.int32), out, row)
+        kernel[1](np.arange(16, dtype=np.int32), out, row)
     assert [f.kind for f in found if f.severity == "error"] == ([] if row == 1 else ["out-of-bounds"])
     assert (out.tolist() == [list(range(8, 16))]) == (row == 1)

@@ -25,7 +25,7 @@ def fill(
 
 def test_positional_keyword_and_default_arguments():
     out = np.zeros((4, 8), np.float32)
-    fill(out, 1.5)
+    fill[1](out, 1.5)
     fill[1](start=np.int64(30), value=2, out=out)
     assert out.ravel().tolist() == [1.5] * 30 + [2.0] * 2
 
@@ -36,7 +36,7 @@ def test_dlpack_and_npu_tensors_are_written_in_place():
             self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
     array, tensor = np.zeros((4, 8), np.float32), torch.zeros(4, 8, device="npu")
-    fill(Foreign(array), 3.0)
+    fill[1](Foreign(array), 3.0)
     fill[None, 1](tensor, 4.0)
     assert (array == 3).all() and (tensor.cpu() == 4).all()
 
@@ -67,7 +67,7 @@ def read_only(array):
 def test_a_bad_argument_is_refused_at_its_line_and_nothing_is_written(make, rest, error, words, line):
     out = make()
     with pytest.raises(error, match=words) as raised:
-        fill(out, *rest)
+        fill[1](out, *rest)
     assert raised.value.location.text.strip().startswith(line)
     assert not np.asarray(out).any()
 
@@ -81,7 +81,7 @@ def test_bad_brackets(items):
 def test_a_strided_argument_is_taken_as_dense_with_a_warning():
     whole = np.zeros((4, 16), np.float32)
     with jumar.capture_findings() as found:
-        fill(whole[:, :8], 1.0)
+        fill[1](whole[:, :8], 1.0)
     assert whole.ravel().tolist() == [1.0] * 32 + [0.0] * 32
     assert [(f.kind, f.severity) for f in found] == [("misuse", "warning")]
     assert "not contiguous" in found[0].message
@@ -95,7 +95,7 @@ def count_blocks(out: pl.Tensor[[128, 8], pl.DT_INT64]):
 
 @pytest.mark.parametrize(
     ("chosen", "blocks"),
-    [({}, 1), ({"default_blocks": "all"}, 64), ({"default_blocks": "all", "chip": "950-28"}, 56)],
+    [({}, 64), ({"default_blocks": "1"}, 1), ({"chip": "950-28"}, 56)],
 )
 def test_default_blocks(chosen, blocks):
     out = np.zeros((128, 8), np.int64)
@@ -120,7 +120,7 @@ def test_static_sizes_are_compiled_once_each():
 
     for shape in [(1, 2, 3), (4, 2, 3), (4, 2, 5)]:
         x = np.zeros(shape, np.int64)
-        measure(x)
+        measure[1](x)
         assert x.flat[0] == int("".join(map(str, shape)))
     assert measure.static_shapes_seen == [{"x": (None, 2, 3)}, {"x": (None, 2, 5)}]
 
@@ -143,18 +143,18 @@ def look_up(out: pl.Tensor[[1], pl.DT_FP32], tiling: Tiling):
 def test_tiling_data_is_read_at_run_time():
     out = np.zeros(1, np.float32)
     for tiling, expected in [(Tiling(2, 0.5, False, [1, 2, 7]), 3.5), (Tiling(0, 2, True, (3, 0, 0)), -6)]:
-        look_up(out, tiling)
+        look_up[1](out, tiling)
         assert out[0] == expected
 
 
 def test_bad_tiling_data():
     out = np.zeros(1, np.float32)
     with pytest.raises(ValueError, match="field table: expected a sequence of 3"):
-        look_up(out, Tiling(0, 1.0, False, [1, 2]))
+        look_up[1](out, Tiling(0, 1.0, False, [1, 2]))
     with pytest.raises(TypeError, match="expected a Tiling"):
-        look_up(out, 3)
+        look_up[1](out, 3)
     with jumar.capture_findings() as found:
-        look_up(out, Tiling(1 << 40, 1.0, False, [1, 2, 3]))
+        look_up[1](out, Tiling(1 << 40, 1.0, False, [1, 2, 3]))
     assert [f.kind for f in found] == ["out-of-bounds"]
 
 
@@ -214,7 +214,7 @@ def test_kernels_of_one_factory_keep_their_own_values():
 
     for size, value in [(3, 7), (3, 8), (5, 7)]:
         out = np.zeros(size, np.int32)
-        make(size, value)(out)
+        make(size, value)[1](out)
         assert out.tolist() == [value] * size
 
 
@@ -226,7 +226,7 @@ def test_an_absent_tensor_is_none_in_the_kernel():
 
     out = np.zeros(1, np.int32)
     for bias, expected in [(None, 1), (np.zeros(3, np.float32), 2)]:
-        has_bias(bias, out)
+        has_bias[1](bias, out)
         assert out[0] == expected
 
 

@@ -22,7 +22,7 @@ def kernel(out: pl.Tensor[[1], pl.DT_INT32], x: pl.DT_INT32):
         pl.init_output(out, size=1, value=helper(x))
 
 out = np.zeros(1, np.int32)
-kernel(out, 10)
+kernel[1](out, 10)
 print(out[0])
 """
 
@@ -44,7 +44,7 @@ def launch_new_kernel(value):
             pl.init_output(out, size=1, value=value)
 
     out = np.zeros(1, np.int32)
-    kernel(out)
+    kernel[1](out)
     return out[0]
 
 
@@ -112,7 +112,7 @@ def test_a_rebound_closure_value_or_helper_is_noticed():
 
     def result():
         out = np.zeros(1, np.int32)
-        kernel(out, 100)
+        kernel[1](out, 100)
         return out[0]
 
     assert result() == 111

@@ -21,8 +21,8 @@ def test_a_removed_name_inside_a_kernel_warns_once():
 
     out = np.zeros(1, np.int32)
     with pytest.warns(DeprecationWarning) as warned:
-        kernel(out)
-        kernel(out)
+        kernel[1](out)
+        kernel[1](out)
     assert out[0] == 7
     assert [warning.lineno for warning in warned] == [kernel.function.__code__.co_firstlineno + 3]
 

@@ -148,7 +148,7 @@ def test_the_older_spelling_works_except_under_strict():
         assert_clean(kernel, x)
     np.testing.assert_array_equal(x, 2 * ramp(8))
     with options.override(strict=True), pytest.raises(errors.NotSupported, match="simt.launch"):
-        kernel(x)
+        kernel[1](x)
 
 
 @pl.vector_function(mode="simt", max_threads=32)
@@ -249,7 +249,7 @@ def test_misplaced_simt_code_is_rejected_at_its_line(body, error, words):
             body(x)
 
     with pytest.raises(error, match=words) as raised:
-        kernel(np.zeros(4, np.int32))
+        kernel[1](np.zeros(4, np.int32))
     assert raised.value.location.file == __file__
 
 
@@ -356,7 +356,7 @@ def test_a_vector_function_of_tile_ops(faulty):
     x = ramp(1, 8)
     if faulty:
         with pytest.raises(errors.InvalidOperation, match="does not run on V"):
-            kernel(x)
+            kernel[1](x)
     else:
         assert_clean(kernel, x)
         np.testing.assert_array_equal(x, ramp(1, 8) ** 2 + 1)

@@ -43,7 +43,7 @@ def test_bad_formats_are_rejected(text, error):
         pl.printf(text, value)
 
     with pytest.raises(error):
-        show(1)
+        show[1](1)
 
 
 def test_a_failed_assertion_prints_and_goes_on(capsys):
@@ -70,7 +70,7 @@ def test_a_trap_ends_the_launch():
 
     out = zeros(4, 8, dtype=np.int32)
     with findings.capture(), pytest.raises(RuntimeError, match=r"pl\.trap\(\)"):
-        guarded(out, 1)
+        guarded[1](out, 1)
     assert not out.any()
     assert_clean(guarded, out, 0)
     assert out[0, 0] == 1

@@ -51,7 +51,7 @@ def test_bad_flags_are_rejected(on_cube, setter, waiter, id, error, words):
             pl.system.sync_src(set_pipe=setter, wait_pipe=waiter, event_id=id)
 
     with pytest.raises(error, match=words):
-        (cube if on_cube else vector)()
+        (cube if on_cube else vector)[1]()
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_bad_events_are_rejected(pipe, id, mode, error):
             pl.system.set_cross_core(pipe=pipe, event_id=id, sync_mode=mode)
 
     with pytest.raises(error):
-        kernel()
+        kernel[1]()
 
 
 @pl.jit

@@ -22,7 +22,7 @@ def by_op(estimate, field):
 def test_a_chain_on_one_core():
     # 25,600 bytes at 100 a cycle are 256 cycles; 100 registers are 135. Each result then takes 15 cycles to
     # reach the next pipe, and each transfer's 550 more.
-    estimate = estimate_of(chain, *arrays())
+    estimate = estimate_of(chain[1], *arrays())
     assert by_op(estimate, "busy") == {"load": 256, "add": 135, "store": 256}
     assert by_op(estimate, "stall") == {"load": 0, "add": 821, "store": 971}
     assert by_op(estimate, "critical") == {"load": 821, "add": 150, "store": 806}
@@ -59,7 +59,7 @@ def test_a_product_through_the_cube(dtype, depth, steps):
             order(pl.PipeType.MTE1, pl.PipeType.M)
             pl.matmul(total, left, right)
 
-    assert estimate_of(product).cycles == (39 + 16384 // 256) + 15 + (20 + 8 * 4 * steps)
+    assert estimate_of(product[1]).cycles == (39 + 16384 // 256) + 15 + (20 + 8 * 4 * steps)
 
 
 def test_a_vector_function_goes_at_the_pace_of_its_busiest_port():
@@ -77,7 +77,7 @@ def test_a_vector_function_goes_at_the_pace_of_its_busiest_port():
             passes(tile)
 
     # Two ports share 1 + 1 + 4 cycles of arithmetic a pass. Making the mask may take one more.
-    assert estimate_of(kernel).cycles - (35 + 100 * 3) in (0, 1)
+    assert estimate_of(kernel[1]).cycles - (35 + 100 * 3) in (0, 1)
 
 
 @pytest.mark.parametrize(("columns", "cycles"), [(32, 328), (64, 167), (128, 328)])
@@ -105,7 +105,7 @@ def test_the_l2_cache_holds_what_fits():
                 pl.system.bar_mte2()
 
     for rows, cached in ((1024, 128 << 20), (1025, 0)):
-        assert estimate_of(twice, np.zeros((rows, 32768), np.float32)).cached_bytes == cached
+        assert estimate_of(twice[1], np.zeros((rows, 32768), np.float32)).cached_bytes == cached
 
 
 def test_each_optimisation_moves_the_estimate_its_way():

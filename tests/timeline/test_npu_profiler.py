@@ -24,9 +24,9 @@ def test_the_files_hold_the_estimate(tmp_path, capsys):
     config = profiler._ExperimentalConfig(aic_metrics=profiler.AiCMetrics.L2Cache)
     handler = profiler.tensorboard_trace_handler(tmp_path)
     with profiler.profile(on_trace_ready=handler, experimental_config=config) as profile:
-        chain(x, out)
-        chain(x, out)
-    chain(x, out)
+        chain[1](x, out)
+        chain[1](x, out)
+    chain[1](x, out)
     [[first, second]] = tables(tmp_path)
     assert (first["Name"], first["Accelerator Core"], first["Block Dim"]) == ("chain", "AI_VECTOR_CORE", "1")
     assert float(first["Duration(us)"]) == round(1777 / 1650, 3)
@@ -47,7 +47,7 @@ def test_only_the_scheduled_steps_are_recorded(tmp_path):
         schedule=plan, on_trace_ready=profiler.tensorboard_trace_handler(tmp_path)
     ) as profile:
         for _ in range(14):
-            chain(*arrays())
+            chain[1](*arrays())
             profile.step()
     assert [[row["Step Id"] for row in table] for table in tables(tmp_path)] == [["3", "4"], ["7", "8"]]
 
@@ -62,7 +62,7 @@ def test_a_schedule_is_that_of_torch(more):
 
 def test_a_name_is_no_formula(tmp_path):
     with profiler.profile() as profile:
-        chain(*arrays())
+        chain[1](*arrays())
     profile._launches[0].estimate.kernel = '=cmd("x"),1'
     profile_files.write_all(tmp_path / "a_ascend_pt/ASCEND_PROFILER_OUTPUT", profile._launches)
     assert tables(tmp_path)[0][0]["Name"] == '\'=cmd("x"),1'

@@ -54,7 +54,7 @@ def point_at(page, op):
 
 
 def test_an_instruction_leads_to_its_line_and_to_its_cause(open_page):
-    chain(*arrays())
+    chain[1](*arrays())
     page = open_page()
     assert "1.08 µs" in page.inner_text("header") and "estimate" in page.inner_text("header")
     page.mouse.click(*point_at(page, "store"))
@@ -68,7 +68,7 @@ def test_an_instruction_leads_to_its_line_and_to_its_cause(open_page):
 
 
 def test_the_wheel_zooms_around_the_pointer_and_a_drag_pans(open_page):
-    chain(*arrays())
+    chain[1](*arrays())
     page = open_page()
     x, y = point_at(page, "add")
     page.mouse.move(x, y)
@@ -84,7 +84,7 @@ def test_the_wheel_zooms_around_the_pointer_and_a_drag_pans(open_page):
 
 
 def test_source_stays_text(open_page):
-    chain(*arrays())
+    chain[1](*arrays())
     page = open_page()
     page.mouse.click(*point_at(page, "add"))
     for pane in ("#source", "#selection"):
@@ -93,7 +93,7 @@ def test_source_stays_text(open_page):
 
 
 def test_launches_findings_and_memory(open_page):
-    for launch in (make_stream(1280, 2), racy, racy):
+    for launch in (make_stream(1280, 2)[1], racy[1], racy[1]):
         launch(*arrays())
     page = open_page()
     expected = {"Critical path": "store", "Stalls": "load at", "Memory": "slots[1]", "Model": "assumed"}
@@ -117,5 +117,5 @@ def test_a_million_instructions_open_and_the_page_says_what_it_left_out(open_pag
 def test_nothing_to_show(open_page, tmp_path):
     trace_file.start(tmp_path / "trace.html")
     assert "launched no kernel" in open_page().inner_text("body")
-    many(0)
+    many[1](0)
     assert "0 instructions" in open_page().inner_text("header")

@@ -34,7 +34,7 @@ def run(tmp_path, code, *flags):
 
 
 def test_the_events_of_a_chain(trace):
-    chain(*arrays())
+    chain[1](*arrays())
     load, add, store = instructions(trace)
     assert [(e["name"], e["ts"], e["dur"]) for e in (load, add, store)] == [
         ("load", 0, 0.155),
@@ -78,19 +78,19 @@ def test_beyond_the_cap_whole_cores_are_kept(trace, monkeypatch, most, kept, cor
 
 def test_a_deadlock_leaves_what_ran(trace):
     with jumar.capture_findings(), pytest.raises(RuntimeFailure, match="deadlock"):
-        stuck(*arrays())
+        stuck[1](*arrays())
     assert [e["name"] for e in instructions(trace)] == ["load"]
     assert not chrome.read(trace)[0].is_complete
 
 
 def test_a_deleted_file_is_started_again_and_a_changed_one_is_left_alone(trace):
-    chain(*arrays())
+    chain[1](*arrays())
     trace.unlink()
-    chain(*arrays())
+    chain[1](*arrays())
     assert len(chrome.read(trace)) == 1
     trace.write_text("mine\n")
     with pytest.raises(ValueError, match="something else has changed it"):
-        chain(*arrays())
+        chain[1](*arrays())
     assert trace.read_text() == "mine\n"
 
 
@@ -107,9 +107,9 @@ def test_children_add_to_the_file_and_a_kill_loses_nothing(tmp_path):
     (tmp_path / "t.json").write_text("an earlier run")
     code = """
 import subprocess, sys
-chain(*arrays())
-subprocess.run([sys.executable, "-c", "from timed_kernels import *; many(3)"])
-chain(*arrays())
+chain[1](*arrays())
+subprocess.run([sys.executable, "-c", "from timed_kernels import *; many[1](3)"])
+chain[1](*arrays())
 os.kill(os.getpid(), signal.SIGKILL)
 """
     assert run(tmp_path, code, "--trace", "t.json").returncode == -9
@@ -138,7 +138,7 @@ def test_a_race_is_no_way_to_win_a_comparison(tmp_path, capsys):
     paths = [tmp_path / "a.json", tmp_path / "b.json"]
     for kernel, path in zip((chain, racy), paths, strict=True):
         with jumar.options(trace=path), jumar.capture_findings():
-            kernel(*arrays())
+            kernel[1](*arrays())
         assert ("it has a race" in capsys.readouterr().err) == (kernel is racy)
     cli.main(["compare", *map(str, paths)])
     text = capsys.readouterr().out
@@ -150,8 +150,8 @@ def test_compare(tmp_path, capsys):
     for buffers, path in enumerate(paths, 1):
         with jumar.options(trace=path):
             if buffers == 1:
-                many(1)
-            make_stream(1024, buffers)(*arrays(64, 8192))
+                many[1](1)
+            make_stream(1024, buffers)[1](*arrays(64, 8192))
     a, b = (chrome.read(path)[-1].cycles for path in paths)
     assert cli.main(["compare", *map(str, paths)]) == 0
     text = capsys.readouterr().out
@@ -172,7 +172,7 @@ def test_compare(tmp_path, capsys):
     ],
 )
 def test_compare_refuses_other_files(trace, capsys, damage, words):
-    chain(*arrays())
+    chain[1](*arrays())
     other = trace.with_name("other.json")
     other.write_text(damage(trace.read_text()))
     with pytest.raises(SystemExit) as exit:

@@ -32,13 +32,13 @@ def host():
 
 def test_a_kernel_writes_through_a_view(host):
     both = torch.zeros(2, 16, 32, dtype=torch.float16, device="npu")
-    double(host.npu(), both[1])
+    double[1](host.npu(), both[1])
     assert torch.equal(both.cpu(), torch.stack([host * 0, host * 2]))
 
 
 def test_a_kernel_sees_the_fractals_of_an_nz_tensor(host):
     out = torch.empty_like(host, device="npu")
-    double(torch_npu.npu_format_cast(host.npu(), 29), out)
+    double[1](torch_npu.npu_format_cast(host.npu(), 29), out)
     assert torch.equal(out.cpu(), 2 * torch.cat(host.split(16, dim=1)).reshape(16, 32))
 
 
@@ -58,7 +58,7 @@ def test_torch_and_kernels_agree_on_the_nz_layout(dtype, element, strip):
 
     values = (torch.arange(32 * 64) % 127).reshape(32, 64).to(dtype)
     out = torch_npu.empty_with_format([16, strip], dtype=dtype, acl_format=29)
-    cut(torch_npu.npu_format_cast(values.npu(), 29), out)
+    cut[1](torch_npu.npu_format_cast(values.npu(), 29), out)
     assert torch.equal(out.cpu(), values[16:, 32 : 32 + strip])
 
 
@@ -66,7 +66,7 @@ def test_a_graph_replays_kernels_between_torch_ops(host):
     x, graph = torch.zeros_like(host, device="npu"), torch.npu.NPUGraph()
     with torch.npu.graph(graph):
         doubled = torch.empty_like(x)
-        double(x + 1, doubled)
+        double[1](x + 1, doubled)
         result = -doubled
     for values in (host, host / 4):
         x.copy_(values)

@@ -51,7 +51,7 @@ def test_only_the_valid_window_travels(dtype, host):
     x, out = numbers((10, 41), host), np.full((9, 50), 7, host)
     expected = out.copy()
     expected[1:6, 5:42] = x[2:7, 3:40]
-    window_copy(dtype)(x, out, 2, 5)
+    window_copy(dtype)[1](x, out, 2, 5)
     np.testing.assert_array_equal(out, expected)
 
 
@@ -86,19 +86,19 @@ def test_many_rows_of_any_width():
             x, out = numbers((rows, columns + 3), np.int8), np.full((26, 170), -1, np.int8)
             expected = out.copy()
             expected[1 : rows + 1, 5 : columns + 5] = x[:, 3:]
-            kernel(x, out)
+            kernel[1](x, out)
             np.testing.assert_array_equal(out, expected)
 
 
 def test_an_empty_window_touches_nothing_wherever_it_lies():
     out = np.zeros((9, 50), np.float32)
-    window_copy(pl.DT_FP32)(numbers((10, 41), np.float32), out, 10**12, 0)
+    window_copy(pl.DT_FP32)[1](numbers((10, 41), np.float32), out, 10**12, 0)
     assert not out.any()
 
 
 def test_a_window_that_leaves_one_axis_is_reported_and_still_copied(found):
     x, out = numbers((10, 41), np.int32), np.zeros((9, 40), np.int32)
-    window_copy(pl.DT_INT32)(x, out, 0, 2)
+    window_copy(pl.DT_INT32)[1](x, out, 0, 2)
     assert "`out`" in take(found, "out-of-bounds", "5 to 41 on axis 1").message
     np.testing.assert_array_equal(out[2, :2], x[0, 38:40])
 
@@ -114,7 +114,7 @@ def test_order_and_tile_offsets_pick_axes_and_tiles():
     x, out = numbers((2, 12, 3, 32), np.float32), np.zeros((8, 2, 48), np.float32)
     expected = out.copy()
     expected[4:, 1, 32:] = x[1, 8:, 1, 16:]
-    kernel(x, out)
+    kernel[1](x, out)
     np.testing.assert_array_equal(out, expected)
 
 
@@ -136,7 +136,7 @@ def test_a_vector_becomes_a_row_or_a_column():
             pl.store(column, down, [0, 0])
 
     x, row, column = numbers((40,), np.float32), np.zeros(16, np.float32), np.zeros((16, 1), np.float32)
-    kernel(x, row, column)
+    kernel[1](x, row, column)
     np.testing.assert_array_equal(row, x[3:19])
     np.testing.assert_array_equal(column[:, 0], x[24:])
 
@@ -150,7 +150,7 @@ def test_a_strided_line_is_reported_because_the_chip_ignores_the_stride(found):
             pl.store(out, tile, [0, 0])
 
     x, out = numbers((4, 8, 2), np.float32), np.zeros((4, 8), np.float32)
-    kernel(x, out)
+    kernel[1](x, out)
     take(found, "misuse", "stride 2")
     np.testing.assert_array_equal(out, x.reshape(4, 16)[:, :8])
 
@@ -170,7 +170,7 @@ def test_a_load_pads_each_row_to_a_whole_block(pad, value):
             pl.store(out, tile, [0, 0])
 
     x, out = numbers((2, 11), np.float32), np.ones((2, 16), np.float32)
-    kernel(x, out)
+    kernel[1](x, out)
     np.testing.assert_array_equal(out, np.pad(x, [(0, 0), (0, 5)], constant_values=value))
 
 
@@ -185,7 +185,7 @@ def test_set_stride_changes_the_step_but_not_the_offset():
 
     x, out = numbers((16, 8), np.float32), np.zeros((3, 8), np.float32)
     with pytest.deprecated_call():
-        kernel(x, out)
+        kernel[1](x, out)
     np.testing.assert_array_equal(out, x[1:10:4])
 
 
@@ -203,7 +203,7 @@ def test_a_move_arranges_rows_as_fractals(dtype, host, layout):
             pl.store(out, raw, [0, 0])
 
     x, out = numbers((32, 64), host), np.zeros((32, 64), host)
-    kernel(x, out)
+    kernel[1](x, out)
     np.testing.assert_array_equal(out.ravel(), nz(x if layout is pl.NZ else x.T).ravel())
 
 
@@ -218,7 +218,7 @@ def test_a_window_of_one_nz_tensor_lands_in_another():
     x, expected = numbers((2, 48, 64), np.float16), np.zeros((32, 48), np.float16)
     out = expected.copy()
     expected[16:, 16:] = x[1, 32:, 16:48]
-    kernel(nz(x), out)
+    kernel[1](nz(x), out)
     np.testing.assert_array_equal(out, nz(expected))
 
 
@@ -235,9 +235,9 @@ def test_an_offset_extracts_from_a_larger_tile_and_inserts_into_one(found):
     x, out = numbers((8, 32), np.int32), np.zeros((8, 32), np.int32)
     expected = x.copy()
     expected[6:, 20:28] = x[1:3, 3:11]
-    kernel(x, out, 6)
+    kernel[1](x, out, 6)
     np.testing.assert_array_equal(out, expected)
-    kernel(x, out, 7)
+    kernel[1](x, out, 7)
     take(found, "out-of-bounds", "overruns `large`")
 
 
@@ -259,7 +259,7 @@ def test_four_bit_tensors_count_elements_but_older_kernels_count_bytes():
             pl.store(out, tile, [0, 0])
 
     x, out = numbers((4, 96), np.uint8), np.zeros((2, 2, 32), np.uint8)
-    today(x, out[0])
+    today[1](x, out[0])
     with pytest.deprecated_call():
-        older(x, out[1])
+        older[1](x, out[1])
     np.testing.assert_array_equal(out, [x[1:3, 32:64]] * 2)

@@ -37,7 +37,7 @@ class Options:
     trace: Path | None = None
     baseline: Path | None = None
     strict: bool = False
-    default_blocks: str = "1"
+    default_blocks: str = "all"
     chip: str = "950-32"
     threads: int = dataclasses.field(default_factory=default_threads)
     schedule_seed: int | None = None
@@ -155,9 +155,9 @@ SETTINGS = (
     Setting("baseline", "baseline", _file, "FILE", "an earlier report, whose findings are not raised again"),
     Setting("trace", "trace", _trace_file, "FILE",
             "write an estimated timeline: Chrome trace format (.json) or one page (.html)"),
-    Setting("strict", "strict", _switch, None, "reject what today's PyPTO Pro rejects"),
+    Setting("strict", "strict", _switch, None, "reject what only older versions of PyPTO Pro compile"),
     Setting("default_blocks", "default_blocks", _one_of("1", "all"), "1|all",
-            "the blocks that kernel(...) without brackets launches (default: 1)"),
+            "the blocks that kernel(...) without brackets launches (default: all that the chip holds)"),
     Setting("chip", "chip", _one_of("950-32", "950-28"), "CHIP",
             "950-32 (default: 32 cube and 64 vector cores) or 950-28"),
     Setting("threads", "threads", _threads, "N", "host threads (default: the CPUs that the process may use)"),
