@@ -1,0 +1,3 @@
+"""Exports the operator of another module."""
+
+from pad import pad_rows  # noqa: F401
