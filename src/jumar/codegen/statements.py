@@ -14,7 +14,7 @@ from jumar.emit.emitter import WORD
 from jumar.emit.formats import encode
 from jumar.emit.value import NATIVE_FLOATS
 from jumar.ir.expr import Apply, Array, Const, Element, Expr, Slot, Var
-from jumar.ir.program import Assign, Break, Continue, If, Inline, Loop, Scope, Statement
+from jumar.ir.program import Aside, Assign, Break, Continue, If, Inline, Loop, Scope, Statement
 
 
 class StatementWriter(ABC):
@@ -90,6 +90,9 @@ class StatementWriter(ABC):
         self._ends[scope] = self.emitter.fresh("end")
         self.write_all(scope.body)
         self.emitter.start(self._ends[scope])
+
+    def _write_aside(self, aside: Aside) -> None:
+        self.write_all(aside.statements)
 
     def _write_break(self, statement: Break) -> None:
         self.emitter.jump(self._ends[statement.target])

@@ -19,7 +19,7 @@ from jumar.frontend.joins import MismatchError, Partial, join_values, settle
 from jumar.frontend.names import belongs_to_language, reachable_names
 from jumar.frontend.source import function_ast, text_of
 from jumar.frontend.values import is_constant, literal, untyped
-from jumar.frontend.walker import Frame, Pipeline, Rule, Walker
+from jumar.frontend.walker import Frame, Moment, Pipeline, Rule, Walker
 from jumar.ir.builder import Call
 from jumar.ir.expr import Expr
 from jumar.ir.program import Break
@@ -286,9 +286,11 @@ def _inline(
 def run_body(walker: Walker) -> Any:
     """Compiles the function of the current frame, and returns its result."""
     frame, builder = walker.frame, walker.builder
-    body = frame.scope.body
+    body, definition = frame.scope.body, function_ast(frame.function)
     with builder.inside(body):
-        if not walker.run(function_ast(frame.function).body):
+        walker.reach(Moment.ENTERING, definition)
+        if not walker.run(definition.body):
+            walker.reach(Moment.RETURNING, definition)
             frame.returns.append((walker.edge(Break(frame.scope)), None))
     edges, results = [edge for edge, _ in frame.returns], [result for _, result in frame.returns]
     if len(edges) == 1 and edges[0].statements is body:

@@ -11,7 +11,7 @@ from jumar.frontend import portability
 from jumar.frontend.joins import Edge, LeftByLoop, LoopHeader, join_names
 from jumar.frontend.source import assigned_names, text_of
 from jumar.frontend.values import condition_of
-from jumar.frontend.walker import LoopContext, Rule, Walker
+from jumar.frontend.walker import LoopContext, Moment, Rule, Walker
 from jumar.ir.expr import Const, Expr, choose
 from jumar.ir.program import Assign, Break, Continue, If, Loop
 from jumar.ir.sites import Diagnostic, Site
@@ -29,14 +29,20 @@ _BAD_STEP = Diagnostic(
 
 def _if(walker: Walker, node: ast.If) -> bool:
     condition = condition_of(walker.visit(node.test))
+
+    def run(block: list[ast.stmt]) -> bool:
+        if block is node.orelse:
+            walker.reach(Moment.SKIPPING, node)
+        return walker.run(block)
+
     if isinstance(condition, bool):
-        return walker.run(node.body if condition else node.orelse)
+        return run(node.body if condition else node.orelse)
     branch, before, edges = If(condition), walker.frame.names, []
     walker.builder.add(branch)
     for statements, block in ((branch.then, node.body), (branch.otherwise, node.orelse)):
         walker.frame.names = dict(before)
         with walker.builder.inside(statements):
-            if not walker.run(block):
+            if not run(block):
                 edges.append(Edge(statements, None, walker.frame.names))
     if edges:
         walker.frame.names = join_names(edges, walker.location(node))
@@ -89,6 +95,7 @@ def _leave_if(walker: Walker, condition: Expr | bool) -> None:
         return
     context = walker.frame.loops[-1]
     with walker.builder.when(Const(BOOL, 1) if condition is True else condition):
+        walker.reach(Moment.SKIPPING, context.node)
         context.exits.append(walker.edge(Break(context.header.loop)))
 
 
@@ -146,6 +153,7 @@ def _return(walker: Walker, node: ast.Return) -> bool:
         value = None
     if value is not None and frame.caller is None:
         raise InvalidOperation("a kernel returns no value", hint="store the result in a tensor argument")
+    walker.reach(Moment.RETURNING, node, value)
     frame.returns.append((walker.edge(Break(frame.scope)), value))
     return True
 
@@ -171,6 +179,7 @@ def _with(walker: Walker, node: ast.With) -> bool:
         )
     walker.sections.add(section.core)
     if section.core is not builder.core:
+        walker.reach(Moment.SKIPPING, node)
         return False
     builder.section = section.core
     ended = walker.run(node.body)

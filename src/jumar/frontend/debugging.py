@@ -5,17 +5,19 @@ from __future__ import annotations
 import ast
 import builtins
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from jumar.base.errors import PyptoProError
 from jumar.frontend.joins import PEEKED, Partial, Pending, UnshowableError, settle
 from jumar.frontend.source import text_of
-from jumar.frontend.walker import Frame, Rule, Walker
+from jumar.frontend.walker import Frame, Listener, Moment, Walker
 from jumar.ir.builder import Probes
 from jumar.ir.program import KernelProgram
+
+Program = TypeVar("Program", bound=KernelProgram)
 
 
 def is_breakpoint(callee: Any) -> bool:
@@ -53,28 +55,32 @@ def _visible(walker: Walker, frame: Frame) -> dict[str, Any]:
     return names
 
 
-def instrument(program: KernelProgram, probes: Probes) -> None:
-    from jumar.probes import instrument
+def with_probes(build: Callable[[Probes], Program], probes: Probes) -> Program:
+    try:
+        program = build(probes)
+    except UnshowableError as error:
+        return with_probes(build, replace(probes, unshown=probes.unshown | {error.message}))
+    if probes.watches or probes.first_nan:
+        from jumar.probes import instrument
 
-    instrument.instrument(program, probes)
+        instrument.instrument(program, probes)
+    return program
 
 
-def with_line_breaks(rules: Mapping[type, Rule]) -> dict[type, Rule]:
-    """The rules, with a stop before each statement that `--break` names."""
-    return {
-        kind: partial(_stopping, rule) if issubclass(kind, ast.stmt) else rule for kind, rule in rules.items()
-    }
+def listeners(probes: Probes) -> list[Listener]:
+    return [_stop] if probes.breakpoints else []
 
 
-def _stopping(rule: Rule, walker: Walker, node: ast.stmt) -> Any:
+def _stop(walker: Walker, moment: Moment, node: ast.stmt, _result: Any) -> None:
     from jumar.probes import breakpoints
 
+    if moment is not Moment.BEFORE:
+        return
     header = getattr(node, "iter", None) or getattr(node, "test", None) or node
     last_line = node.lineno if isinstance(node, ast.With) else header.end_lineno or node.lineno
     requests = breakpoints.requests_at(walker.location(node).file, node.lineno, last_line)
     if requests:
         add_breakpoint(walker, node, requests)
-    return rule(walker, node)
 
 
 def check_for_nan(node: ast.AST, result: Any, values: Sequence[Any], keywords: Mapping[str, Any]) -> None:

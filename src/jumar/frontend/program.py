@@ -14,14 +14,13 @@ from jumar.base.errors import InvalidOperation, InvalidType, PyptoProError
 from jumar.base.locations import Location
 from jumar.frontend import assignments, calls, control, debugging, expressions, members
 from jumar.frontend.failures import located
-from jumar.frontend.joins import UnshowableError
 from jumar.frontend.names import Dependencies, reachable_names
 from jumar.frontend.pipeline.plan import make_plans
 from jumar.frontend.pipeline.schedule import Schedule
 from jumar.frontend.pipeline.survey import Survey
 from jumar.frontend.source import function_ast
 from jumar.frontend.walker import Frame, Pipeline, Walker
-from jumar.ir.builder import Builder, Call, Settings
+from jumar.ir.builder import Builder, Call, Probes, Settings
 from jumar.ir.program import CoreProgram, KernelProgram
 from jumar.ir.sites import Tables
 from jumar.ops import aicpu, simt
@@ -48,16 +47,11 @@ class _Compilation:
     argument_words: int
 
     def run(self, config: PipelineConfig | None) -> BuiltProgram:
-        probes = self.settings.probes
-        try:
-            program = self._planned(config)
-        except UnshowableError as error:
-            unshown = probes.unshown | {error.message}
-            self.settings = replace(self.settings, probes=replace(probes, unshown=unshown))
-            return self.run(config)
-        if probes.watches or probes.first_nan:
-            debugging.instrument(program, probes)
-        return program
+        def build(probes: Probes) -> BuiltProgram:
+            self.settings = replace(self.settings, probes=probes)
+            return self._planned(config)
+
+        return debugging.with_probes(build, self.settings.probes)
 
     def _planned(self, config: PipelineConfig | None) -> BuiltProgram:
         survey = None if config is None else Survey()
@@ -92,12 +86,19 @@ class _Compilation:
     ) -> tuple[BuiltProgram, set[CoreKind]]:
         """Also gives the kinds that the text turned out to have code for."""
         program, sections = BuiltProgram(self.start.op, {}, Tables(), self.argument_words), set[CoreKind]()
-        rules = debugging.with_line_breaks(_RULES) if self.settings.probes.breakpoints else _RULES
+        listeners = debugging.listeners(self.settings.probes)
         for kind in (kind for kind in CoreKind if kind in kinds):
             frame = Frame(self.kernel, dict(self.arguments))
             with self._builder(kind, program, mixed=len(kinds) > 1).activated() as builder:
                 walker = Walker(
-                    builder, frame, rules, self.constants, program.dependencies, sections, pipeline
+                    builder,
+                    frame,
+                    _RULES,
+                    self.constants,
+                    program.dependencies,
+                    sections,
+                    pipeline,
+                    listeners,
                 )
                 with self._in_mode():
                     calls.run_body(walker)

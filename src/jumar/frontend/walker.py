@@ -6,6 +6,7 @@ import ast
 import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from types import FunctionType
 from typing import Any, Protocol
 
@@ -23,6 +24,19 @@ from jumar.ops.resources.structs import like
 MAX_STEPS = 100_000  # statements and expressions, counted after inlining
 
 Rule = Callable[["Walker", Any], Any]
+
+
+class Moment(Enum):
+    """A point on a path through the text, where a probe may add code."""
+
+    ENTERING = auto()  # a function
+    BEFORE = auto()  # a statement
+    AFTER = auto()  # a statement that does not end its path
+    SKIPPING = auto()  # the body of an `if`, a loop or a section
+    RETURNING = auto()  # by a `return`, or from the end of a definition
+
+
+Listener = Callable[["Walker", Moment, Any, Any], None]  # given the node, and what a function returns
 
 
 class Pipeline(Protocol):
@@ -73,6 +87,7 @@ class Walker:
     dependencies: Dependencies
     sections: set[CoreKind] = field(default_factory=set)  # those that the text has, skipped or not
     pipeline: Pipeline | None = None
+    listeners: Sequence[Listener] = ()
     steps: int = 0
 
     def visit(self, node: ast.expr | ast.stmt) -> Any:
@@ -93,9 +108,15 @@ class Walker:
                     hint="call repeated helpers from a pl.range loop",
                     location=self.location(statement),
                 )
+            self.reach(Moment.BEFORE, statement)
             if self.visit(statement):
                 return True
+            self.reach(Moment.AFTER, statement)
         return False
+
+    def reach(self, moment: Moment, node: ast.stmt, result: Any = None) -> None:
+        for listener in self.listeners:
+            listener(self, moment, node, result)
 
     def location(self, node: ast.expr | ast.stmt) -> Location:
         return Location(

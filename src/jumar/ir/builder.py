@@ -14,7 +14,7 @@ from jumar.base.enums import CoreKind, PipeType
 from jumar.base.errors import InvalidOperation, NotSupported
 from jumar.base.locations import Location
 from jumar.ir.expr import Array, Const, Element, Expr, Index, Mode, Var, as_index
-from jumar.ir.program import Assign, Break, If, Inline, Issue, Loop, Statement, Subprogram, UnitFlags
+from jumar.ir.program import Aside, Assign, Break, If, Inline, Issue, Loop, Statement, Subprogram, UnitFlags
 from jumar.ir.records import Opcode
 from jumar.ir.sites import Diagnostic, Operand, Site, Tables
 from jumar.ir.values import Ptr, Tensor, Tile, TileField, TileType
@@ -39,8 +39,11 @@ class Probes:
     """What the debugger is asked to add to a kernel."""
 
     breakpoints: tuple[str, ...] = ()  # as `--break` takes them
-    watches: bool = False
+    watches: frozenset[str] = frozenset()  # names
+    questions: frozenset[str] = frozenset()  # the names that `--why` asks about
     first_nan: bool = False
+    coverage: bool = False
+    steps: bool = False  # once the kernel is known to have a breakpoint
     first_word: int = 0  # of the argument words that the debugger adds
     unshown: frozenset[str] = frozenset()  # names that have no single type where paths meet
 
@@ -147,6 +150,15 @@ class Builder:
         self.add(statement)
         with self.inside(statement.then):
             yield statement
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For a probe's statements. They count against no limit, and leave the current call as it is."""
+        aside, size, call = Aside(), self.size, self.call
+        self.statements.append(aside)
+        with self.inside(aside.statements):
+            yield
+        self.size, self.call = size, call
 
     @contextmanager
     def loop(self, start: Index, stop: Index, step: Index = 1) -> Iterator[Expr]:

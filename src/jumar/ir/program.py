@@ -89,7 +89,14 @@ class Issue:
     words: tuple[Expr, ...] = ()  # the operands of an instruction without work
 
 
-Statement = Assign | If | Loop | Scope | Break | Continue | Inline | Issue | Meet
+@dataclass(eq=False)
+class Aside:
+    """A probe's statements, which assign nothing. `walk` passes over them, so no estimate counts them."""
+
+    statements: list[Statement] = field(default_factory=list)
+
+
+Statement = Assign | If | Loop | Scope | Break | Continue | Inline | Issue | Meet | Aside
 
 
 @dataclass(eq=False)
@@ -121,6 +128,7 @@ class KernelProgram:
     cores: dict[CoreKind, CoreProgram]
     tables: Tables
     argument_words: int
+    rewrite: Callable[[str], str] = str  # a probe's last word on the LLVM text of each module
 
 
 def walk(statements: list[Statement]) -> Iterator[Statement]:

@@ -126,4 +126,5 @@ class Tables:
     allocations: list[Allocation] = field(default_factory=list)
     sync_uses: list[SyncUse] = field(default_factory=list)
     has_breakpoints: bool = False
+    probed: dict[Any, Any] = field(default_factory=dict)  # by kind of probe: what its launches need
     tensor_lists: set[int] = field(default_factory=set)  # the buffers that hold other tensors' addresses

@@ -16,8 +16,19 @@ from jumar.runtime.compiled import CompiledKernel
 from jumar.runtime.parameters import PtrParameter, TensorParameter, dense_strides
 
 
+def wanted(options: Options) -> Probes | None:
+    """What decides a kernel's probes, apart from its own `breakpoint()`s."""
+    if not options.debugging:
+        return None
+    return Probes(options.breakpoints, _names(options.watches), first_nan=options.first_nan)
+
+
+def _names(elements: Sequence[str]) -> frozenset[str]:
+    return frozenset(text.partition("[")[0].strip() for text in elements)
+
+
 def probes_for(options: Options, argument_words: int) -> Probes:
-    return Probes(options.breakpoints, bool(options.watches), options.first_nan, argument_words)
+    return replace(wanted(options) or Probes(), first_word=argument_words)
 
 
 def runner(

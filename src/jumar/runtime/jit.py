@@ -139,7 +139,7 @@ class Kernel:
         self, constants: dict[str, Any], static_shapes: dict[str, Any], chosen: options.Options
     ) -> CompiledKernel:
         checks = chosen.check != "off"
-        key = *constants.values(), *static_shapes.values(), checks, chosen.strict, *chosen.debugging
+        key = *constants.values(), *static_shapes.values(), checks, chosen.strict, debugging.wanted(chosen)
         if not self._is_current(key):
             with codegen.lock:
                 if not self._is_current(key):
