@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
-from jumar.base import options
+from jumar.base import options, outputs
 from jumar.compat import hook
 from jumar.findings import exit_status, journal, report, terminal
 from jumar.findings.finding import Finding, merge
@@ -21,6 +21,17 @@ from jumar.findings.report import Report
 
 # Settings that name files or CPUs of the controller's machine.
 _LOCAL_SETTINGS = ("report", "trace", "baseline", "threads")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main() -> int | None:
+    """Refuses a bad variable as `jumar run` does."""
+    try:
+        options.current()
+    except ValueError as error:
+        print(f"jumar: error: {error}", file=sys.stderr)
+        return 2
+    return None
 
 
 @pytest.hookimpl(trylast=True)
@@ -37,6 +48,8 @@ def pytest_configure(config: pytest.Config) -> None:
             from jumar.runtime import tracing
 
             tracing.begin(policy)
+    except outputs.OutputError as error:
+        _give_up(error)
     except ValueError as error:
         raise pytest.UsageError(f"jumar: {error}") from None
     exit_status.leave_run()
@@ -71,6 +84,17 @@ def _adopt_settings(settings: dict[str, Any], cleanups: ExitStack) -> None:
         hook.install()
 
 
+def _give_up(error: outputs.OutputError) -> NoReturn:
+    pytest.exit(f"jumar: {error}", returncode=2)
+
+
+def _append(path: Path, news: Report) -> None:
+    try:
+        report.append(path, news)
+    except outputs.OutputError as error:
+        _give_up(error)
+
+
 def _text(findings: list[Finding]) -> str:
     return "\n\n".join(terminal.plain_text(*group) for group in terminal.by_fix(findings))
 
@@ -93,7 +117,7 @@ class _Session:
             return
         path = entry.policy.report
         if path and not (self.is_worker and path == self.report_path):
-            report.append(path, entry.news)
+            _append(path, entry.news)
         (self.unsent if self.is_worker else self.total).extend(entry.news)
         # An exception fails the test by itself, unless the test expects it.
         self.failures += [finding for finding in entry.failures if finding not in entry.raised]
@@ -144,4 +168,4 @@ class _Session:
         news = Report.from_json(json.loads(text))
         self.total.extend(news)
         if self.report_path:
-            report.append(self.report_path, news)
+            _append(self.report_path, news)

@@ -24,7 +24,7 @@ def edited(path, old, new, **options):
 
 
 def test_an_error_is_printed_once_and_reported_with_its_count(racy, python, tmp_path):
-    (tmp_path / "r.json").write_text("an earlier report")
+    (tmp_path / "r.json").write_bytes(report.Report(7, launch(racy)).to_bytes())
     code = "import racy; racy.launch(); racy.launch(); print('went on')"
     result = python("-m", "jumar", "run", "--report", "r.json", "-c", code)
     assert (result.returncode, result.stdout) == (3, "went on\n")

@@ -59,7 +59,8 @@ def test_a_report_opens_whole(stored, name, found, held_back):
     ("name", "arguments", "count"), [("baseline.json", [], 2), ("report.json", ["overrun"], 3)]
 )
 def test_a_baseline_still_holds_back_its_findings(stored, name, arguments, count):
-    result = run(stored, "run", "--baseline", name, "--report", "new.json", "kernels.py", *arguments)
+    flags = ["--default-blocks", "1", "--baseline", name, "--report", "new.json"]
+    result = run(stored, "run", *flags, "kernels.py", *arguments)
     assert (result.returncode, result.stderr) == (0, "")
     new = report.read(stored / "new.json")
     assert (new.findings, len(new.baselined)) == ([], count)

@@ -89,7 +89,7 @@ def test_a_deleted_file_is_started_again_and_a_changed_one_is_left_alone(trace):
     chain[1](*arrays())
     assert len(chrome.read(trace)) == 1
     trace.write_text("mine\n")
-    with pytest.raises(ValueError, match="something else has changed it"):
+    with pytest.raises(ValueError, match="something other than Jumar's trace"):
         chain[1](*arrays())
     assert trace.read_text() == "mine\n"
 
@@ -104,7 +104,7 @@ def test_the_summary_is_printed_once_for_equal_launches(trace, capsys):
 
 
 def test_children_add_to_the_file_and_a_kill_loses_nothing(tmp_path):
-    (tmp_path / "t.json").write_text("an earlier run")
+    (tmp_path / "t.json").write_text(chrome.head() + chrome.tail(900))
     code = """
 import subprocess, sys
 chain[1](*arrays())

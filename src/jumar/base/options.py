@@ -13,6 +13,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from jumar.base import outputs
+
 LIST_SEPARATOR = ";"
 MAX_THREADS = 1024
 
@@ -33,6 +35,7 @@ class Options:
     """The settings in force for a launch. `SETTINGS` describes each."""
 
     check: str = "error"
+    fail_on: str = "error"
     report: Path | None = None
     trace: Path | None = None
     baseline: Path | None = None
@@ -73,10 +76,14 @@ def _file(text: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(text)))
 
 
+def _report_file(text: str) -> Path:
+    return outputs.named(text, outputs.REPORT)
+
+
 def _trace_file(text: str) -> Path:
     if not text.endswith((".json", ".html")):
         raise OptionError("expected a file name that ends in .json or .html")
-    return _file(text)
+    return outputs.named(text, outputs.trace_kind(text))
 
 
 def _threads(text: str) -> int:
@@ -151,7 +158,9 @@ SETTINGS = (
     Setting("check", "check", _one_of("error", "warn", "off"), "MODE",
             "error (default): print findings and exit 3 if one is an error; warn: only print them; "
             "off: no checks for races or unwritten data"),
-    Setting("report", "report", _file, "FILE", "write the findings as JSON, however the program ends"),
+    Setting("fail_on", "fail_on", _one_of("error", "warning"), "SEVERITY",
+            "error (default) or warning: the mildest finding that fails the run"),
+    Setting("report", "report", _report_file, "FILE", "write the findings as JSON, however the program ends"),
     Setting("baseline", "baseline", _file, "FILE", "an earlier report, whose findings are not raised again"),
     Setting("trace", "trace", _trace_file, "FILE",
             "write an estimated timeline: Chrome trace format (.json) or one page (.html)"),

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import jumar
 from jumar.base.options import OptionError
+from jumar.base.outputs import OutputError
 
 COMMANDS = {
     "run": "run a Python program whose kernels and npu device are served by Jumar",
@@ -34,6 +35,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv or ["--help"])
     try:
         return args.main(args)
-    except OptionError as error:
+    except (OptionError, OutputError) as error:
         args.parser.exit(2, f"{args.parser.prog}: error: {error}\n")
         raise

@@ -7,6 +7,7 @@ import contextlib
 import os
 import sys
 
+from jumar.base import options, outputs
 from jumar.cli import env, flags
 from jumar.compat import hook
 
@@ -34,6 +35,9 @@ def _python_arguments(args: argparse.Namespace) -> list[str]:
 def main(args: argparse.Namespace) -> int:
     command = [sys.executable, *_python_arguments(args)]
     os.environ.update(flags.option_variables(args))
+    report = options.current().report
+    if report and os.path.realpath(command[1]) == os.path.realpath(report):
+        raise outputs.REPORT.refusal(report, "it is the script to run")
     hook.begin_run()  # A bad variable, baseline or report file is refused now, not at the first launch.
     os.environ.update(env.python_variables())
     # Only programs that load libascendcl.so themselves need this, and `jumar env` says why it failed.

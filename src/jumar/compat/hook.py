@@ -87,7 +87,7 @@ def prepend(entry: str, search_path: str | None) -> str:
 def begin_run() -> None:
     """Start the report and the trace, and let an error finding in any child process fail this one."""
     from jumar import findings
-    from jumar.base import options
+    from jumar.base import options, outputs
 
     try:
         findings.begin(options.current())
@@ -95,6 +95,8 @@ def begin_run() -> None:
             from jumar.runtime import tracing
 
             tracing.begin(options.current())
+    except outputs.OutputError:
+        raise
     except ValueError as error:
         raise options.OptionError(str(error)) from None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import linecache
 import re
 from collections.abc import Hashable, Iterable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import MISSING, asdict, dataclass, fields, replace
 from typing import Any
 
 from jumar.base.locations import Location
@@ -108,7 +108,8 @@ class Finding:
 
 def _fields_of(kind: type, entry: dict[str, Any]) -> dict[str, Any]:
     """People add keys of their own to a baseline, such as why a finding is accepted."""
-    return {field.name: entry[field.name] for field in fields(kind) if field.name in entry}
+    required = [field.name for field in fields(kind) if field.default is field.default_factory is MISSING]
+    return {field.name: entry[field.name] for field in fields(kind) if field.name in (*entry, *required)}
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:

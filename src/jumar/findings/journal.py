@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from typing import Protocol
 
 from jumar.base.locations import Location
 from jumar.findings import exit_status, report, terminal
-from jumar.findings.finding import Finding, SourceLine, merge
+from jumar.findings.finding import WARNING, Finding, SourceLine, merge
 from jumar.findings.report import Report
 
 
@@ -22,6 +23,9 @@ class Policy(Protocol):
 
     @property
     def check(self) -> str: ...
+
+    @property
+    def fail_on(self) -> str: ...
 
     @property
     def report(self) -> Path | None: ...
@@ -40,7 +44,9 @@ class Entry:
 
     @property
     def failures(self) -> list[Finding]:
-        return [] if self.policy.check == "warn" else [f for f in self.news.findings if f.is_error]
+        if self.policy.check == "warn":
+            return []
+        return [each for each in self.news.findings if each.is_error or self.policy.fail_on == WARNING]
 
 
 _captured: ContextVar[list[Finding] | None] = ContextVar("jumar_findings", default=None)
@@ -53,11 +59,16 @@ def begin(policy: Policy) -> None:
     """Starts a run, or joins the parent's. Raises ValueError for a baseline or report that cannot be used."""
     if policy.baseline:
         report.fingerprints(policy.baseline)
-        if policy.report and policy.report.resolve() == policy.baseline.resolve():
+        if policy.report and _is_same_file(policy.report, policy.baseline):
             raise ValueError(f"the report would overwrite the baseline {policy.baseline}; name another file")
     if policy.report and not _listeners:
         report.start(policy.report)
     exit_status.watch_children()
+
+
+@functools.lru_cache(maxsize=4)
+def _is_same_file(first: Path, second: Path) -> bool:
+    return first.resolve() == second.resolve()
 
 
 @contextmanager
@@ -119,8 +130,6 @@ def record(news: Report, policy: Policy, raised: Sequence[Finding] = ()) -> None
 
 
 def publish(entry: Entry) -> None:
-    if entry.policy.report:
-        report.append(entry.policy.report, entry.news)
     if entry.failures:
         exit_status.fail()
     cell, unseen = _cell_number(), []
@@ -134,6 +143,8 @@ def publish(entry: Entry) -> None:
                 unseen.append(finding)
     for group in terminal.by_fix(unseen):
         terminal.show(*group)
+    if entry.policy.report:
+        report.append(entry.policy.report, entry.news)
 
 
 def _cell_number() -> int:

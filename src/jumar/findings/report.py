@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import fcntl
 import functools
 import json
 import os
+import re
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from jumar.base import outputs
 from jumar.findings.finding import Finding, merge
 
 VERSION = 1
-# The report that a parent process has started, which its children must add to and not replace.
-_STARTED_VARIABLE = "JUMAR_REPORT_STARTED"
-_started: set[Path] = set()
+# The numbers that grow, as `Report.to_bytes` lays them out. No string in JSON holds a line end.
+_NUMBER = re.compile(rb'\n(?: "launches"|   "count"): ([0-9]+),')
+_LONGEST_NUMBER = 64
+_LAUNCHES_OFFSET = len(f'{{\n "version": {VERSION},')
 
 
 @dataclass
@@ -28,8 +29,19 @@ class Report:
 
     def extend(self, other: Report) -> None:
         self.launches += other.launches
-        self.findings = merge(self.findings + other.findings)
-        self.baselined = merge(self.baselined + other.baselined)
+        if other.findings:
+            self.findings = merge(self.findings + other.findings)
+        if other.baselined:
+            self.baselined = merge(self.baselined + other.baselined)
+
+    def entries(self) -> Iterator[tuple[bool, Finding]]:
+        """In the file's order, each with whether it is baselined."""
+        yield from ((False, finding) for finding in self.findings)
+        yield from ((True, finding) for finding in self.baselined)
+
+    def to_bytes(self) -> bytes:
+        text = json.dumps(self.to_json(), indent=1, ensure_ascii=False)
+        return (text + "\n").encode(errors="backslashreplace")
 
     def to_json(self) -> dict[str, Any]:
         findings = [finding.to_json() for finding in self.findings]
@@ -53,8 +65,14 @@ def read(path: Path) -> Report:
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}; write it with --report first") from None
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} is not a report that --report wrote: {reason}") from None
+        raise _not_a_report(path, error) from None
+
+
+def _not_a_report(path: Path, error: Exception) -> ValueError:
+    reason = error if isinstance(error, ValueError) else "a value in it has the wrong type"
+    if isinstance(error, KeyError):
+        reason = f"it lacks {error}"
+    return ValueError(f"{path} is not a report that --report wrote: {reason}")
 
 
 def fingerprints(baseline: Path) -> frozenset[Hashable]:
@@ -65,48 +83,69 @@ def fingerprints(baseline: Path) -> frozenset[Hashable]:
 @functools.lru_cache(maxsize=4)
 def _fingerprints(baseline: Path, _modified: int) -> frozenset[Hashable]:
     report = read(baseline)
-    return frozenset(finding.fingerprint for finding in report.findings + report.baselined)
+    try:
+        return frozenset(finding.fingerprint for _, finding in report.entries())
+    except TypeError as error:
+        raise _not_a_report(baseline, error) from None
 
 
 def start(path: Path) -> None:
-    """Replaces an earlier run's report with an empty one, once per run."""
-    if path not in _started and os.environ.get(_STARTED_VARIABLE) != str(path):
-        with _locked(path):
-            _write(path, Report())
-        os.environ[_STARTED_VARIABLE] = str(path)
-    _started.add(path)
+    outputs.start(path, outputs.REPORT, Report().to_bytes)
 
 
 def append(path: Path, news: Report) -> None:
     """Brings the file up to date now, so that it is whole however the process ends."""
     start(path)
-    with _locked(path):
-        report = read(path) if path.exists() else Report()
-        report.extend(news)
-        _write(path, report)
+    with outputs.editing(path, outputs.REPORT) as target:
+        if not _count_in_place(target, news):
+            outputs.check(path, outputs.REPORT)
+            report = read(target) if target.exists() and target.stat().st_size else Report()
+            report.extend(news)
+            outputs.replace(target, report.to_bytes())
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Locks the folder, because the file itself is replaced."""
-    if path.exists() and not path.is_file():
-        raise ValueError(f"cannot write the report to {path}: it is not a regular file")
+def _count_in_place(path: Path, news: Report) -> bool:
+    """If the file already has all these findings, changes only its numbers, which is cheap at any size."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
-            yield
-        finally:
-            fcntl.flock(folder, fcntl.LOCK_UN)  # closing is not enough if another thread has forked
-            os.close(folder)
-    except OSError as error:
-        raise ValueError(f"cannot write the report to {path}: {error.strerror}") from None
+        file = open(path, "r+b", buffering=0)
+    except FileNotFoundError:
+        return False
+    with file:
+        additions = {_LAUNCHES_OFFSET: news.launches}
+        for is_baselined, finding in news.entries():
+            status = os.fstat(file.fileno())
+            offsets = _count_offsets(path, status.st_ino, status.st_size)
+            offset = offsets.get((is_baselined, finding.identity, finding.is_error))
+            if offset is None:
+                return False
+            additions[offset] = additions.get(offset, 0) + finding.count
+        edits = []
+        for offset, amount in sorted(additions.items(), reverse=True):
+            number = _NUMBER.match(os.pread(file.fileno(), _LONGEST_NUMBER, offset))
+            if not number:
+                return False
+            edits.append((offset + number.start(1), len(number[1]), b"%d" % (int(number[1]) + amount)))
+        if all(len(digits) == width for _, width, digits in edits):
+            for position, _, digits in edits:
+                os.pwrite(file.fileno(), digits, position)
+        else:  # a number gains a digit, and moves what follows it
+            data = bytearray(file.read())
+            for position, width, digits in edits:
+                data[position : position + width] = digits
+            outputs.replace(path, bytes(data))
+    return True
 
 
-def _write(path: Path, report: Report) -> None:
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.draft")
-    text = json.dumps(report.to_json(), indent=1, ensure_ascii=False)
-    draft.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
-    draft.replace(target)
+@functools.lru_cache(maxsize=4)
+def _count_offsets(path: Path, _inode: int, _size: int) -> dict[Hashable, int]:
+    """Where each finding's count stands, by the repeats that would change nothing else."""
+    try:
+        entries = list(read(path).entries())
+    except ValueError:
+        return {}
+    offsets = [number.start() for number in _NUMBER.finditer(path.read_bytes())][1:]
+    return {
+        (is_baselined, finding.identity, is_error): offset
+        for (is_baselined, finding), offset in zip(entries, offsets, strict=False)
+        for is_error in {False, finding.is_error}
+    }

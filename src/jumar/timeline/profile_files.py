@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import csv
+import io
 import itertools
 import json
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jumar.base import outputs
 from jumar.ir import rates
 from jumar.timeline import chrome
 from jumar.timeline.estimate import Estimate, microseconds
@@ -20,6 +23,7 @@ _UNITS = {
     "AIV": {"V": "vec", "S": "scalar", "MTE2": "mte2", "MTE3": "mte3"},
 }
 _CORE_TYPES = {("AIC",): "AI_CORE", ("AIV",): "AI_VECTOR_CORE", ("AIC", "AIV"): "MIX_AIC"}
+_TRACE_VIEW = outputs.Kind("profile", outputs.begins_with("[", "is an estimate from Jumar's model"))
 _NO_LAUNCH = Estimate("", [], 0, 0, True, {}, [], [])
 
 
@@ -29,7 +33,6 @@ class Launch(NamedTuple):
 
 
 def write_all(folder: Path, launches: Sequence[Launch]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     details = [_details(task, *each) for task, each in enumerate(_back_to_back(launches))]
     _write_table(folder / "kernel_details.csv", list(_details(0, 0, Launch(0, _NO_LAUNCH))), details)
     kernels: dict[str, list[Estimate]] = {}
@@ -41,7 +44,7 @@ def write_all(folder: Path, launches: Sequence[Launch]) -> None:
     write_trace_view(folder / "trace_view.json", launches)
 
 
-def write_trace_view(path: Path, launches: Sequence[Launch]) -> None:
+def write_trace_view(name: str | os.PathLike[str], launches: Sequence[Launch]) -> None:
     events = [
         chrome.metadata("process_name", 1, name="Ascend Hardware"),
         chrome.metadata("process_labels", 1, labels=chrome.NOTE),
@@ -51,7 +54,7 @@ def write_trace_view(path: Path, launches: Sequence[Launch]) -> None:
         args = {"Task Type": _core_type(estimate), "Task Id": task, **_ORIGIN}
         span = chrome.span(start, start + estimate.cycles)
         events.append({**span, "name": estimate.kernel, "pid": 1, "tid": 0, "args": args})
-    path.write_text(json.dumps(events, indent=1), encoding="utf-8")
+    outputs.write(outputs.named(name, _TRACE_VIEW), _TRACE_VIEW, json.dumps(events, indent=1).encode())
 
 
 def _back_to_back(launches: Sequence[Launch]) -> Iterator[tuple[int, Launch]]:
@@ -120,10 +123,12 @@ def _statistics(estimates: list[Estimate], total: int) -> dict[str, Any]:
 
 
 def _write_table(path: Path, header: list[str], rows: list[dict[str, Any]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows([_as_text(cell) for cell in row.values()] for row in rows)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows([_as_text(cell) for cell in row.values()] for row in rows)
+    kind = outputs.Kind("profile", outputs.begins_with(",".join(header)))
+    outputs.write(path, kind, text.getvalue().encode())
 
 
 def _as_text(cell: Any) -> Any:

@@ -147,7 +147,7 @@ class profile:
 
     def export_chrome_trace(self, output_path: str | os.PathLike[str]) -> None:
         """Writes the latest cycle as trace_view.json has it."""
-        profile_files.write_trace_view(Path(output_path), self._launches)
+        profile_files.write_trace_view(output_path, self._launches)
 
     def _enter(self, action: ProfilerAction) -> None:
         self._action = action
