@@ -141,7 +141,21 @@ def test_exact_functions(name, dtype):
 
 @pytest.mark.parametrize(("name", "dtype"), cases(ROUNDED))
 def test_other_functions_are_within_one_unit_in_the_last_place(name, dtype):
-    actual, expected = both(ROUNDED, name, dtype)
+    assert_within_one_unit(*both(ROUNDED, name, dtype))
+
+
+@pytest.mark.parametrize("name", "erfcx erfinv erfcinv normcdfinv cyl_bessel_i0 cyl_bessel_i1".split())
+def test_the_functions_that_the_c_library_lacks_over_their_whole_range(name):
+    sizes = np.concatenate([np.geomspace(1e-45, 3e38, 300), np.linspace(0, 95, 150)])
+    gaps = np.geomspace(6e-8, 0.5, 30)
+    x = np.float32([*sizes, *-sizes, *(edge + gap for edge in (0.5, 1, 2) for gap in (*gaps, *-gaps))])
+    with np.errstate(all="ignore"):
+        # SciPy's Bessel functions give NaN far beyond where they overflow.
+        wide = np.float64(x.clip(-200, 200) if "bessel" in name else x)
+        assert_within_one_unit(per_thread(getattr(simt, name), x), np.float32(ROUNDED[name][0](wide)))
+
+
+def assert_within_one_unit(actual, expected):
     finite = np.isfinite(expected)
     np.testing.assert_array_equal(np.float32(actual[~finite]), np.float32(expected[~finite]))
     sizes = (np.abs(side[finite]).view(f"i{side.itemsize}").astype(int) for side in (actual, expected))

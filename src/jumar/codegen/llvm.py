@@ -28,7 +28,6 @@ NAMED_TARGETS = {
 }
 # Conversions that LLVM leaves to libgcc on some CPUs, which the process may not have loaded.
 _LIBGCC_CALLS = re.compile(rb"__(?:extend|trunc)[hsd]f[hsd]f2")
-_SCIPY_CALLS = re.compile(rb"jumar_scipy_\w+")
 
 # By optimisation level, the characters of text that take LLVM about a second.
 _LONG_TEXT = {0: 4 << 20, 2: 512 << 10}
@@ -140,26 +139,12 @@ def link(objects: Iterable[bytes], imports: Mapping[str, int], exports: Iterable
         imports.update(
             (name.decode(), _libgcc_address(name.decode())) for name in _LIBGCC_CALLS.findall(code)
         )
-        imports.update((name.decode(), _scipy_address(name.decode())) for name in _SCIPY_CALLS.findall(code))
     for name, address in imports.items():
         builder.import_symbol(name, address)
     for name in exports:
         builder.export_symbol(name)
     with lock:
         return Library(builder.link(_jit(), f"kernel{next(_library_numbers)}"))
-
-
-@functools.cache
-def _scipy_address(symbol: str) -> int:
-    """Of the variant for doubles. Cython exports each variant in a capsule named after its signature."""
-    from scipy import LowLevelCallable
-    from scipy.special import cython_special
-
-    name = re.compile(rf"(__pyx_fuse_\d+)?{symbol.removeprefix('jumar_scipy_')}")
-    capsules = [capsule for key, capsule in cython_special.__pyx_capi__.items() if name.fullmatch(key)]
-    variant = next(each for each in map(LowLevelCallable, capsules) if each.signature.startswith("double ("))
-    unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(variant.function, variant.signature.encode())
 
 
 def _libgcc_address(name: str) -> int:

@@ -1,4 +1,4 @@
-"""Float functions that the C library or SciPy computes, in double precision, and that are rounded after."""
+"""Float functions that are computed in double precision, mostly by the C library, and rounded after."""
 
 from __future__ import annotations
 
@@ -14,15 +14,12 @@ from jumar.ops.formulas import Formula, widen
 from jumar.ops.simt.operands import FLOATS, ScalarOp, formula_op, math_op, math_operands
 
 _PAIR, _XYZ, _XYZW = "lhs rhs", "x y z", "x y z w"
+_ROOT_PI = math.sqrt(math.pi)
+_BESSEL_TERMS = 90  # enough for 10 digits at 92, where FP32 overflows
 
 
 def _c(name: str) -> Formula:
     return lambda *operands: operands[-1].function.call(name, FP64, 0, *operands)
-
-
-def _scipy(name: str) -> Formula:
-    """The linker finds these in `scipy.special.cython_special`, whose functions take a flag too."""
-    return lambda x: x.function.call(f"jumar_scipy_{name}", FP64, 0, x, "i32 0")
 
 
 def _op(name: str, meaning: str, formula: Formula | None = None, **options: Any) -> ScalarOp:
@@ -64,13 +61,46 @@ def _unsigned_zero(name: str) -> Formula:
     return lambda x: _c(name)(x) + 0.0
 
 
-def _overflowing(name: str, *, odd: bool) -> Formula:
-    """SciPy gives NaN for an infinite argument, and drops the sign of zero."""
+def _erfcx(x: Value) -> Value:
+    """The asymptotic series takes over before `erfc` underflows."""
+    t = 0.5 / (x * x)
+    series = (1.0 - t * (1.0 - t * 3.0 * (1.0 - t * 5.0))) / (x * _ROOT_PI)
+    return (x > 25.0).select(series, _c("exp")(x * x) * _c("erfc")(x))
+
+
+def _error_root(erf: Value, erfc: Value) -> Value:
+    """The x >= 0 with these values of `erf` and `erfc`, of which only the smaller need be exact.
+
+    Halley's method refines Winitzki's closed form, which is right to two digits.
+    """
+    log = _c("log")(erfc * (1.0 + erf)).min(0.0) / 0.147
+    shift = log * (0.147 / 2) + 2 / (math.pi * 0.147)
+    x = ((shift * shift - log).intrinsic("sqrt") - shift).intrinsic("sqrt")
+    for _ in range(4):
+        miss = (erf < 0.5).select(_c("erf")(x) - erf, erfc - _c("erfc")(x))
+        step = miss * _c("exp")(x * x) * (_ROOT_PI / 2)
+        x = x - step / (1.0 + x * step)
+    return (erfc > 0.0).select(x, erfc.eq(0.0).select(x.of(math.inf), math.nan))
+
+
+def _erfinv(x: Value) -> Value:
+    size = x.intrinsic("fabs")
+    return _error_root(size, 1.0 - size).intrinsic("copysign", x)
+
+
+def _erfcinv(x: Value) -> Value:
+    tail = (x > 1.0).select(2.0 - x, x)
+    return _error_root(1.0 - tail, tail).intrinsic("copysign", 1.0 - x)
+
+
+def _modified_bessel(order: int) -> Formula:
+    """The power series, whose terms all have one sign."""
 
     def formula(x: Value) -> Value:
-        size = x.intrinsic("fabs")
-        result = size.eq(math.inf).select(size, _scipy(name)(size))
-        return result.intrinsic("copysign", x) if odd else result
+        square, total = x * x * 0.25, x.of(1.0)
+        for k in range(_BESSEL_TERMS, 0, -1):
+            total = 1.0 + total * square * (1 / (k * (k + order)))
+        return total * x * 0.5 if order else total
 
     return formula
 
@@ -117,11 +147,13 @@ rnorm4d = _op("rnorm4d", "One over `norm4d`.", _inverse(_norm), parameters=_XYZW
 
 erf = _op("erf", "The error function.")
 erfc = _op("erfc", "`1 - erf(value)`.")
-erfcx = _op("erfcx", "`exp(value ** 2) * erfc(value)`.", _scipy("erfcx"))
-erfinv = _op("erfinv", "The inverse of `erf`.", lambda x: _scipy("erfinv")(x).intrinsic("copysign", x))
-erfcinv = _op("erfcinv", "The inverse of `erfc`.", _scipy("erfcinv"))
+erfcx = _op("erfcx", "`exp(value ** 2) * erfc(value)`.", _erfcx)
+erfinv = _op("erfinv", "The inverse of `erf`.", _erfinv)
+erfcinv = _op("erfcinv", "The inverse of `erfc`.", _erfcinv)
 normcdf = _op("normcdf", "The standard normal distribution.", lambda x: _c("erfc")(x * -math.sqrt(0.5)) * 0.5)
-normcdfinv = _op("normcdfinv", "The inverse of `normcdf`.", _scipy("ndtri"))
+normcdfinv = _op(
+    "normcdfinv", "The inverse of `normcdf`.", lambda x: 0.0 - _erfcinv(x * 2.0) * math.sqrt(2.0)
+)
 tgamma = _op("tgamma", "The gamma function.")
 lgamma = _op("lgamma", "The logarithm of the gamma function's magnitude.")
 
@@ -129,10 +161,8 @@ j0 = _op("j0", "The Bessel function of the first kind, of order 0.")
 j1 = _op("j1", "The Bessel function of the first kind, of order 1.")
 y0 = _op("y0", "The Bessel function of the second kind, of order 0.")
 y1 = _op("y1", "The Bessel function of the second kind, of order 1.")
-cyl_bessel_i0 = _op(
-    "cyl_bessel_i0", "The modified Bessel function of order 0.", _overflowing("i0", odd=False)
-)
-cyl_bessel_i1 = _op("cyl_bessel_i1", "The modified Bessel function of order 1.", _overflowing("i1", odd=True))
+cyl_bessel_i0 = _op("cyl_bessel_i0", "The modified Bessel function of order 0.", _modified_bessel(0))
+cyl_bessel_i1 = _op("cyl_bessel_i1", "The modified Bessel function of order 1.", _modified_bessel(1))
 
 
 @math_op
