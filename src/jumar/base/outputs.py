@@ -10,7 +10,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
@@ -108,7 +108,7 @@ def named(name: str | os.PathLike[str], kind: Kind) -> Path:
 
 def check(path: Path, kind: Kind) -> None:
     """Raises OutputError unless `path` is absent, empty, or a file of this kind. Links are followed."""
-    with _explained(path, kind), suppress(FileNotFoundError):
+    with explained(path, kind), suppress(FileNotFoundError):
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise kind.refusal(path, "it is not a regular file")
@@ -150,15 +150,16 @@ def start(path: Path, kind: Kind, empty: Callable[[], bytes]) -> None:
 
 @contextmanager
 def editing(path: Path, kind: Kind) -> Iterator[Path]:
-    """Gives the file that `path` leads to, keeps other writers out, and turns OSError into OutputError."""
-    with _explained(path, kind):
+    """Gives the file that `path` leads to, for a block that is `locked` and `explained`."""
+    with explained(path, kind):
         target = Path(os.path.realpath(path)) if path.is_symlink() else path
         with locked(target.parent):
             yield target
 
 
 @contextmanager
-def _explained(path: Path, kind: Kind) -> Iterator[None]:
+def explained(path: Path, kind: Kind) -> Iterator[None]:
+    """Turns OSError into OutputError."""
     try:
         yield
     except OSError as error:
@@ -198,3 +199,15 @@ def replace(target: Path, data: bytes) -> None:
         with suppress(FileNotFoundError):
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The relative paths of the files and links at any depth."""
+    return [path.relative_to(folder) for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()]
+
+
+def move(names: Iterable[Path], source: Path, target: Path) -> None:
+    """File by file, so that other files in `target` stay, and programs that have the old ones open run on."""
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).replace(target / name)

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import sys
 from pathlib import Path
 
 import platformdirs
 
+from jumar.base import outputs
+
 LIBRARY = "libjumar_acl.so"
 # The operators are apart, as in CANN, so that a custom one of the same name is not hidden by -lascendcl.
 _OPERATORS = "libjumar_opapi.so"
 _ALIASES = {LIBRARY: ("ascendcl", "acl_rt", "nnopbase"), _OPERATORS: ("opapi", "opapi_math", "opapi_nn")}
 
+_CONTENTS = "contents.json"  # the digest of each file, written last
+_DRAFT_PREFIX = "building-"
 _HERE = Path(__file__).resolve().parent
 
 
@@ -22,11 +27,16 @@ class ToolkitError(RuntimeError):
 
 
 def ensure_built() -> Path:
-    """The directory for ASCEND_HOME_PATH, with include/ and lib64/."""
+    """The directory for ASCEND_HOME_PATH, with include/ and lib64/. A damaged one is built again."""
     cache = Path(os.environ.get("JUMAR_CACHE_DIR") or platformdirs.user_cache_dir("jumar")).absolute()
     home = cache / "toolkit" / _fingerprint()
-    if not home.is_dir():
-        _build(home)
+    if not _is_whole(home) or (
+        os.access(home.parent, os.W_OK) and any(home.parent.glob(f"{_DRAFT_PREFIX}*"))
+    ):
+        with outputs.locked(home.parent), outputs.drafts(home.parent, _DRAFT_PREFIX) as scratch:
+            if not _is_whole(home):  # unless another process has built it meanwhile
+                _populate(scratch)
+                _install(scratch, home)
     return home
 
 
@@ -37,19 +47,22 @@ def _fingerprint() -> str:
     return digest.hexdigest()[:16]
 
 
-def _build(home: Path) -> None:
-    """Build beside `home` and rename, so that a concurrent user sees all of it or nothing."""
-    import tempfile
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
-    home.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home.parent, prefix="building-") as scratch:
-        staged = Path(scratch, "home")
-        _populate(staged)
-        try:
-            staged.rename(home)
-        except OSError:
-            if not home.is_dir():
-                raise
+
+def _is_whole(home: Path) -> bool:
+    try:
+        contents = json.loads((home / _CONTENTS).read_bytes())
+        return bool(contents) and all(_digest(home / name) == digest for name, digest in contents.items())
+    except (OSError, ValueError, AttributeError):
+        return False
+
+
+def _install(scratch: Path, home: Path) -> None:
+    names = outputs.files_in(scratch)
+    (scratch / _CONTENTS).write_text(json.dumps({str(name): _digest(scratch / name) for name in names}))
+    outputs.move([*names, Path(_CONTENTS)], scratch, home)
 
 
 def _populate(home: Path) -> None:
