@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from jumar.base.enums import CrossCoreSyncMode, PipeType, SyncCoreType
+from jumar.findings import pairing
+from jumar.findings.edits import Edit, Remedy, system_call
 from jumar.findings.finding import DEADLOCK, ERROR, MISUSE, Finding, counted
-from jumar.findings.naming import Names, code
+from jumar.findings.naming import Names
 from jumar.ir.outcome import Ending, Outcome, Place, Stuck, Wait
 
 _MAX_POSITIONS = 8
@@ -42,14 +44,14 @@ def _timeout(positions: list[Place], names: Names) -> Finding:
 def _deadlock(outcome: Outcome, names: Names) -> Finding:
     chain, is_cycle = _longest_chain(outcome.stuck)
     cause = chain[-1]
-    story, hint = _cycle(chain, names) if is_cycle else _dead_end(chain, names)
+    story, remedy = _cycle(chain, names) if is_cycle else _dead_end(chain, names)
     if outcome.waiting_blocks:
         story += f" {counted(outcome.waiting_blocks, 'block')} cannot start, because every core is taken."
         if (cause.wait, cause.peer) == (
             Wait.EVENT,
             CrossCoreSyncMode.INTER_BLOCK,
         ) or cause.wait is Wait.SYNC_ALL:
-            hint = (
+            remedy = Remedy(
                 "A sync of all blocks needs them to run at once: launch no more blocks than there are cores."
             )
     by_site: dict[int, Stuck] = {}  # one core stands for those that are stuck at the same place
@@ -58,10 +60,11 @@ def _deadlock(outcome: Outcome, names: Names) -> Finding:
     sites = [names.source(stuck.place, _note(stuck, names)) for stuck in by_site.values()]
     if cause.previous and cause.previous.site not in by_site and cause.wait in _UNIT_WAITS:
         sites.append(names.source(cause.previous, "is the accumulator's latest user"))
-    return Finding(DEADLOCK, ERROR, names.kernel, cause.count, f"The kernel hangs. {story}", hint, (*sites,))
+    message = f"The kernel hangs. {story}"
+    return Finding(DEADLOCK, ERROR, names.kernel, cause.count, message, remedy.hint, (*sites,), remedy.edits)
 
 
-def _cycle(chain: list[Stuck], names: Names) -> tuple[str, str]:
+def _cycle(chain: list[Stuck], names: Names) -> tuple[str, Remedy]:
     first, *others = (_pipe(stuck.place) for stuck in chain)
     link = next(
         (stuck for stuck in chain if stuck.wait in (Wait.FLAG, Wait.EVENT) and stuck.holder), chain[-1]
@@ -69,10 +72,10 @@ def _cycle(chain: list[Stuck], names: Names) -> tuple[str, str]:
     if not others and link.wait is Wait.MUTEX:
         return f"{first} waits for mutex {link.id}, which it holds itself.", _unlock(link, names)
     story = f"{first} waits for {', which waits for '.join([*others, first])}: a cycle."
-    return story, _untie(link, link.holder or link.place, names)
+    return story, Remedy(_untie(link, link.holder or link.place, names))
 
 
-def _dead_end(chain: list[Stuck], names: Names) -> tuple[str, str]:
+def _dead_end(chain: list[Stuck], names: Names) -> tuple[str, Remedy]:
     *behind, cause = chain
     story = f"At the {names.call(cause.place)}, {_pipe(cause.place)} {_awaited(cause)}, and that never comes."
     if behind:
@@ -147,64 +150,42 @@ def _untie(stuck: Stuck, holder: Place, names: Names) -> str:
     )
 
 
-def _last_signal(stuck: Stuck, names: Names) -> str:
-    return f" The last set was on {names.line(stuck.previous)}." if stuck.previous else ""
-
-
-def _set_flag(stuck: Stuck, names: Names) -> str:
-    setter, waiter = PipeType(stuck.peer).name, stuck.place.pipe.name
-    call = f"sync_src(set_pipe=pl.PipeType.{setter}, wait_pipe=pl.PipeType.{waiter}, event_id={stuck.id})"
-    return (
-        f"Each wait consumes one set.{_last_signal(stuck, names)} On every path to {names.line(stuck.place)} "
-        f"(before the loop, if the first pass waits), add:{code(call)}"
-    )
-
-
-def _set_event(stuck: Stuck, names: Names) -> str:
-    return (
-        f"Each wait consumes one set_cross_core with event_id={stuck.id} and the same sync_mode."
-        f"{_last_signal(stuck, names)} Set it as often as {names.line(stuck.place)} waits, on every path: "
-        "look for a set inside a branch, or inside a loop that can have no passes."
-    )
-
-
-def _unlock(stuck: Stuck, names: Names) -> str:
+def _unlock(stuck: Stuck, names: Names) -> Remedy:
     if stuck.holder is None:
-        return f"Unlock mutex {stuck.id} before {names.line(stuck.place)}."
-    call = f"mutex_unlock(pipe=pl.PipeType.{stuck.holder.pipe.name}, mutex_id={stuck.id})"
-    return (
-        f"The {names.call(stuck.holder)} still holds it. Before {names.line(stuck.place)}, add:{code(call)}"
-    )
+        return Remedy(f"Unlock mutex {stuck.id} before {names.line(stuck.place)}.")
+    call = system_call("mutex_unlock", pipe=stuck.holder.pipe, mutex_id=stuck.id)
+    edit = Edit.at("before", names.statement(stuck.place), call)
+    return names.remedy(f"The {names.call(stuck.holder)} still holds it. ", edit)
 
 
-def _arrive(stuck: Stuck, _: Names) -> str:
+def _arrive(stuck: Stuck, _: Names) -> Remedy:
     if stuck.peer == SyncCoreType.MIX:
-        return (
+        return Remedy(
             "Every cube and vector core must call sync_all equally often, so MIX needs the call in both "
             "sections. For one kind of core, pass core_type=pl.SyncCoreType.AIV_ONLY or AIC_ONLY."
         )
-    return (
+    return Remedy(
         "Every core must call sync_all equally often: move it out of branches and loops that differ by core."
     )
 
 
-def _fill(stuck: Stuck, names: Names) -> str:
+def _fill(stuck: Stuck, names: Names) -> Remedy:
     matmul = f"the {names.call(stuck.previous)}" if stuck.previous else "the last matmul"
-    return f"Give {matmul} phase=pl.AccPhase.Final in its last pass, or take phase= off both sides."
+    return Remedy(f"Give {matmul} phase=pl.AccPhase.Final in its last pass, or take phase= off both sides.")
 
 
-def _drain(_: Stuck, __: Names) -> str:
-    return (
+def _drain(_: Stuck, __: Names) -> Remedy:
+    return Remedy(
         "Give the earlier result's last store or move phase=pl.STPhase.Final, or take phase= off both sides."
     )
 
 
-_REMEDIES: dict[Wait, Callable[[Stuck, Names], str]] = {
-    Wait.FLAG: _set_flag,
-    Wait.EVENT: _set_event,
+_REMEDIES: dict[Wait, Callable[[Stuck, Names], Remedy]] = {
+    Wait.FLAG: pairing.for_flag,
+    Wait.EVENT: pairing.for_event,
     Wait.MUTEX: _unlock,
     Wait.SYNC_ALL: _arrive,
     Wait.UNIT_FILLED: _fill,
     Wait.UNIT_DRAINED: _drain,
-    Wait.OWN_PIPES: lambda stuck, names: "Release the core's other pipes before the barrier.",
+    Wait.OWN_PIPES: lambda stuck, names: Remedy("Release the core's other pipes before the barrier."),
 }

@@ -9,6 +9,7 @@ from dataclasses import MISSING, asdict, dataclass, fields, replace
 from typing import Any
 
 from jumar.base.locations import Location
+from jumar.findings.edits import Edit
 
 ERROR, WARNING = "error", "warning"
 RACE, DEADLOCK, OUT_OF_BOUNDS = "race", "deadlock", "out-of-bounds"
@@ -62,6 +63,7 @@ class Finding:
 
     `kind` is race, deadlock, out-of-bounds, uninitialized or misuse, and `severity` error or warning.
     `count` is how often it occurred, over all cores and loop passes. `str()` gives the full report.
+    `edits` are the changes to the source that the hint asks for, if it can name them.
     """
 
     kind: str
@@ -71,6 +73,7 @@ class Finding:
     message: str
     hint: str
     sites: tuple[SourceLine, ...] = ()
+    edits: tuple[Edit, ...] = ()
 
     @property
     def is_error(self) -> bool:
@@ -98,7 +101,10 @@ class Finding:
     @staticmethod
     def from_json(entry: dict[str, Any]) -> Finding:
         sites = tuple(SourceLine.from_json(site) for site in entry["sites"])
-        return Finding(**{**_fields_of(Finding, entry), "sites": sites})
+        edits = tuple(
+            Edit(**{**_fields_of(Edit, edit), "code": tuple(edit["code"])}) for edit in entry.get("edits", ())
+        )
+        return Finding(**{**_fields_of(Finding, entry), "sites": sites, "edits": edits})
 
     def __str__(self) -> str:
         from jumar.findings.terminal import plain_text

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jumar.base.enums import PipeType
+from jumar.findings import pairing
+from jumar.findings.edits import Remedy
 from jumar.findings.finding import ERROR, MISUSE, WARNING, Finding
 from jumar.findings.naming import Names
 from jumar.ir.outcome import Misuse, MisuseKind
@@ -22,8 +24,7 @@ _WORDINGS = {
         WARNING,
         "Flag {id} from {pipe} to {peer} is still set when the kernel ends. On the chip it can let a wait of "
         "the next kernel pass too early.",
-        "Consume it at the end of the section:\n"
-        "  pl.system.sync_dst(set_pipe=pl.PipeType.{pipe}, wait_pipe=pl.PipeType.{peer}, event_id={id})",
+        "Each set needs one sync_dst with event_id={id}.",
     ),
     MisuseKind.FLAG_SET_TWICE: _Wording(
         WARNING,
@@ -101,4 +102,7 @@ def describe(misuse: Misuse, names: Names) -> Finding:
     earlier = [names.source(other, wording.other_note)] if other and other.site != misuse.place.site else []
     message, hint = wording.message.format(**fields), wording.hint.format(**fields)
     sites = *earlier, names.source(misuse.place)
-    return Finding(MISUSE, wording.severity, names.kernel, misuse.count, message, hint, sites)
+    remedy = pairing.for_unawaited(misuse, hint, names) if is_flag else Remedy(hint)
+    return Finding(
+        MISUSE, wording.severity, names.kernel, misuse.count, message, remedy.hint, sites, remedy.edits
+    )

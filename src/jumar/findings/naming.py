@@ -11,6 +11,7 @@ from jumar.base.dtypes import DataType
 from jumar.base.enums import CoreKind, Layout, PipeType, Space
 from jumar.base.locations import Location
 from jumar.findings import statements
+from jumar.findings.edits import Edit, Remedy, remedy
 from jumar.findings.finding import SourceLine, counted
 from jumar.ir.outcome import Bytes, Place, Touch
 from jumar.ir.records import Access
@@ -71,11 +72,6 @@ def outermost(location: Location) -> Location:
     return [location, *location.callers][-1]
 
 
-def code(*calls: str) -> str:
-    """Lines for a hint."""
-    return "".join(f"\n  pl.system.{call}" for call in calls)
-
-
 def free_id(taken: set[int | None], count: int) -> int | None:
     """None among `taken` stands for ids that are computed at run time, and those are mostly low ones."""
     return (max if None in taken else min)((id for id in range(count) if id not in taken), default=None)
@@ -116,8 +112,8 @@ class Names:
         issued = {site.location for site in self.tables.sites.entries if site.pipe is PipeType.V}
         return next((call for call in reversed(location.callers) if call in issued), location)
 
-    def statement_line(self, place: Place) -> str:
-        return self.line_at(statements.start_of(self.statement(place)))
+    def remedy(self, *parts: str | Edit | Remedy) -> Remedy:
+        return remedy(*parts, line_at=self.line_at)
 
     def call(self, place: Place) -> str:
         return f"{self.op(place)} on {self.line(place)}"

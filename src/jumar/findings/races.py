@@ -57,9 +57,9 @@ def describe(races: Sequence[Race], names: Names) -> list[Finding]:
         way = finding.identity, remedies.sync_needed(race, names)
         earlier = findings.get(finding.identity)
         if earlier:
-            is_covered = way in ways or _is_implied(race, names)
-            hint = earlier.hint if is_covered else f"{earlier.hint}\n{_also(leaders[race], names)}"
-            finding = replace(earlier, count=earlier.count + finding.count, hint=hint)
+            finding = replace(earlier, count=earlier.count + finding.count)
+            if way not in ways and not _is_implied(race, names):
+                finding = _with_second_way(finding, leaders[race], names)
         findings[finding.identity] = finding
         ways.add(way)
     return list(findings.values())
@@ -116,16 +116,18 @@ def _is_backward(race: Race, names: Names) -> bool:
     return names.site(race.first.place).location.line > names.site(race.second.place).location.line
 
 
-def _also(race: Race, names: Names) -> str:
-    return f"These lines race in a second way too. {remedies.sync_for(race, names)}"
+def _with_second_way(finding: Finding, race: Race, names: Names) -> Finding:
+    remedy = remedies.sync_for(race, names)
+    hint = f"{finding.hint}\nThese lines race in a second way too. {remedy.hint}"
+    return replace(finding, hint=hint, edits=finding.edits + remedy.edits)
 
 
 def _finding(race: Race, leader: Race, names: Names) -> Finding:
     message = " ".join(filter(None, [_message(race, names), _aliasing(race, names)]))
     sites = names.touching(race.first), names.touching(race.second)
     severity = ERROR if race.is_error else WARNING
-    hint = remedies.hint(race, leader, names)
-    return Finding(RACE, severity, names.kernel, race.count, message, hint, sites)
+    remedy = remedies.remedy(race, leader, names)
+    return Finding(RACE, severity, names.kernel, race.count, message, remedy.hint, sites, remedy.edits)
 
 
 def _message(race: Race, names: Names) -> str:

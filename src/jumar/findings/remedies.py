@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from jumar.base.chip import FLAG_COUNT, FLAG_PATHS
-from jumar.base.enums import CoreKind, PipeType, Space
+from jumar.base.enums import PipeType, Space
+from jumar.base.locations import Location
 from jumar.findings import handovers, statements
-from jumar.findings.naming import Names, code, core_kind, free_id
+from jumar.findings.edits import Edit, Remedy, system_call
+from jumar.findings.naming import Names, core_kind, free_id
 from jumar.ir.outcome import Race, RaceKind, Touch
 from jumar.ir.records import Opcode, RegionFlag
 from jumar.ir.sites import Site
@@ -19,10 +21,10 @@ _WITHIN_GEMM = (
 )
 
 
-def hint(race: Race, leader: Race, names: Names) -> str:
+def remedy(race: Race, leader: Race, names: Names) -> Remedy:
     """The sync that ends the race and its leader, then why what the kernel already has does not."""
     notes = [*_near_misses(race, names), *_mutex_notes(race, names)] if _is_between_pipes(race) else []
-    return "\n".join([sync_for(leader, names), *notes])
+    return sync_for(leader, names).noting(_passes(race, names), *notes)
 
 
 def leaders(races: Sequence[Race], names: Names) -> dict[Race, Race]:
@@ -43,7 +45,7 @@ def leaders(races: Sequence[Race], names: Names) -> dict[Race, Race]:
     return found
 
 
-def sync_for(race: Race, names: Names) -> str:
+def sync_for(race: Race, names: Names) -> Remedy:
     return _REMEDIES[race.kind](race, names)
 
 
@@ -54,49 +56,69 @@ def sync_needed(race: Race, names: Names) -> Hashable:
     return race.first.place.pipe, race.second.place.pipe, names.line(race.second.place)
 
 
-def flag_pair(names: Names, core: CoreKind, setter: PipeType, waiter: PipeType) -> str:
-    """The lines that make `waiter` wait for `setter`."""
-    if waiter not in FLAG_PATHS[core][setter]:
-        return code("bar_all()")
-    uses = [use for use in names.tables.sync_uses if use.core is core and use.opcode is Opcode.SET_FLAG]
-    taken = {use.id for use in uses if (use.pipe, use.peer) == (setter, waiter)}
-    id = free_id(taken, FLAG_COUNT)
-    if id is None:
-        return code("bar_all()")
-    arguments = f"(set_pipe=pl.PipeType.{setter.name}, wait_pipe=pl.PipeType.{waiter.name}, event_id={id})"
-    return code(f"sync_src{arguments}", f"sync_dst{arguments}")
+def flag_pair(setter: PipeType, waiter: PipeType, id: int | str) -> tuple[str, str]:
+    """The set and the wait that make `waiter` wait for `setter`."""
+    flag = {"set_pipe": setter, "wait_pipe": waiter, "event_id": id}
+    return system_call("sync_src", **flag), system_call("sync_dst", **flag)
+
+
+def barrier(pipe: PipeType) -> str:
+    """The call that lets the pipe's earlier work end. S and V have no barrier of their own."""
+    return system_call("bar_all" if pipe in (PipeType.S, PipeType.V) else f"bar_{pipe.name.lower()}")
+
+
+def mem_bar(call: str, first: Location, second: Location, names: Names) -> Remedy:
+    """For two accesses in a vector function. The barrier stays outside loops that hold only the second."""
+    own = [block for block in statements.blocks_around(second) if block.is_loop and not block.holds(first)]
+    return names.remedy(
+        "Inside one vector function, only mem_bar orders accesses through different registers. ",
+        Edit.at("before", own[0].start if own else second, call),
+    )
 
 
 def _is_between_pipes(race: Race) -> bool:
     return race.kind in (RaceKind.BETWEEN_PIPES, RaceKind.AFTER_SCALAR)
 
 
-def _flags(race: Race, names: Names) -> str:
-    setter, waiter = race.first.place.pipe, race.second.place.pipe
+def _passes(race: Race, names: Names) -> str:
+    first, second = (names.site(touch.place).location for touch in (race.first, race.second))
+    is_backward = statements.text_order(first) > statements.text_order(second)
+    if race.first.place.core == race.second.place.core and is_backward:
+        return handovers.different_passes(race.first, race.second, names)
+    return ""
+
+
+def _flags(race: Race, names: Names) -> Remedy:
+    core, setter, waiter = core_kind(race.first.place), race.first.place.pipe, race.second.place.pipe
     if setter is waiter:
         return _barrier(race, names)
-    lines = flag_pair(names, core_kind(race.first.place), setter, waiter)
-    return f"Make {waiter.name} wait for {setter.name}. {_before(race, names)}{lines}"
+    uses = [use for use in names.tables.sync_uses if use.core is core and use.opcode is Opcode.SET_FLAG]
+    id = free_id({use.id for use in uses if (use.pipe, use.peer) == (setter, waiter)}, FLAG_COUNT)
+    if id is None or waiter not in FLAG_PATHS[core][setter]:
+        edit = _between(race, names, barrier(PipeType.ALL))
+    else:
+        edit = _between(race, names, *flag_pair(setter, waiter, id))
+    return names.remedy(f"Make {waiter.name} wait for {setter.name}. ", edit)
 
 
-def _before(race: Race, names: Names) -> str:
-    if statements.is_repeated_after(names.statement(race.second.place), names.statement(race.first.place)):
-        return f"After {names.statement_line(race.first.place)}, add:"
-    return f"Before {names.statement_line(race.second.place)}, add:"
+def _between(race: Race, names: Names, *code: str) -> Edit:
+    first, second = names.statement(race.first.place), names.statement(race.second.place)
+    if statements.is_repeated_after(second, first):
+        return Edit.at("after", first, *code)
+    return Edit.at("before", second, *code)
 
 
-def _barrier(race: Race, names: Names) -> str:
+def _barrier(race: Race, names: Names) -> Remedy:
     pipe = race.first.place.pipe
-    barrier = "all" if pipe in (PipeType.S, PipeType.V) else pipe.name.lower()
     reason = _SMALL_MATMULS if pipe is PipeType.M else "Let the first one end."
-    advice = f"{reason} {_before(race, names)}{code(f'bar_{barrier}()')}"
+    advice = names.remedy(f"{reason} ", _between(race, names, barrier(pipe)))
     first, second = names.site(race.first.place), names.site(race.second.place)
     is_one_gemm = pipe is PipeType.M and first.op == "gemm" and first.location == second.location
-    return f"{advice}\n{_WITHIN_GEMM}" if is_one_gemm else advice
+    return advice.noting(_WITHIN_GEMM) if is_one_gemm else advice
 
 
-def _own_cache_line(race: Race, names: Names) -> str:
-    return (
+def _own_cache_line(race: Race, names: Names) -> Remedy:
+    return Remedy(
         f"Keep the elements of {names.name(race.second)} that different cores write at least 64 bytes apart, "
         "or put the value in a tile and write it with pl.store, which writes only its own bytes."
     )
@@ -104,15 +126,16 @@ def _own_cache_line(race: Race, names: Names) -> str:
 
 def _dcci(touch: Touch, names: Names) -> str:
     operand = names.operand(touch)
-    return code(f"dcci({operand.name if operand else 'tensor'})")
+    return f"pl.system.dcci({operand.name if operand else 'tensor'})"
 
 
-def _flush(race: Race, names: Names) -> str:
-    return f"Write the cache back. After {names.line(race.first.place)}, add:{_dcci(race.first, names)}"
+def _flush(race: Race, names: Names) -> Remedy:
+    edit = Edit.at("after", names.statement(race.first.place), _dcci(race.first, names))
+    return names.remedy("Write the cache back. ", edit)
 
 
-def _invalidate(race: Race, names: Names) -> str:
-    return f"Drop the cached line. {_before(race, names)}{_dcci(race.second, names)}"
+def _invalidate(race: Race, names: Names) -> Remedy:
+    return names.remedy("Drop the cached line. ", _between(race, names, _dcci(race.second, names)))
 
 
 def _sites_between(race: Race, names: Names) -> Iterator[Site]:
@@ -179,7 +202,7 @@ def _tile_mutex_note(touches: tuple[Touch, Touch], names: Names) -> Iterator[str
         )
 
 
-_REMEDIES: dict[RaceKind, Callable[[Race, Names], str]] = {
+_REMEDIES: dict[RaceKind, Callable[[Race, Names], Remedy]] = {
     RaceKind.BETWEEN_PIPES: _flags,
     RaceKind.SAME_PIPE: _barrier,
     RaceKind.SAME_PIPE_MUTEX: _barrier,

@@ -42,12 +42,53 @@ def blocks_around(location: Location) -> list[Block]:
     return blocks
 
 
-def start_of(location: Location) -> Location:
-    """The first line of the statement that holds this place. For an `elif`, that of its `if`."""
-    holders = _holders(location)
+def statement_at(location: Location, text: str | None = None) -> ast.stmt | None:
+    """The statement that holds this place, in its file or in `text`. For an `elif`, its `if`."""
+    holders = _holders(location, text)
     while len(holders) > 1 and _is_elif(holders[-1], holders[-2]):
         holders.pop()
-    return replace(location, line=holders[-1].lineno) if holders else location
+    return holders[-1] if holders else None
+
+
+def start_of(location: Location) -> Location:
+    statement = statement_at(location)
+    return replace(location, line=statement.lineno) if statement else location
+
+
+def keyword_at(call: Location, name: str) -> tuple[Location, str] | None:
+    """The span of the call's `name=value`, and the value's text."""
+    statement = statement_at(call)
+    for node in ast.walk(statement) if statement else ():
+        if isinstance(node, ast.Call) and (node.lineno, node.col_offset) == (call.line, call.column):
+            for keyword in (keyword for keyword in node.keywords if keyword.arg == name):
+                end = keyword.end_lineno or 0, keyword.end_col_offset or 0
+                return Location(call.file, keyword.lineno, keyword.col_offset, *end), ast.unparse(
+                    keyword.value
+                )
+    return None
+
+
+def end_of_section(location: Location) -> Location | None:
+    """The last statement of the section around this place, unless a loop repeats it."""
+    for place in (location, *location.callers):
+        holders = _holders(place)
+        section = next((holder for holder in reversed(holders) if isinstance(holder, ast.With)), None)
+        if section and isinstance(holders[holders.index(section) - 1], ast.FunctionDef):
+            return Location(place.file, section.body[-1].lineno, section.body[-1].col_offset)
+    return None
+
+
+def text_order(location: Location) -> list[int]:
+    """Sorts the places of one kernel by their order in its inlined text."""
+    return [call.line for call in (*reversed(location.callers), location)]
+
+
+def share_a_loop(first: Location, second: Location) -> bool:
+    return any(
+        other.file == place.file and other.line in _loop_around(place)
+        for place in (first, *first.callers)
+        for other in (second, *second.callers)
+    )
 
 
 def is_repeated_after(condition: Location, other: Location) -> bool:
@@ -57,7 +98,7 @@ def is_repeated_after(condition: Location, other: Location) -> bool:
     return bool(holders) and isinstance(holders[-1], ast.While) and holders[-1] in inner
 
 
-def loop_around(location: Location) -> range:
+def _loop_around(location: Location) -> range:
     """The lines of the outermost loop of its function that holds this place, if any does."""
     loop = None
     for holder in reversed(_holders(location)):
@@ -88,13 +129,15 @@ def _is_elif(statement: ast.stmt, outer: ast.stmt) -> bool:
     )
 
 
-def _holders(location: Location) -> list[ast.stmt]:
-    """The statements around the place, outermost first."""
+def _holders(location: Location, text: str | None = None) -> list[ast.stmt]:
+    """The statements around the place, outermost first. A place with no column means its line's first."""
+    nodes = _statements("".join(linecache.getlines(location.file)) if text is None else text)
+    column = location.column or min((n.col_offset for n in nodes if n.lineno == location.line), default=0)
     return [
         node
-        for node in _statements("".join(linecache.getlines(location.file)))
+        for node in nodes
         if (node.lineno, node.col_offset)
-        <= (location.line, location.column)
+        <= (location.line, column)
         < (node.end_lineno or 0, node.end_col_offset or 0)
     ]
 

@@ -18,7 +18,7 @@ def by_fix(findings: Iterable[Finding]) -> list[list[Finding]]:
     """Groups the races that the same added lines end. The first of a group is shown for all of it."""
     groups: dict[Hashable, list[Finding]] = {}
     for number, finding in enumerate(findings):
-        adds_lines = finding.kind == RACE and "\n " in finding.hint
+        adds_lines = finding.kind == RACE and finding.edits
         files = frozenset(site.file for site in finding.sites)
         key = (finding.kernel, finding.severity, files, finding.hint) if adds_lines else number
         groups.setdefault(key, []).append(finding)

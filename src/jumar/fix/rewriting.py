@@ -1,0 +1,131 @@
+"""Makes edits in a file's text, and leaves all else as it is: comments, indentation and line ends."""
+
+from __future__ import annotations
+
+import ast
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from jumar.findings import statements
+from jumar.findings.edits import Edit
+
+_LANGUAGE = ("pypto_pro.language", "jumar.language")
+_IMPORT = "import pypto_pro.language as pl"
+
+
+class _Splice(NamedTuple):
+    start: int
+    rank: int  # of those at one place: what follows a statement, innermost first, then what precedes the next
+    end: int
+    text: str
+
+
+def split_lines(text: str) -> list[str]:
+    """As Python counts them: `str.splitlines` would also split at a form feed."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def rewrite(text: str, edits: Iterable[Edit]) -> str:
+    """All the edits refer to `text` as it is given. Raises ValueError if one has no statement."""
+    rewriter = _Rewriter(text, list(edits))
+    for splice in reversed(sorted(rewriter.splices(), key=lambda splice: splice[:2])):
+        text = text[: splice.start] + splice.text + text[splice.end :]
+    return text
+
+
+class _Rewriter:
+    def __init__(self, text: str, edits: list[Edit]) -> None:
+        self.text, self.edits, self.lines = text, edits, split_lines(text)
+        self.starts = [0]
+        for line in self.lines:
+            self.starts.append(self.starts[-1] + len(line))
+        self.nodes = statements.in_text(text)
+        self.language = self._language_name()
+        self.deleted = list(dict.fromkeys(self._statement(edit) for edit in edits if edit.action == "delete"))
+
+    def splices(self) -> Iterator[_Splice]:
+        if self.language is None and any("pl." in line for edit in self.edits for line in edit.code):
+            top = next(node for node in self.nodes if not _is_preamble(node))
+            first = min(each.lineno for each in (top, *getattr(top, "decorator_list", ())))
+            yield _Splice(self.starts[first - 1], 0, self.starts[first - 1], _IMPORT + self._newline(first))
+        for edit in self.edits:
+            code = [re.sub(r"(?<![\w.])pl\.", f"{self.language or 'pl'}.", line) for line in edit.code]
+            if edit.action == "replace":
+                start, end = self._offset(edit.line, edit.column), self._offset(edit.end_line, edit.end_column)
+                yield _Splice(start, 0, end, "".join(code))
+            elif edit.action != "delete":
+                yield (self._before if edit.action == "before" else self._after)(self._statement(edit), code)
+        yield from map(self._delete, self.deleted)
+
+    def _language_name(self) -> str | None:
+        for node in self.nodes:
+            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                if package + alias.name in _LANGUAGE:
+                    return alias.asname or alias.name
+        return "pl" if re.search(r"(?<![\w.])pl\.\w+\(", self.text) else None
+
+    def _statement(self, edit: Edit) -> ast.stmt:
+        statement = statements.statement_at(edit.location, self.text)
+        if statement is None:
+            raise ValueError(f"{edit.file} has no statement on line {edit.line}")
+        return statement
+
+    def _offset(self, line: int, column: int) -> int:
+        return self.starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode())
+
+    def _span(self, node: ast.stmt) -> tuple[int, int]:
+        end = self._offset(node.end_lineno or 0, node.end_col_offset or 0)
+        return self._offset(node.lineno, node.col_offset), end
+
+    def _around(self, node: ast.stmt) -> tuple[str, str]:
+        """What stands before the statement on its first line, and after it on its last."""
+        start, end = self._span(node)
+        return self.text[self.starts[node.lineno - 1] : start], self.text[end : self.starts[node.end_lineno or 0]]
+
+    def _has_own_lines(self, node: ast.stmt) -> bool:
+        head, tail = self._around(node)
+        return not head.strip() and (hasattr(node, "body") or bool(re.fullmatch(r"\s*(#.*)?\s*", tail)))
+
+    def _newline(self, line: int) -> str:
+        match = re.search(r"\r\n?|\n", self.lines[line - 1] + self.lines[0])
+        return match[0] if match else "\n"
+
+    def _block(self, node: ast.stmt, code: list[str]) -> str:
+        return "".join(self._around(node)[0] + line + self._newline(node.lineno) for line in code)
+
+    def _before(self, node: ast.stmt, code: list[str]) -> _Splice:
+        if self._around(node)[0].strip():
+            start = self._span(node)[0]
+            return _Splice(start, 1, start, "".join(f"{line}; " for line in code))
+        start = self.starts[node.lineno - 1]
+        return _Splice(start, 1, start, self._block(node, code))
+
+    def _after(self, node: ast.stmt, code: list[str]) -> _Splice:
+        if not self._has_own_lines(node):
+            end = self._span(node)[1]
+            return _Splice(end, -len(self.text), end, "".join(f"; {line}" for line in code))
+        block, end = self._block(node, code), self.starts[node.end_lineno or 0]
+        if not self.text[:end].endswith(("\r", "\n")):
+            block = self._newline(node.lineno) + block.rstrip()
+        return _Splice(end, -node.col_offset, end, block)
+
+    def _delete(self, node: ast.stmt) -> _Splice:
+        (start, end), (head, tail) = self._span(node), self._around(node)
+        siblings = statements.siblings(node, self.nodes)
+        is_refilled = any(
+            edit.action in ("before", "after") and self._statement(edit) in siblings for edit in self.edits
+        )
+        is_emptied = all(each in self.deleted for each in siblings) and not is_refilled
+        if not self._has_own_lines(node) or (is_emptied and node is siblings[0]):
+            return _Splice(start, 2, end, "pass")
+        comment = head + tail.lstrip() if tail.strip() else ""
+        return _Splice(start - len(head), 2, end + len(tail), comment)
+
+
+def _is_preamble(node: ast.stmt) -> bool:
+    """A docstring or a `__future__` import, which must stay first."""
+    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_docstring or (isinstance(node, ast.ImportFrom) and node.module == "__future__")
