@@ -2,7 +2,6 @@
 
 import itertools
 import linecache
-import re
 import textwrap
 
 import pytest
@@ -10,6 +9,7 @@ from helpers.verdicts import found, ramp, vec, zeros
 
 import jumar.language as pl
 from jumar.findings import terminal
+from jumar.fix.rewriting import rewrite
 
 HEAD = """\
 @pl.jit
@@ -51,6 +51,43 @@ CASES = {
                 pl.store(x, a, [core * 8, 0])
                 pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)
                 pl.load(b, x, [(1 - core) * 8, 0])
+    """,
+    "a loop with no sync_all of two": """
+        with pl.section_vector():
+            for step in pl.range(3):
+                pl.expands(a, step)
+                pl.store(x, a, [core * 8, 0])
+                pl.load(b, x, [(1 - core) * 8, 0])
+    """,
+    "across passes, with a relay through the cube in each": """
+        for step in pl.range(2):
+            with pl.section_vector():
+                pl.expands(a, step)
+                pl.store(x, a, [core * 8, 0])
+                pl.system.set_cross_core(pipe=pl.PipeType.MTE3, event_id=0)
+            with pl.section_cube():
+                pl.system.wait_cross_core(pipe=pl.PipeType.FIX, event_id=0)
+                pl.system.set_cross_core(pipe=pl.PipeType.FIX, event_id=1)
+            with pl.section_vector():
+                pl.system.wait_cross_core(pipe=pl.PipeType.MTE2, event_id=1)
+                pl.load(b, x, [(core + 1 - 2 * pl.get_subblock_idx()) * 8, 0])
+    """,
+    "across passes, with an event of all blocks in each": """
+        with pl.section_vector():
+            everyone = pl.CrossCoreSyncMode.INTER_BLOCK
+            for step in pl.range(2):
+                pl.expands(a, step)
+                pl.store(x, a, [core * 8, 0])
+                pl.system.set_cross_core(pipe=pl.PipeType.MTE3, event_id=0, sync_mode=everyone)
+                pl.system.wait_cross_core(pipe=pl.PipeType.MTE2, event_id=0, sync_mode=everyone)
+                pl.load(b, x, [(1 - core) * 8, 0])
+    """,
+    "across passes of one core": """
+        with pl.section_vector():
+            for step in pl.range(2):
+                pl.load(bare, x, [0, 0])
+                pl.system.bar_all()
+                pl.exp(a, bare)
     """,
     "a read of the neighbour's part": """
         with pl.section_vector():
@@ -190,21 +227,10 @@ def races_in(lines):
     return [finding for finding in captured if finding.kind == "race"]
 
 
-def with_hint_applied(lines, hint):
-    additions = []
-    for places, code in re.findall(r"^(\S.*):\n((?:  .*\n)+)", hint + "\n", re.MULTILINE):
-        for side, whole, number in re.findall(r"(?i)(before|after) (the whole \w+ of )?line (\d+)", places):
-            indent = re.match(" *", lines[int(number) - 1])[0]
-            added = textwrap.indent(textwrap.dedent(code), indent).splitlines(keepends=True)
-            position = int(number) - (side.lower() == "before")
-            while whole and position < len(lines) and lines[position].startswith(indent + " "):
-                position += 1
-            additions.append((position, added))
-    assert additions, hint
-    lines = list(lines)
-    for position, added in sorted(additions, reverse=True):
-        lines[position:position] = added
-    return lines
+def with_hint_applied(lines, finding):
+    assert finding.edits, finding.hint
+    assert all(f"\n  {line}" in finding.hint for edit in finding.edits for line in edit.code)
+    return rewrite("".join(lines), finding.edits).splitlines(keepends=True)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -213,7 +239,7 @@ def test_the_hint_ends_the_race(case):
     before = races_in(lines)
     assert before
     for finding in before:
-        after = races_in(with_hint_applied(lines, finding.hint))
+        after = races_in(with_hint_applied(lines, finding))
         assert texts(finding) not in map(texts, after), str(finding)
 
 
@@ -230,7 +256,7 @@ def test_races_that_one_fix_ends_are_shown_together(case, sizes):
     groups = terminal.by_fix(races_in(lines))
     assert [len(group) for group in groups] == sizes
     assert ("The same fix ends" in terminal.plain_text(*groups[0])) == (sizes[0] > 1)
-    remaining = races_in(with_hint_applied(lines, groups[0][0].hint))
+    remaining = races_in(with_hint_applied(lines, groups[0][0]))
     assert not [finding for finding in groups[0] if texts(finding) in map(texts, remaining)]
     assert bool(remaining) == (case != "one flag for many lines")
 
@@ -241,6 +267,12 @@ def test_races_that_one_fix_ends_are_shown_together(case, sizes):
 def test_an_event_on_the_wrong_pipe_is_named(end, words):
     [race] = races_in(lines_of(f"an event that another pipe {end}"))
     assert words in race.hint
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.startswith("across passes")])
+def test_a_race_across_passes_is_called_that(case):
+    [race] = [race for race in races_in(lines_of(case)) if race.is_error]
+    assert "different passes" in race.hint and len(race.edits) == 1
 
 
 def texts(finding):

@@ -12,6 +12,7 @@ import synchronised
 import jumar
 from jumar import findings
 from jumar.base.errors import RuntimeFailure
+from jumar.fix.rewriting import rewrite
 
 LINES = inspect.getsource(synchronised).splitlines()
 SEEDS = range(1, 9)
@@ -86,15 +87,9 @@ def test_a_seed_gives_the_same_wrong_numbers_and_the_same_verdict_each_time(kern
     assert len(races) == 1
 
 
-def follow(hint, lines):
-    """Adds the hint's code where it says, as a reader would."""
-    insertions = re.findall(r"(?i)(before|after) line (\d+)[^\n:]*:((?:\n  .*)+)", hint)
-    assert insertions, hint
-    for side, number, code in sorted(insertions, key=lambda insertion: -int(insertion[1])):
-        index = int(number) - 1
-        indent = re.match(" *", lines[index])[0]
-        position = index + (side.lower() == "after")
-        lines[position:position] = [indent + line.strip() for line in code.strip().splitlines()]
+def follow(finding, lines):
+    assert finding.edits, finding.hint
+    return rewrite("\n".join(lines), finding.edits).split("\n")
 
 
 @pytest.mark.parametrize(("name", "numbers"), WHOLE, ids=str)
@@ -105,6 +100,21 @@ def test_following_the_hints_repairs_the_kernel(name, numbers, kernel_from):
         found = run(kernel, name)[1]
         if not found:
             break
-        follow(found[0].hint, lines)
+        lines = follow(found[0], lines)
     assert not found, found[0]
     assert all(is_right(run(kernel, name, seed)[0], name) for seed in SEEDS)
+
+
+WITH_IDS = [(name, number) for name, [number] in HALVES]
+
+
+@pytest.mark.parametrize(("name", "number"), WITH_IDS, ids=str)
+def test_a_wrong_id_is_corrected(name, number, kernel_from):
+    lines = [
+        re.sub(r"event_id=.*\)", "event_id=5)", line) if n == number else line for n, line in enumerate(LINES)
+    ]
+    found = run(kernel_from(lines, name), name)[1]
+    [hang] = [finding for finding in found if finding.kind == "deadlock"]
+    assert "The ids do not match" in hang.hint and [edit.action for edit in hang.edits] == ["replace"]
+    out, found = run(kernel_from(follow(hang, lines), name), name)
+    assert is_right(out, name) and not found

@@ -69,14 +69,14 @@ def _line_and_file(location: Location) -> str:
 
 
 def remedy(*parts: str | Edit | Remedy, line_at: Callable[[Location], str] = _line_and_file) -> Remedy:
-    """Joins prose, edits and other remedies. An edit that starts a sentence gets a capital."""
+    """Joins prose, edits and other remedies. An edit that follows a sentence gets a capital."""
     hint, edits = "", []
     for part in parts:
         if isinstance(part, Edit):
             part = Remedy(part.words(line_at), (part,))
         elif isinstance(part, str):
             part = Remedy(part)
-        starts_sentence = bool(part.edits) and (not hint or hint.endswith((". ", "\n")))
+        starts_sentence = bool(part.edits) and hint.endswith((". ", "\n"))
         hint += part.hint[0].upper() + part.hint[1:] if starts_sentence else part.hint
         edits += part.edits
     return Remedy(hint, tuple(edits))

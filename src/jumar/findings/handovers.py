@@ -49,10 +49,9 @@ def between_blocks(race: Race, names: Names) -> Remedy:
     )
     if first.place.site == second.place.site:
         return Remedy(own_parts)
-    advice = names.remedy(
+    return names.remedy(
         f"{own_parts} If a block only reads the part that another writes, ", _sync_all(first, second, names)
     )
-    return Remedy(advice.hint)  # only the author knows which is meant
 
 
 def different_passes(earlier: Touch, later: Touch, names: Names) -> str:
@@ -157,7 +156,7 @@ def _sync_all(first: Touch, second: Touch, names: Names) -> Remedy:
     start, end = names.statement(first.place), names.statement(second.place)
     loops = _shared_loops(start, end)
     parts: list[str | Edit] = [_beside("before", second, call, names, [start], loops)]
-    if loops and not fence:
+    if share_a_loop(start, end) and not fence:
         parts += [
             "\nand, unless each pass of the loop has its own bytes, ",
             _beside("before", first, call, names, [end], loops),

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from jumar.base.dtypes import DataType
 from jumar.base.enums import CoreKind, Layout, PipeType, Space
 from jumar.base.locations import Location
-from jumar.findings import statements
 from jumar.findings.edits import Edit, Remedy, remedy
 from jumar.findings.finding import SourceLine, counted
 from jumar.ir.outcome import Bytes, Place, Touch

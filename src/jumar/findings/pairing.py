@@ -43,7 +43,8 @@ def for_flag(stuck: Stuck, names: Names) -> Remedy:
         return names.remedy(opening, edit)
     return Remedy(
         f"{opening}Set it on every path to {names.line(stuck.place)}: the set on "
-        f"{names.line_at(earlier[-1].location)} runs less often than the wait. Where it does not, add:\n  {call}"
+        f"{names.line_at(earlier[-1].location)} runs less often than the wait. "
+        f"Where it does not, add:\n  {call}"
     )
 
 
@@ -64,6 +65,9 @@ def for_unawaited(misuse: Misuse, hint: str, names: Names) -> Remedy:
     """For a flag that is left set, or set twice."""
     setter, waiter, place = misuse.place.pipe, PipeType(misuse.peer), names.site(misuse.place).location
     sets, waits = _flag_ends(core_kind(misuse.place), setter, waiter, names)
+    for wait in waits:
+        if corrected := _corrected_id(sets, waits, wait.location, names):
+            return corrected
     call = remedies.flag_pair(setter, waiter, misuse.id)[1]
     signal = _use_at(place, sets)
     if signal.id is not None and not any(use.id in (signal.id, None) for use in waits):
@@ -109,7 +113,7 @@ def _corrected_id(
         return None
     earlier = [use for use in spare if text_order(use.location) < text_order(stuck)]
     signal = max(earlier or spare, key=lambda use: text_order(use.location))
-    is_set_stray = set_ids[_id(wait)] > 0 and wait_ids[_id(signal)] == 0
+    is_set_stray = wait_ids[_id(signal)] == 0 and (set_ids[_id(wait)] > 0 or wait.id is None)
     wrong, right = (signal, wait) if is_set_stray else (wait, signal)
     opening = (
         f"The ids do not match: the wait on {names.line_at(stuck)} has event_id={_id(wait)}, and the set on "

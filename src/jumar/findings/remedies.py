@@ -67,13 +67,15 @@ def barrier(pipe: PipeType) -> str:
     return system_call("bar_all" if pipe in (PipeType.S, PipeType.V) else f"bar_{pipe.name.lower()}")
 
 
-def mem_bar(call: str, first: Location, second: Location, names: Names) -> Remedy:
+def barrier_between(first: Location, second: Location, call: str) -> Edit:
     """For two accesses in a vector function. The barrier stays outside loops that hold only the second."""
-    own = [block for block in statements.blocks_around(second) if block.is_loop and not block.holds(first)]
-    return names.remedy(
-        "Inside one vector function, only mem_bar orders accesses through different registers. ",
-        Edit.at("before", own[0].start if own else second, call),
-    )
+    shared = {call for call in first.callers if call in second.callers}
+    loops = [
+        block
+        for block in statements.blocks_around(second)
+        if block.is_loop and not block.holds(first) and shared <= set(block.start.callers)
+    ]
+    return Edit.at("before", loops[0].start if loops else second, call)
 
 
 def _is_between_pipes(race: Race) -> bool:

@@ -6,6 +6,7 @@ import ast
 import contextlib
 import functools
 import linecache
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from jumar.base.locations import Location
@@ -114,13 +115,18 @@ def stands_between(sync: Location, first: Location, second: Location) -> bool:
     if (sync.file, sync.caller) != (second.file, second.caller) or len(around) < 2:
         return False
     statement, parent = around[-1], around[-2]
-    bodies = [items for _, items in ast.iter_fields(parent) if isinstance(items, list) and statement in items]
-    following = [each for body in bodies for each in body[body.index(statement) :]]
+    following = [each for each in siblings(statement, [parent]) if each.lineno >= statement.lineno]
     end = next((each for each in _holders(second) if each in following), None)
     if end is None or _is_elif(statement, parent):
         return False
     passed = range(statement.lineno, (end.end_lineno or 0) + 1)
     return not any(place.file == sync.file and place.line in passed for place in (first, *first.callers))
+
+
+def siblings(statement: ast.stmt, nodes: Iterable[ast.stmt]) -> list[ast.stmt]:
+    """The block that the statement is part of, in one of `nodes`."""
+    fields = (items for node in nodes for _, items in ast.iter_fields(node) if isinstance(items, list))
+    return next((items for items in fields if statement in items), [statement])
 
 
 def _is_elif(statement: ast.stmt, outer: ast.stmt) -> bool:
@@ -131,7 +137,7 @@ def _is_elif(statement: ast.stmt, outer: ast.stmt) -> bool:
 
 def _holders(location: Location, text: str | None = None) -> list[ast.stmt]:
     """The statements around the place, outermost first. A place with no column means its line's first."""
-    nodes = _statements("".join(linecache.getlines(location.file)) if text is None else text)
+    nodes = in_text("".join(linecache.getlines(location.file)) if text is None else text)
     column = location.column or min((n.col_offset for n in nodes if n.lineno == location.line), default=0)
     return [
         node
@@ -143,7 +149,8 @@ def _holders(location: Location, text: str | None = None) -> list[ast.stmt]:
 
 
 @functools.lru_cache(maxsize=16)
-def _statements(text: str) -> list[ast.stmt]:
+def in_text(text: str) -> list[ast.stmt]:
+    """All the statements, outermost first."""
     with contextlib.suppress(SyntaxError, ValueError):  # the file may have changed since it was compiled
         return [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.stmt)]
     return []

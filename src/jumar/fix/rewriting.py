@@ -51,9 +51,12 @@ class _Rewriter:
             first = min(each.lineno for each in (top, *getattr(top, "decorator_list", ())))
             yield _Splice(self.starts[first - 1], 0, self.starts[first - 1], _IMPORT + self._newline(first))
         for edit in self.edits:
-            code = [re.sub(r"(?<![\w.])pl\.", f"{self.language or 'pl'}.", line) for line in edit.code]
+            code = list(map(self._spelled, edit.code))
             if edit.action == "replace":
-                start, end = self._offset(edit.line, edit.column), self._offset(edit.end_line, edit.end_column)
+                start, end = (
+                    self._offset(edit.line, edit.column),
+                    self._offset(edit.end_line, edit.end_column),
+                )
                 yield _Splice(start, 0, end, "".join(code))
             elif edit.action != "delete":
                 yield (self._before if edit.action == "before" else self._after)(self._statement(edit), code)
@@ -66,6 +69,12 @@ class _Rewriter:
                 if package + alias.name in _LANGUAGE:
                     return alias.asname or alias.name
         return "pl" if re.search(r"(?<![\w.])pl\.\w+\(", self.text) else None
+
+    def _spelled(self, line: str) -> str:
+        """The code in the names that this file uses."""
+        registers = re.search(r"\bVf as (\w+)|\b(\w+) = [\w.]+\.Vf\b|\b(vf)\.\w+\(", self.text)
+        line = re.sub(r"^vf(?=\.)", next(filter(None, registers.groups())) if registers else "pl.Vf", line)
+        return re.sub(r"(?<![\w.])pl(?=\.)", self.language or "pl", line)
 
     def _statement(self, edit: Edit) -> ast.stmt:
         statement = statements.statement_at(edit.location, self.text)
@@ -83,7 +92,9 @@ class _Rewriter:
     def _around(self, node: ast.stmt) -> tuple[str, str]:
         """What stands before the statement on its first line, and after it on its last."""
         start, end = self._span(node)
-        return self.text[self.starts[node.lineno - 1] : start], self.text[end : self.starts[node.end_lineno or 0]]
+        return self.text[self.starts[node.lineno - 1] : start], self.text[
+            end : self.starts[node.end_lineno or 0]
+        ]
 
     def _has_own_lines(self, node: ast.stmt) -> bool:
         head, tail = self._around(node)
