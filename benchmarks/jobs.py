@@ -38,8 +38,7 @@ class Work:
 class Job:
     name: str
     title: str
-    must: float
-    aim: float
+    limit: float  # of its time over torch's
     make: Callable[..., Work]  # takes `scale`, which multiplies the rows and so the work
 
 
@@ -91,22 +90,20 @@ def fill_work(scale=1):
 
 
 JOBS = [
-    Job("matmul", "fp16 matmul, 2048 cubed", 1.5, 1.0, matmul_work),
+    Job("matmul", "fp16 matmul, 2048 cubed", 1.5, matmul_work),
     Job(
         "attention-tiles",
         "flash attention, tile ops",
         2.5,
-        1.3,
         partial(attention_work, flash_attention.attention_with_tiles),
     ),
     Job(
         "attention-vf",
         "flash attention, vector functions",
         2.5,
-        1.3,
         partial(attention_work, flash_attention.attention_with_registers),
     ),
-    Job("softmax", "fp32 softmax, 16384x512", 3, 1.5, softmax_work),
-    Job("add", "fp32 add, 4096x4096", 4, 2, add_work),
-    Job("fill", "init_output of 256 MB", 1.5, 1.0, fill_work),
+    Job("softmax", "fp32 softmax, 16384x512", 3, softmax_work),
+    Job("add", "fp32 add, 4096x4096", 4, add_work),
+    Job("fill", "init_output of 256 MB", 1.5, fill_work),
 ]

@@ -65,7 +65,7 @@ def triton_ratio(job, work, torch_seconds):
 
 
 def speed(chosen, args):
-    headings = "Job", "Jumar, ms", "torch, ms", "Over torch", "Must", "Aim", "Checks cost"
+    headings = "Job", "Jumar, ms", "torch, ms", "Over torch", "Checks cost"
     table = Table(*headings, f"{args.threads} threads over 1", "Triton's interpreter over torch")
     for job in chosen:
         work = job.make()
@@ -82,9 +82,7 @@ def speed(chosen, args):
             job.title,
             f"{took['checked'] * 1e3:.1f}",
             f"{took['torch'] * 1e3:.1f}",
-            Table.judged(f"{ratio:.2f}x", ratio <= job.must),
-            f"{job.must}x",
-            f"{job.aim}x",
+            Table.judged(f"{ratio:.2f}x", ratio <= job.limit),
             Table.judged(f"{check_cost - 1:+.0%}", check_cost <= MOST_CHECK_COST),
             f"{took['alone'] / took['checked']:.2f}x",
             "skipped" if args.quick else triton_ratio(job, work, took["torch"]),

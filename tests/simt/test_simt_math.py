@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -145,7 +146,8 @@ def test_other_functions_are_within_one_unit_in_the_last_place(name, dtype):
 
 
 @pytest.mark.parametrize("name", "erfcx erfinv erfcinv normcdfinv cyl_bessel_i0 cyl_bessel_i1".split())
-def test_the_functions_that_the_c_library_lacks_over_their_whole_range(name):
+def test_the_functions_that_the_c_library_lacks_over_their_whole_range(name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy", None)  # users do not have it
     sizes = np.concatenate([np.geomspace(1e-45, 3e38, 300), np.linspace(0, 95, 150)])
     gaps = np.geomspace(6e-8, 0.5, 30)
     x = np.float32([*sizes, *-sizes, *(edge + gap for edge in (0.5, 1, 2) for gap in (*gaps, *-gaps))])
