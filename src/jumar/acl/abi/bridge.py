@@ -20,7 +20,6 @@ from jumar.acl.abi.table import (
     Function,
     Parameter,
     functions,
-    load_all,
     lock,
     machine_type,
     wire_kind,
@@ -141,7 +140,9 @@ def _text_at(address: int) -> str | None:
 def _operator_callback(library: str | None, name: str) -> Callback:
     """Like `_callback`, for a function whose arguments come as an array of words."""
     if library is None:
-        function = load_all()[name]
+        from jumar.acl.operators import builtin
+
+        function = builtin.load(*name.split("."))
     else:
         from jumar.acl.operators import export
 

@@ -76,7 +76,7 @@ class DataType(IntEnum):
             return cls(dtype)
         import numpy as np
 
-        name = str(dtype).removeprefix("torch.")
+        name = dtype.type.__name__ if isinstance(dtype, np.dtype) else str(dtype).removeprefix("torch.")
         member = BY_NUMPY_NAME.get(name)
         if member is None:
             member = BY_NUMPY_NAME.get(np.dtype(dtype).name)
@@ -116,7 +116,6 @@ _STORAGE: dict[DataType, tuple[int, str | None]] = {
     DataType.FLOAT4_E1M2: (4, None),
 }
 BY_NUMPY_NAME = {name: member for member, (_, name) in _STORAGE.items() if name}
-NUMPY_TYPES = frozenset(BY_NUMPY_NAME.values())
 
 
 class Format(IntEnum):

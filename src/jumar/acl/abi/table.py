@@ -36,6 +36,11 @@ class Parameter(NamedTuple):
     name: str
     out: bool = False
     length: str | None = None
+    # For an operator: what it does with this tensor, and whether the pointer may be null.
+    reads: bool = True
+    writes: bool = False
+    is_index: bool = False
+    optional: bool = False
 
     @property
     def is_shape(self) -> bool:
@@ -55,6 +60,7 @@ class Function:
     parameters: tuple[Parameter, ...]
     header: str
     body: Body
+    family: str = ""  # where a built-in operator is defined, so that a program loads only what it calls
 
     @property
     def outputs(self) -> list[Parameter]:
@@ -114,7 +120,9 @@ def snake_case(name: str) -> str:
 # The ctypes type of every C type that is neither a pointer nor an enumeration.
 _SCALARS: dict[str, Any] = {
     "bool": ctypes.c_bool,
+    "int": ctypes.c_int,
     "int8_t": ctypes.c_int8,
+    "uint8_t": ctypes.c_uint8,
     "int32_t": ctypes.c_int32,
     "int64_t": ctypes.c_int64,
     "uint32_t": ctypes.c_uint32,
@@ -145,6 +153,6 @@ def wire_kind(parameter: Parameter) -> str:
 
 def load_all() -> dict[str, Function]:
     """The whole table. The operators bring in NumPy, which the rest does without."""
-    for module in ("runtime.transfers", "operators.builtin"):
-        importlib.import_module(f"jumar.acl.{module}")
+    importlib.import_module("jumar.acl.runtime.transfers")
+    importlib.import_module("jumar.acl.operators.builtin").declare_all()
     return functions

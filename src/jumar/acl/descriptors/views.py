@@ -28,6 +28,14 @@ class TensorInfo:
     format: Format
     storage_shape: Dims
 
+    @classmethod
+    def dense(cls, name: str, shape: Dims, dtype: DataType, offset: int = 0) -> TensorInfo:
+        return cls(name, shape, dtype, row_major(shape), offset, Format.ND, shape)
+
+    @property
+    def fields(self) -> Fields:
+        return self.shape, self.dtype, self.strides, self.offset, self.format, self.storage_shape
+
     @property
     def size(self) -> int:
         return prod(self.shape)

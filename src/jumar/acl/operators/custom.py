@@ -17,6 +17,7 @@ from jumar.acl.abi.status import AclError, Status
 from jumar.acl.abi.table import Parameter, snake_case
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.executors import Operator, Plan
+from jumar.acl.operators.packing import CODED_TYPES
 from jumar.acl.python.calls import Call
 from jumar.acl.runtime.memory import libc
 from jumar.base import dtypes
@@ -36,12 +37,10 @@ _C_TYPES: dict[Any, str] = {
     list[float]: "const aclFloatArray*",
     list[bool]: "const aclBoolArray*",
 }
+_OPTIONAL = {kind | None: kind for kind, ctype in _C_TYPES.items() if ctype.endswith("*")}
 _KERNEL_TYPES = {
     **{BY_NUMPY_NAME[t.array_name]: t for t in dtypes.DataType if t.array_name in BY_NUMPY_NAME},
-    DataType.HIFLOAT8: dtypes.HF8,
-    DataType.INT4: dtypes.INT4,
-    DataType.FLOAT4_E2M1: dtypes.FP4E2M1,
-    DataType.FLOAT4_E1M2: dtypes.FP4E1M2,
+    **CODED_TYPES,
 }
 
 
@@ -74,15 +73,11 @@ class CustomOperator(Call):
         parameters = _parameters(planner)
         self._names = [parameter.name for parameter in parameters]
         self._sources = _kernel_sources(kernel, parameters)
-        self._outputs = [parameter.name for parameter in parameters if parameter.ctype == _C_TYPES[Output]]
+        self._outputs = [parameter.name for parameter in parameters if parameter.writes]
         header = f"aclnn_{snake_case(planner.__name__).strip('_')}.h"
         super().__init__(Operator(f"aclnn{name}", header, parameters, self._plan, False))
 
     def _plan(self, *arguments: Any) -> Plan:
-        arguments = tuple(
-            DataType(value) if parameter.ctype == "aclDataType" else value
-            for parameter, value in zip(self.operator.parameters, arguments, strict=True)
-        )
         given = dict(zip(self._names, arguments, strict=True))
         if self._outputs and not any(given[name].size for name in self._outputs):
             return Plan(0, lambda arrays, workspace: None)  # the real library neither plans nor launches
@@ -143,14 +138,16 @@ def describe_failure(error: Exception, file: str) -> str:
 def _parameters(planner: Callable[..., Launch]) -> tuple[Parameter, ...]:
     parameters = []
     for name, parameter in inspect.signature(planner, eval_str=True).parameters.items():
-        if parameter.kind is not parameter.POSITIONAL_OR_KEYWORD or parameter.annotation not in _C_TYPES:
+        kind = _OPTIONAL.get(parameter.annotation, parameter.annotation)
+        if parameter.kind is not parameter.POSITIONAL_OR_KEYWORD or kind not in _C_TYPES:
             raise TypeError(
                 f"{planner.__name__}: {name} must be a plain parameter annotated as acl.Input, acl.Output, "
                 "acl.DataType, int, float, bool, str, or a list of int, float or bool"
             )
         if name in ("workspace", "tiling"):
             raise TypeError(f"{planner.__name__}: {name} is given by the Launch; rename this parameter")
-        parameters.append(Parameter(_C_TYPES[parameter.annotation], name))
+        writes, optional = kind == Output, parameter.annotation in _OPTIONAL
+        parameters.append(Parameter(_C_TYPES[kind], name, reads=not writes, writes=writes, optional=optional))
     return tuple(parameters)
 
 
@@ -165,7 +162,7 @@ def _kernel_sources(kernel: Any, parameters: Sequence[Parameter]) -> list[str]:
             f"{kernel.function.__name__} takes {', '.join(unknown)}, but the operator's parameters are "
             f"({', '.join(known)}). Use the same names; only `workspace` and the tiling data come besides."
         )
-    if unused := [p.name for p in parameters if p.ctype == _C_TYPES[Output] and p.name not in names]:
+    if unused := [p.name for p in parameters if p.writes and p.name not in names]:
         raise TypeError(f"{kernel.function.__name__} has no parameter for the output {', '.join(unused)}")
     return names
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jumar.acl.abi.enums import DataType
 from jumar.acl.abi.handles import Resource, find
 from jumar.acl.abi.status import AclError, Status, null_error
-from jumar.acl.abi.table import Function, Parameter, functions, parse_parameters
+from jumar.acl.abi.table import Function, Parameter, parse_parameters
 from jumar.acl.descriptors import views
 from jumar.acl.descriptors.tensors import Descriptor, Fields, check_alignment, meta
 from jumar.acl.descriptors.values import COLLECTIONS, Scalar, TensorList
@@ -25,11 +27,23 @@ LAUNCH_PARAMETERS = "void* workspace, uint64_t workspaceSize, aclOpExecutor* exe
 _NULL = Status.ACLNN_ERR_INNER_NULLPTR
 
 
+class Flow(Enum):
+    """How an output element depends on the inputs' elements."""
+
+    EACH = "on the same element of each input, after broadcasting"
+    MOVE = "it is a copy of one of them, or a constant"
+    COMBINE = "on several of them"
+
+
 class Plan(NamedTuple):
-    """What phase 1 decides. `run` takes an array for each tensor, in order, and the workspace."""
+    """What phase 1 decides. `run` takes an array for each tensor, in order, and the workspace.
+
+    It may return new descriptions of outputs. `stored` says how to view each tensor, if not as described.
+    """
 
     workspace: int
-    run: Callable[[Sequence[Array], Array | None], None]
+    run: Callable[[Sequence[Array], Array | None], Sequence[TensorInfo] | None]
+    stored: Sequence[TensorInfo] | None = None
 
 
 @dataclass
@@ -40,6 +54,7 @@ class Operand:
     address: int
     reads: bool
     writes: bool
+    is_index: bool
 
 
 class Executor(Resource):
@@ -55,13 +70,18 @@ class Executor(Resource):
         self.plan = plan
         self.repeatable = False
 
+    def redescribe(self, outputs: Sequence[TensorInfo]) -> None:
+        for output in outputs:
+            operand = next(operand for operand in self.operands if operand.info.name == output.name)
+            operand.descriptor.fields = operand.fields = output.fields
+
 
 @dataclass(frozen=True)
 class Operator:
     """`plan` takes the arguments, with a `TensorInfo` for each tensor.
 
-    An output is a tensor that is not const, or is named `out` or `selfRef`; the last is an input too. As in
-    the real library, an operator either follows its descriptors until it runs or has copied their addresses.
+    As in the real library, an operator either follows its descriptors until it runs or has copied their
+    addresses.
     """
 
     name: str
@@ -69,14 +89,16 @@ class Operator:
     parameters: tuple[Parameter, ...]
     plan: Callable[..., Plan]
     follows_descriptors: bool
+    family: str = ""
+    flow: Flow | None = None  # a custom operator has none: its kernel is followed instead
 
     def phases(self) -> tuple[Function, Function]:
         first = (f"{self.name}GetWorkspaceSize", "aclnnStatus", self.parameters + _PLANNED)
         second = (self.name, "aclnnStatus", parse_parameters(LAUNCH_PARAMETERS))
-        return Function(*first, self.header, self.prepare), Function(*second, self.header, self.launch)
-
-    def declare(self) -> None:
-        functions.update({phase.name: phase for phase in self.phases()})
+        return (
+            Function(*first, self.header, self.prepare, self.family),
+            Function(*second, self.header, self.launch, self.family),
+        )
 
     def prepare(self, *arguments: Any) -> tuple[int, int]:
         operands: list[Operand] = []
@@ -84,6 +106,8 @@ class Operator:
         plan = self.plan(*values)
         if plan.workspace >= 2**63:
             raise AclError(f"The workspace size, {plan.workspace} bytes, overflows.")
+        for operand, stored in zip(operands, plan.stored or (), strict=False):
+            operand.info = stored
         return plan.workspace, Executor(self, operands, plan).register()
 
     def launch(self, workspace: int, size: int, handle: int, stream_handle: int) -> None:
@@ -91,13 +115,17 @@ class Operator:
         if executor.operator is not self:
             raise AclError(f"executor came from {executor.operator.name}GetWorkspaceSize.")
         stream = find_stream(stream_handle)
+        if size and not workspace:
+            if not executor.repeatable:
+                executor.release()  # as the real library does, so a second try fails too
+            raise null_error(f"workspaceSize is {size}, but workspace")
         scratch, uses = _workspace(workspace, size, executor.plan.workspace)
         arrays = []
         for operand in executor.operands:
             array, span = views.view(operand.info, self._address(operand))
             arrays.append(array)
             uses += [Use(span, operand.writes)] if span else []
-        executor.plan.run(arrays, scratch)
+        executor.redescribe(executor.plan.run(arrays, scratch) or ())
         stream.enqueue(self.name, uses)
         if not executor.repeatable:
             executor.release()
@@ -122,27 +150,32 @@ def _resolve(parameter: Parameter, value: Any, operands: list[Operand]) -> Any:
     def tensor(handle: int, name: str) -> TensorInfo:
         descriptor = find(handle, Descriptor, name)
         info = views.describe(name, descriptor.fields)
-        is_input, in_place = parameter.ctype.startswith("const") and name != "out", name == "selfRef"
-        reads, writes = is_input or in_place, in_place or not is_input
-        operands.append(Operand(descriptor, descriptor.fields, info, descriptor.address, reads, writes))
+        access = parameter.reads, parameter.writes, parameter.is_index
+        operands.append(Operand(descriptor, descriptor.fields, info, descriptor.address, *access))
         return info
 
     kind = parameter.ctype.removeprefix("const ").removesuffix("*")
+    if parameter.optional and not value:
+        return None
+    if kind == "char" and value is None:
+        raise null_error(parameter.name)
     if kind == "aclTensor":
         return tensor(value, parameter.name)
     if kind == "aclScalar":
-        return find(value, Scalar, parameter.name)
+        return find(value, Scalar, parameter.name).value
+    if kind == "aclDataType":
+        return DataType(value)
     if kind not in COLLECTIONS:
         return bool(value) if kind == "bool" else value
     items = find(value, COLLECTIONS[kind], parameter.name).items
     if kind == "aclTensorList":
         return [tensor(item, f"{parameter.name}[{index}]") for index, item in enumerate(items)]
+    if kind == "aclScalarList":
+        return [find(item, Scalar, f"{parameter.name}[{index}]").value for index, item in enumerate(items)]
     return list(items)
 
 
 def _workspace(address: int, size: int, needed: int) -> tuple[Array | None, list[Use]]:
-    if size and not address:
-        raise null_error(f"workspaceSize is {size}, but workspace")
     if size < needed:
         raise AclError(f"workspaceSize is {size}, but the executor needs {needed} bytes.")
     if not needed:
@@ -164,7 +197,7 @@ def destroy_executor(handle: int) -> None:
 
 def _side(executor: Executor, side: str) -> list[Operand]:
     """The inputs, the outputs, or (side "") the inputs and then the outputs."""
-    inputs = [operand for operand in executor.operands if operand.reads and side != "Output"]
+    inputs = [o for o in executor.operands if (o.reads or o.info.name == "selfRef") and side != "Output"]
     return inputs + [operand for operand in executor.operands if operand.writes and side != "Input"]
 
 

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
 from jumar.acl.abi.enums import DataType as T
 from jumar.acl.abi.status import AclError
+from jumar.acl.descriptors.views import Array
+
+Value = TypeVar("Value")
 
 FLOATS = frozenset({T.FLOAT16, T.BF16, T.FLOAT, T.DOUBLE})
 COMPLEX = frozenset({T.COMPLEX64, T.COMPLEX128})
 # These promote with no other type.
 _WIDE_UNSIGNED = frozenset({T.UINT16, T.UINT32, T.UINT64})
 INTEGERS = frozenset({T.INT8, T.UINT8, T.INT16, T.INT32, T.INT64}) | _WIDE_UNSIGNED
-NUMBERS = FLOATS | COMPLEX | INTEGERS
-ARITHMETIC = NUMBERS | {T.BOOL}
+ARITHMETIC = FLOATS | COMPLEX | INTEGERS | {T.BOOL}
 
 
 def category(dtype: T) -> int:
     """Bool, integer, floating point and complex, in rising order."""
-    return 0 if dtype is T.BOOL else 1 if dtype in INTEGERS else 3 if dtype in COMPLEX else 2
+    return (
+        0 if dtype is T.BOOL else 1 if dtype in INTEGERS or dtype is T.INT4 else 3 if dtype in COMPLEX else 2
+    )
 
 
 def can_cast(source: T, target: T) -> bool:
@@ -49,10 +60,41 @@ def promote_with_scalar(tensor: T, scalar: T) -> T:
     return T.FLOAT
 
 
-def floating(dtype: T) -> T:
-    return dtype if category(dtype) >= 2 else T.FLOAT
-
-
 def working(dtype: T) -> T:
-    """16-bit floats are computed in 32 bits and rounded once."""
-    return T.FLOAT if dtype in (T.FLOAT16, T.BF16) else dtype
+    """Narrow floats are computed in 32 bits and rounded once."""
+    return T.FLOAT if category(dtype) == 2 and dtype.bits < 32 else dtype
+
+
+def type_of(value: ArrayLike) -> T:
+    return T.of(np.asarray(value).dtype)
+
+
+def convert(value: ArrayLike, dtype: T) -> Array:
+    array = np.asarray(value)
+    if array.dtype.kind == "c" and dtype not in COMPLEX and dtype is not T.BOOL:
+        array = array.real
+    if array.dtype != dtype.numpy and not np.can_cast(array.dtype, dtype.numpy, "unsafe"):
+        array = array.astype(np.float32)  # some pairs of narrow floats have no direct conversion
+    return array.astype(dtype.numpy, copy=False)
+
+
+def widen(value: Value) -> Value | Array | list[Array]:
+    """An array, or each of a list, in its working type."""
+    if isinstance(value, list):
+        return [convert(array, working(type_of(array))) for array in value]
+    return convert(value, working(type_of(value))) if isinstance(value, np.ndarray) else value
+
+
+def common_type(operands: Sequence[ArrayLike]) -> T:
+    """The type that arrays and scalars promote to."""
+    dtype = reduce(promote, (type_of(value) for value in operands if isinstance(value, np.ndarray)))
+    return reduce(promote_with_scalar, (type_of(v) for v in operands if not isinstance(v, np.ndarray)), dtype)
+
+
+def unify(operands: Sequence[ArrayLike], floating: bool = False, exact: bool = False) -> list[Array]:
+    """The operands in the working type of their common type. Unless `exact`, scalars skip the latter."""
+    dtype = common_type(operands)
+    dtype = T.FLOAT if floating and category(dtype) < 2 else dtype
+    with np.errstate(all="ignore"):
+        rounded = (convert(v, dtype) if exact or isinstance(v, np.ndarray) else v for v in operands)
+        return [convert(value, working(dtype)) for value in rounded]

@@ -12,7 +12,7 @@ from jumar.acl.abi.enums import DataType
 from jumar.acl.abi.table import Parameter, functions, snake_case
 from jumar.acl.descriptors import values
 from jumar.acl.operators import executors
-from jumar.acl.operators.builtin import builtins
+from jumar.acl.operators.builtin import declare_all
 from jumar.acl.operators.executors import Operator
 from jumar.acl.python.objects import Buffer, Owner, Stream, Tensor
 from jumar.acl.python.pyacl import call
@@ -28,6 +28,8 @@ def _handle(name: str, tensor: Any) -> int:
 def _lower(parameter: Parameter, value: Any, temporaries: ExitStack) -> Any:
     """The C argument for a Python value."""
     kind = parameter.ctype.removeprefix("const ").removesuffix("*")
+    if value is None and parameter.optional:
+        return None
     if kind == "aclTensor":
         return _handle(parameter.name, value)
     if kind == "aclDataType":
@@ -38,7 +40,8 @@ def _lower(parameter: Parameter, value: Any, temporaries: ExitStack) -> Any:
         number = np.asarray(value)
         handle = values.create_scalar(number.ctypes.data, DataType.of(number.dtype))
     elif kind in values.COLLECTIONS:
-        items = [_handle(parameter.name, item) for item in value] if kind == "aclTensorList" else value
+        member = Parameter(f"{kind.removesuffix('List')}*", parameter.name)
+        items = [_lower(member, item, temporaries) for item in value] if kind.endswith("List") else value
         handle = call(functions[f"aclCreate{kind.removeprefix('acl')}"], items)
     else:
         return value
@@ -94,4 +97,6 @@ class Call:
         return Executor(self.operator, arguments)
 
 
-ops = SimpleNamespace(**{snake_case(name.removeprefix("aclnn")): Call(op) for name, op in builtins.items()})
+ops = SimpleNamespace(
+    **{snake_case(name.removeprefix("aclnn")): Call(op) for name, op in declare_all().items()}
+)

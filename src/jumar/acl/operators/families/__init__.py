@@ -1,0 +1,1 @@
+"""The built-in operators, a module for each family. A new module here is found by itself."""

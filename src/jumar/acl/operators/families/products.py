@@ -1,0 +1,161 @@
+"""Matrix and vector products, and linear algebra."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from jumar.acl.descriptors.views import Array
+from jumar.acl.operators.families.reductions import norm
+from jumar.acl.operators.shapes import axis_of, blank, broadcast, require
+from jumar.acl.operators.table import CONST, MUTABLE, combines
+
+_USE_FP16 = 2
+
+
+def cube_operands(math_type: int, *operands: Array) -> list[Array]:
+    """What the cube multiplies. It sums in 32 bits, and the output's type alone decides the rounding."""
+    require(math_type in range(5), f"cubeMathType is {math_type}; it must be 0 to 4.")
+    rounded = (x.astype(np.float16).astype(x.dtype) if math_type == _USE_FP16 else x for x in operands)
+    return [x if x.flags.forc or x.swapaxes(-1, -2 % x.ndim).flags.forc else x.copy() for x in rounded]
+
+
+def product_outline(a: Array, b: Array, math_type: int = 0) -> Array:
+    cube_operands(math_type)
+    fits = a.ndim and b.ndim and a.shape[-1] == b.shape[-2:][0]
+    require(fits, f"The shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied.")
+    return blank(broadcast(a.shape[:-2], b.shape[:-2]) + a.shape[-2:-1] + b.shape[-2:][1:])
+
+
+@combines(
+    "Matmul",
+    "self: floats @0-6, mat2: floats nz @0-6, out: floats, cubeMathType: int8_t",
+    outline=product_outline,
+)
+@combines(
+    "Mm", "self: floats @2, mat2: floats nz @2, out: floats, cubeMathType: int8_t", outline=product_outline
+)
+@combines("Mv", "self: floats @2, vec: =self @1, out: floats, cubeMathType: int8_t", outline=product_outline)
+@combines(
+    "BatchMatMul",
+    "self: floats @3, mat2: floats @3, out: floats, cubeMathType: int8_t",
+    header="batch_matmul",
+    outline=product_outline,
+)
+def matmul(a: Array, b: Array, math_type: int = 0) -> Array:
+    product_outline(a, b, math_type)
+    return np.matmul(*cube_operands(math_type, a, b))
+
+
+def _blend(x: Array, product: Array, beta: float | None, alpha: float | None) -> Array:
+    """beta x + alpha product. As in torch, a beta of 0 drops x, even if it holds NaN."""
+    fits = broadcast(x.shape, product.shape) == product.shape
+    require(fits, f"The shape {list(x.shape)} does not broadcast to the product's, {list(product.shape)}.")
+    product = product if alpha in (None, 1) else alpha * product
+    return product if beta == 0 else product + (x if beta in (None, 1) else beta * x)
+
+
+@combines(
+    "Addmm",
+    "self: floats @0-2, mat1: floats @2, mat2: floats @2, beta: Number, alpha: Number, out: floats, "
+    "cubeMathType: int8_t",
+    in_place=CONST,
+)
+@combines(
+    "Baddbmm",
+    "self: floats @1-3, batch1: floats @3, batch2: floats @3, beta: Number, alpha: Number, out: floats, "
+    "cubeMathType: int8_t",
+    in_place=CONST,
+)
+def add_product(x: Array, a: Array, b: Array, beta: float, alpha: float, math_type: int) -> Array:
+    return _blend(x, matmul(a, b, math_type), beta, alpha)
+
+
+@combines(
+    "Addbmm",
+    "self: floats @1-2, batch1: floats @3, batch2: floats @3, beta: Number, alpha: Number, out: =self, "
+    "cubeMathType: int8_t",
+    in_place=MUTABLE,
+)
+def add_products(x: Array, a: Array, b: Array, beta: float, alpha: float, math_type: int) -> Array:
+    return _blend(x, matmul(a, b, math_type).sum(0), beta, alpha)
+
+
+@combines(
+    "Gemm",
+    "A: floats @2, B: floats @2, C: floats @0-2, alpha: float, beta: float, transA: int64_t, "
+    "transB: int64_t, out: floats, cubeMathType: int8_t",
+)
+def gemm(a: Array, b: Array, c: Array, alpha: float, beta: float, *settings: int) -> Array:
+    turns_a, turns_b, math_type = settings
+    return add_product(c, a.T if turns_a else a, b.T if turns_b else b, beta, alpha, math_type)
+
+
+combines(
+    "Addmv",
+    "self: reals bool @1, mat: ~self @2, vec: ~self @1, alpha: Number, beta: Number, out: reals, "
+    "cubeMathType: int8_t",
+    lambda x, a, b, alpha, beta, math_type: add_product(x, a, b, beta, alpha, math_type),
+)
+combines(
+    "Addr",
+    "self: floats i8 u8 bool, vec1: ~self @1, vec2: ~self @1, betaOptional?: Number, "
+    "alphaOptional?: Number, out: ~self",
+    lambda x, a, b, beta, alpha: _blend(x, np.outer(a, b), beta, alpha),
+    in_place=MUTABLE,
+)
+combines("Dot", "self: floats i8 u8 i32 @1, tensor: =self @self, out: =self", np.dot)
+combines("Ger", "self: reals bool complex @1, vec2: ~self @1, out: ~self", np.outer)
+
+
+@combines("Einsum", "tensors[]: f16 f32 i16 i32 i64 unsigned, equation: str, out output: ~tensors")
+def einsum(tensors: list[Array], equation: str) -> Array:
+    known = ("abcd,abced->abce", "a,b->ab")
+    require(equation in known, f"equation is {equation!r}; the real operator has only {' and '.join(known)}.")
+    return np.einsum(equation, *tensors)
+
+
+@combines("LinalgCross", "self: reals complex, other: ~self, dim: int64_t, out: =other")
+def cross(a: Array, b: Array, dim: int) -> Array:
+    a, b = np.broadcast_arrays(a, b)
+    require(a.shape[axis_of(dim, a)] == 3, f"The shape {list(a.shape)} does not have 3 along dim {dim}.")
+    return np.cross(a, b, axis=dim)
+
+
+@combines("Cdist", "x1: floats @2-8, x2: =x1 @2-8, p: float, compute_mode: int64_t, out: =x2")
+def distances(a: Array, b: Array, p: float, mode: int) -> Array:
+    require(p >= 0 and a.shape[-1] == b.shape[-1], "p must not be negative, and the last axes must be equal.")
+    return norm(a[..., :, None, :] - b[..., None, :, :], p, [-1], False)
+
+
+def _square(x: Array) -> Array:
+    require(x.ndim > 1 and x.shape[-1] == x.shape[-2], f"The shape {list(x.shape)} is not square.")
+    return x
+
+
+combines("Inverse", "self: f16 f32 f64 complex @2-8, out: ~self", np.linalg.inv, outline=_square)
+combines(
+    "Slogdet", "self: f32 f64 complex, signOut: ~self, logOut: ~self", lambda x: np.linalg.slogdet(_square(x))
+)
+
+
+@combines("Logdet", "self: f32 f64 complex @2-8, out: ~self")
+def log_determinant(x: Array) -> Array:
+    sign, size = np.linalg.slogdet(_square(x))
+    return np.log(sign) + size
+
+
+@combines(
+    "TriangularSolve",
+    "self: f32 f64 complex @2-8, A: =self @2-8, upper: bool, transpose: bool, unitriangular: bool, "
+    "xOut: =self, mOut: =self",
+)
+def triangular_solve(b: Array, a: Array, upper: bool, transpose: bool, unit: bool) -> tuple[Array, Array]:
+    """The solution of a x = b by substitution, and a itself."""
+    require(_square(a).shape[-1] == b.shape[-2], f"A {list(a.shape)} does not fit self {list(b.shape)}.")
+    batch, size = broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-1]
+    matrix, x = a.swapaxes(-1, -2) if transpose else a, np.broadcast_to(b, batch + b.shape[-2:]).copy()
+    for row in reversed(range(size)) if upper != transpose else range(size):
+        solved = slice(row + 1, None) if upper != transpose else slice(row)
+        x[..., row, :] -= (matrix[..., row : row + 1, solved] @ x[..., solved, :])[..., 0, :]
+        x[..., row, :] /= 1 if unit else matrix[..., row, row, None]
+    return x, np.broadcast_to(a, batch + a.shape[-2:])

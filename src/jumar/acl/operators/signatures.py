@@ -1,0 +1,180 @@
+"""An operator's parameters, written as in `self: floats i32 @1-4, dims?: IntArray, out: =self`.
+
+Before the colon stand a name, `[]` for a tensor list and `?` if it may be null. As in CANN, `out` and
+`…Out` are written and `…Ref` is updated, and what is only read is const. The words `in`, `out`, `inout`,
+`const` and `mutable` before a name say otherwise, and `index` marks a tensor that chooses elements.
+
+After the colon stands a C type, a key of `_VALUES`, or a tensor's rule:
+
+    floats i32    its data types, and `nz` if it may be in FRACTAL_NZ
+    ~self         the data types that `self` may have
+    =self         the data type that `self` has
+    @2  @1-4      its ranks
+    @self         the shape that `self` has
+    @flat         for an output: any shape with the result's number of elements
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from jumar.acl.abi.enums import DataType as T
+from jumar.acl.abi.status import AclError
+from jumar.acl.abi.table import Parameter
+from jumar.acl.descriptors.views import TensorInfo
+
+MAX_RANK = 8
+TYPE_NAMES = {
+    "f16": T.FLOAT16,
+    "bf16": T.BF16,
+    "f32": T.FLOAT,
+    "f64": T.DOUBLE,
+    "i8": T.INT8,
+    "u8": T.UINT8,
+    "i16": T.INT16,
+    "i32": T.INT32,
+    "i64": T.INT64,
+    "u16": T.UINT16,
+    "u32": T.UINT32,
+    "u64": T.UINT64,
+    "bool": T.BOOL,
+    "c64": T.COMPLEX64,
+    "c128": T.COMPLEX128,
+    "e5m2": T.FLOAT8_E5M2,
+    "e4m3": T.FLOAT8_E4M3FN,
+    "e8m0": T.FLOAT8_E8M0,
+    "hif8": T.HIFLOAT8,
+    "i4": T.INT4,
+    "e2m1": T.FLOAT4_E2M1,
+    "e1m2": T.FLOAT4_E1M2,
+}
+TYPE_GROUPS = {
+    "reals": "f16 bf16 f32 f64 i8 u8 i16 i32 i64",
+    "floats": "f16 bf16 f32",
+    "ints": "i8 u8 i16 i32 i64",
+    "unsigned": "u16 u32 u64",
+    "complex": "c64 c128",
+    "fp8": "e5m2 e4m3",
+    "fp4": "e2m1 e1m2",
+}
+# A `Scalar` is an operand, whose type takes part in promotion. A `Number` is only a setting.
+_VALUES = {
+    "Scalar": "aclScalar*",
+    "Number": "aclScalar*",
+    "ScalarList": "aclScalarList*",
+    "IntArray": "aclIntArray*",
+    "FloatArray": "aclFloatArray*",
+    "BoolArray": "aclBoolArray*",
+    "str": "char*",
+    "DataType": "aclDataType",
+}
+# `bool` after the colon is the C type, so a tensor that is only ever bool is written `bools`.
+_PLAIN = re.compile(r"bool|float|double|int|u?int\d+_t")
+_ARGUMENT = re.compile(r"((?:\w+ )*)(\w+)(\[\])?(\?)?: ([^@]+?)(?: @(\S+))?")
+
+
+class Argument(NamedTuple):
+    """A parameter, and what the real operator asks of it."""
+
+    parameter: Parameter
+    kind: str  # "Tensor", "TensorList", a key of `_VALUES`, or a C type
+    types: frozenset[T] = frozenset()
+    type_of: str | None = None
+    ranks: range = range(MAX_RANK + 1)
+    shape_of: str | None = None
+    flat: bool = False
+    nz: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.parameter.name
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.kind in ("Tensor", "TensorList")
+
+
+def parse(signature: str) -> tuple[Argument, ...]:
+    arguments: dict[str, Argument] = {}
+    for part in signature.split(", "):
+        argument = _argument(part, arguments)
+        arguments[argument.name] = argument
+    return tuple(arguments.values())
+
+
+def _argument(text: str, earlier: Mapping[str, Argument]) -> Argument:
+    match = _ARGUMENT.fullmatch(text)
+    if match is None:
+        raise ValueError(f"not a parameter: {text!r}")
+    words, name, is_list, optional, rule, shape = match[1].split(), *match.groups()[1:]
+    if _PLAIN.fullmatch(rule) or rule in _VALUES:
+        ctype = _VALUES.get(rule, rule)
+        const = "const " * (ctype.endswith("*") and "mutable" not in words)
+        return Argument(Parameter(const + ctype, name, optional=bool(optional)), rule)
+    usual = "inout" if name.endswith("Ref") else "out" if re.search("^out$|Out(Optional)?$", name) else "in"
+    access = next((word for word in words if word in ("in", "out", "inout")), usual)
+    kind = "TensorList" if is_list else "Tensor"
+    const = "const " * ("const" in words or (access == "in" and "mutable" not in words))
+    parameter = Parameter(
+        f"{const}acl{kind}*",
+        name,
+        reads=access != "out",
+        writes=access != "in",
+        is_index="index" in words,
+        optional=bool(optional),
+    )
+    if rule[0] in "~=":
+        types = earlier[rule[1:]].types
+    else:
+        names = " ".join(TYPE_GROUPS.get(word, word) for word in rule.replace("bools", "bool").split())
+        types = frozenset(TYPE_NAMES[word] for word in names.split() if word != "nz")
+    argument = Argument(parameter, kind, types, rule[1:] if rule[0] == "=" else None)
+    argument = argument._replace(nz="nz" in rule.split(), flat=shape == "flat")
+    if shape and shape[0].isdigit():
+        return argument._replace(ranks=range(int(shape[0]), int(shape[-1]) + 1))
+    return argument._replace(shape_of=shape if shape in earlier else None)
+
+
+def in_place(arguments: Sequence[Argument], ctype: str) -> tuple[Argument, ...]:
+    """The arguments of the aclnnInplace… form, whose first tensor takes the output's place."""
+    first, out = arguments[0], next(a for a in arguments if a.parameter.writes)
+    updated = first._replace(
+        parameter=Parameter(ctype, "selfRef", writes=True), types=first.types & out.types
+    )
+    rest = (argument for argument in arguments[1:] if argument is not out)
+    renamed: dict[str | None, str] = {first.name: updated.name}
+    return updated, *(
+        a._replace(type_of=renamed.get(a.type_of, a.type_of), shape_of=renamed.get(a.shape_of, a.shape_of))
+        for a in rest
+    )
+
+
+def check(argument: Argument, tensors: Mapping[str, Sequence[TensorInfo]]) -> None:
+    """Refuse an argument that breaks its rule. `tensors` has none, one or a list's members for each name."""
+    for position, tensor in enumerate(tensors[argument.name]):
+        name, ranks = tensor.name, argument.ranks
+        if tensor.dtype not in argument.types:
+            takes = ", ".join(dtype.name for dtype in sorted(argument.types))
+            raise AclError(
+                f"{name} is {tensor.dtype.c_name}, which this operator does not take. It takes {takes}."
+            )
+        if len(tensor.shape) not in ranks:
+            allowed = ranks[0] if len(ranks) == 1 else f"{ranks[0]} to {ranks[-1]}"
+            raise AclError(f"{name} has {len(tensor.shape)} dimensions, but it must have {allowed}.")
+        if tensor.format.private and not (argument.nz and tensor.format.is_nz):
+            raise AclError(
+                f"{name} has the format {tensor.format.c_name}, which this operator does not take."
+            )
+        for other in tensors.get(argument.type_of or "", ())[position : position + 1]:
+            if tensor.dtype is not other.dtype:
+                raise AclError(
+                    f"{name} is {tensor.dtype.c_name}, but must be {other.dtype.c_name}, as {other.name} is."
+                )
+        for other in tensors.get(argument.shape_of or "", ())[position : position + 1]:
+            if tensor.shape != other.shape:
+                raise AclError(
+                    f"{name} has the shape {list(tensor.shape)}, but it must have that of {other.name}, "
+                    f"{list(other.shape)}."
+                )

@@ -1,0 +1,182 @@
+"""The operator table: each built-in operator once, with its signature, its rules and its meaning.
+
+A meaning is a function of plain arrays. It takes the operator's inputs in order, with None for an absent
+one, and returns its output, or a tuple if there are several. It never changes an argument. A keyword-only
+parameter that is named after a tensor receives its `TensorInfo`. The first phase runs the meaning on
+zeros, so what it raises there is refused, and what it returns gives the shapes that the outputs must have.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from jumar.acl.abi.enums import DataType
+from jumar.acl.abi.table import snake_case
+from jumar.acl.descriptors.views import Array, TensorInfo
+from jumar.acl.operators import families, promotion, signatures
+from jumar.acl.operators.executors import Flow
+from jumar.acl.operators.shapes import blank, broadcast
+from jumar.acl.operators.signatures import Argument
+
+Meaning = Callable[..., Any]
+M = TypeVar("M", bound=Meaning)
+Tensors = Mapping[str, Sequence[TensorInfo]]
+
+# The C type of an in-place form's `selfRef`.
+CONST, MUTABLE = "const aclTensor*", "aclTensor*"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An operator. Only the first four fields are always needed.
+
+    `outline` stands in for a costly meaning in the first phase: it takes the same arguments, refuses the
+    same, and returns blanks. `check` is a further rule on the tensors, which its docstring states. An
+    operator that `resizes` fills only the start of its outputs, and its second phase sets their shapes.
+    An element-wise one that is `floating` computes integers as float32, and an `exact` one rounds scalars to
+    its tensors' type first.
+    """
+
+    name: str
+    signature: str
+    meaning: Meaning
+    flow: Flow
+    header: str = ""
+    outline: Meaning | None = None
+    check: Callable[[Tensors], None] | None = None
+    resizes: bool = False
+    floating: bool = False
+    exact: bool = False
+    self_ref: str | None = None
+    family: str = ""
+
+    @cached_property
+    def arguments(self) -> tuple[Argument, ...]:
+        arguments = signatures.parse(self.signature)
+        return signatures.in_place(arguments, self.self_ref) if self.self_ref else arguments
+
+    @cached_property
+    def inputs(self) -> list[Argument]:
+        return [argument for argument in self.arguments if argument.parameter.reads]
+
+    @cached_property
+    def outputs(self) -> list[Argument]:
+        return [argument for argument in self.arguments if argument.parameter.writes]
+
+    @cached_property
+    def _described(self) -> list[str]:
+        if not inspect.isfunction(self.meaning):
+            return []
+        return inspect.getfullargspec(self.meaning).kwonlyargs
+
+    def check_tensors(self, tensors: Tensors) -> None:
+        """Refuse the data types, ranks and formats that the real operator does."""
+        for argument in self.arguments:
+            if argument.is_tensor:
+                signatures.check(argument, tensors)
+        if self.check:
+            self.check(tensors)
+
+    def compute(self, inputs: Sequence[Any], tensors: Tensors) -> tuple[Any, ...]:
+        """The outputs, not yet rounded to their types. `tensors` is needed for keyword-only parameters."""
+        return self._call(self.meaning, self._converted(inputs), tensors)
+
+    def predict(self, inputs: Sequence[Any], tensors: Tensors) -> tuple[Any, ...]:
+        """Arrays of the outputs' shapes, for inputs that hold zeros."""
+        if self.outline:
+            return self._call(self.outline, inputs, tensors)
+        if self.flow is not Flow.EACH:
+            return self.compute(inputs, tensors)
+        shape = broadcast(*(value.shape for value in inputs if isinstance(value, np.ndarray)))
+        samples = [np.zeros((), v.dtype) if isinstance(v, np.ndarray) else v for v in inputs]
+        results = self.compute(samples, tensors)
+        return tuple(None if result is None else blank(shape, np.asarray(result).dtype) for result in results)
+
+    def _call(self, meaning: Meaning, inputs: Sequence[Any], tensors: Tensors) -> tuple[Any, ...]:
+        described = {name: next(iter(tensors[name]), None) for name in self._described}
+        with np.errstate(all="ignore"):
+            results = meaning(*inputs, **described)
+        return tuple(results) if len(self.outputs) > 1 else (results,)
+
+    def _converted(self, inputs: Sequence[Any]) -> list[Any]:
+        pairs = list(zip(self.inputs, inputs, strict=True))
+        if self.flow is Flow.MOVE:
+            return list(inputs)
+        if self.flow is Flow.COMBINE or self.outline:
+            return [promotion.widen(value) if argument.is_tensor else value for argument, value in pairs]
+        is_operand = [
+            a.kind in ("Tensor", "Scalar") and not a.parameter.is_index and v is not None for a, v in pairs
+        ]
+        operands = [value for value, chosen in zip(inputs, is_operand, strict=True) if chosen]
+        converted = iter(promotion.unify(operands, self.floating, self.exact))
+        return [next(converted) if chosen else v for v, chosen in zip(inputs, is_operand, strict=True)]
+
+
+entries: dict[str, Entry] = {}
+
+
+def _declarer(flow: Flow, **fixed: bool) -> Callable[..., Callable[[M], M]]:
+    def declare(
+        name: str,
+        signature: str,
+        meaning: Meaning | None = None,
+        *,
+        header: str = "",
+        in_place: str | None = None,
+        **options: Any,
+    ) -> Callable[[M], M]:
+        """Enter aclnn<name>, and aclnnInplace<name> if `in_place` is given. `options` are Entry's fields.
+
+        Without a meaning, it is a decorator.
+        """
+        family = sys._getframe(1).f_globals["__name__"].rpartition(".")[2]
+
+        def enter(meaning: M) -> M:
+            path = f"aclnnop/aclnn_{header or snake_case(name)}.h"
+            entry = Entry(f"aclnn{name}", signature, meaning, flow, path, family=family, **(fixed | options))
+            entries[entry.name] = entry
+            if in_place:
+                entry = replace(entry, name=f"aclnnInplace{name}", self_ref=in_place)
+                entries[entry.name] = entry
+            return meaning
+
+        if meaning:
+            enter(meaning)
+        return enter
+
+    return declare
+
+
+# Operands are promoted to one type, with 16-bit floats computed in 32 bits.
+each = _declarer(Flow.EACH)
+each_real = _declarer(Flow.EACH, floating=True)
+each_exact = _declarer(Flow.EACH, exact=True)
+# Tensors arrive as they are.
+moves = _declarer(Flow.MOVE)
+# Each float that is narrower than 32 bits arrives as float32.
+combines = _declarer(Flow.COMBINE)
+
+
+def load(family: str) -> None:
+    importlib.import_module(f"{families.__name__}.{family}")
+
+
+@cache
+def load_all() -> dict[str, Entry]:
+    for module in pkgutil.iter_modules(families.__path__):
+        load(module.name)
+    return entries
+
+
+def describe(name: str, array: Array) -> TensorInfo:
+    """A plain array as a tensor, for callers that have no descriptors."""
+    return TensorInfo.dense(name, array.shape, DataType.of(array.dtype))
