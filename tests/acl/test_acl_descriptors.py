@@ -36,7 +36,7 @@ def layouts(draw):
 @settings(
     max_examples=300, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
-@given(layouts(), st.sampled_from(["int16", "float32", "int64", "complex128"]))
+@given(layouts(), st.sampled_from(["float16", "float32", "int64", "complex128"]))
 def test_random_descriptors_match_numpy_strided_views(device, layout, dtype):
     shape, strides, offset = layout
     capacity = 100

@@ -172,6 +172,14 @@ def test_a_list_destroys_its_members_once(device):
     assert acl.destroy_tensor(second) == 0
 
 
+def test_a_null_workspace_costs_the_executor(device):
+    half, out = Tensor([4], "float16"), ones(4)
+    size, executor = ok(acl.nn.neg_get_workspace_size(half.handle, out.handle))
+    assert size > 0  # for the result before its conversion
+    fails(acl.nn.neg(0, size, executor, 0), NN_NULL, "workspace is null")
+    fails(acl.nn.neg(Buffer(size).address, size, executor, 0), NN_INVALID, "is spent")
+
+
 def test_an_executor_survives_bad_launches_and_runs_once(device):
     x = ones(4, 4)
     x.init([4, 4], "float32", strides=[1, 4])
@@ -179,7 +187,6 @@ def test_an_executor_survives_bad_launches_and_runs_once(device):
     workspace, small = Buffer(size), Buffer(size - 1)
     fails(acl.nn.inplace_neg(workspace.address, size - 1, executor, 0), NN_INVALID, f"needs {size} bytes")
     fails(acl.nn.inplace_neg(small.address, size, executor, 0), NN_INVALID, "past its end")
-    fails(acl.nn.inplace_neg(0, size, executor, 0), NN_NULL, "workspace is null")
     fails(acl.nn.inplace_neg(workspace.address, size, 0, 0), NN_NULL, "executor is null")
     fails(acl.nn.inplace_exp(workspace.address, size, executor, 0), NN_INVALID, "came from aclnnInplaceNeg")
     assert acl.nn.inplace_neg(workspace.address, size, executor, 0) == 0

@@ -28,7 +28,7 @@ def require_shape(name: str, array: Array | None, *shapes: Sequence[int]) -> Non
 def blank(shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
     """An array that only has a shape and a type, and takes no memory."""
     if np.prod([size for size in shape if size], dtype=object) * np.dtype(dtype).itemsize >= 2**63:
-        raise AclError(f"The result has the shape {list(shape)}, whose size in bytes overflows.")
+        raise AclError(f"No output fits: the result has {list(shape)}, whose size in bytes overflows.")
     return np.broadcast_to(np.zeros((), dtype), shape)
 
 
