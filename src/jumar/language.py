@@ -4,6 +4,8 @@ Every name is imported or assigned in plain sight, because editors complete only
 """
 
 # ruff: noqa: F401, F403
+from functools import partial as _partial
+
 from jumar.base.dtypes import DataType
 from jumar.base.enums import (
     CrossCoreSyncMode,
@@ -24,6 +26,7 @@ from jumar.ops.scalar import *
 from jumar.ops.structure import *
 from jumar.ops.system.enums import *
 from jumar.ops.tile import *
+from jumar.ops.tile.elementwise import *
 from jumar.ops.transfer import *
 from jumar.ops.vf import Vf, get_spr
 from jumar.ops.vf.enums import *
@@ -38,7 +41,9 @@ STATIC = SizePolicy.STATIC
 Input = Direction.Input
 Output = Direction.Output
 mutex = system  # an older home of mutex_lock and mutex_unlock
-__getattr__ = _look_up_old_name
+__getattr__ = _partial(_look_up_old_name, "")
+vars(Vf)["__getattr__"] = _partial(_look_up_old_name, "vf.")
+vars(simt)["__getattr__"] = _partial(_look_up_old_name, "simt.")
 
 ND = Layout.ND
 DN = Layout.DN

@@ -28,7 +28,7 @@ def test_l1_is_filled_and_read_by_slices(layout, order):
     @pl.jit
     def kernel(a: Half, b: Half, out: Single):
         with pl.section_cube():
-            wide = tile(Space.Mat, [64, 128], pl.DT_FP16, 0, layout=layout)
+            wide = tile(Space.Mat, [64, 128], pl.DT_FP16, 0, 0, layout)
             pl.load(wide[32:64, 64:128], a, [0, 0], order=order)
             left, result = tile(Space.Left, [16, 32], pl.DT_FP16, 1), tile(Space.Acc, [16, 16], pl.DT_FP32, 4)
             pl.move(left, wide[48:64, 96:], [0, 0])

@@ -360,7 +360,7 @@ def test_an_accumulator_narrowed_after_its_product_counts_on_the_older_default(f
     a, b, out = integers((64, 8), F16), integers((8, 64), F16), np.zeros((20, 64), np.float32)
     kernel[1](a, b, out)
     np.testing.assert_array_equal(out, times(a, b)[:20])
-    assert take(found, "misuse", "compact=0").severity == "warning"
+    assert take(found, "portability", "compact=0").severity == "warning"
 
 
 def test_a_move_starts_at_a_whole_fractal_and_inside_its_source(found):

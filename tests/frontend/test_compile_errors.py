@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from kernel_text import kernel_of, outputs
+from helpers.verdicts import assert_only_older
+from kernel_text import kernel_of, launch, outputs
 
 import jumar.language as pl
 from jumar.base import errors, options
@@ -129,25 +130,11 @@ def test_a_kernel_that_inlines_to_billions_of_statements_is_refused(monkeypatch)
         outputs(chain_of_helpers(31, 2))
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "pl.make_tile(T, addr=0, size=256)",
-        "for i in pl.range(3, 0, -1): pass",
-        "x = pl.const(0, pl.DT_INT32)\nfor i in pl.range(3): x = x + 1\nout[0] = x",
-    ],
-)
-def test_what_the_language_has_dropped_warns_and_fails_under_strict(body):
-    with pytest.warns(DeprecationWarning, match="removed"):
-        outputs(kernel_of(body, T=T))
-    with options.override(strict=True), pytest.raises(errors.NotSupported, match="removed"):
-        outputs(kernel_of(body, T=T))
-
-
 def test_a_name_outlives_its_loop_only_without_strict():
     body = "for i in pl.range(a):\n    last = (i * 2, 3)\nout[0] = last[0] + last[1]"
-    with pytest.warns(DeprecationWarning, match="assign it before"):
-        assert outputs(kernel_of(body), 5)[0] == 11
+    out, found = launch(kernel_of(body), 5)
+    assert out[0] == 11
+    assert_only_older(found, "`last` outside the block")
     with options.override(strict=True), pytest.raises(errors.NameNotFound, match="does not outlive"):
         outputs(kernel_of(body), 5)
 

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from helpers.verdicts import assert_only_older
 from kernel_text import execute, kernel_of, launch, outputs
 
 import jumar.language as pl
@@ -256,5 +257,6 @@ def test_a_register_may_outlive_its_loop_with_a_warning():
         last(tile, a)
         out[0] = tile[0, 63]
     """
-    with pytest.warns(DeprecationWarning, match="outside the block"):
-        assert outputs(kernel_of(body, prelude=prelude), 5)[0] == 4
+    out, found = launch(kernel_of(body, prelude=prelude), 5)
+    assert out[0] == 4
+    assert_only_older(found, "outside the block")

@@ -13,11 +13,11 @@ Rows = pl.Tensor[[pl.DYNAMIC, N], pl.DT_FP32]
 SPLIT = pl.AccToVecMode.DualModeSplitM
 
 
-def group(space, address, first_id, depth=2, layout=None, **events):
+def group(space, address, first_id, depth=2, layout=None, fwd_ids=None, bwd_ids=None):
     shape = [HALF if space is Space.Vec else N, N]
     kind = pl.TileType(shape=shape, dtype=pl.DT_FP32, target_memory=space, layout=layout)
     ids = [first_id + n for n in range(depth)]
-    return pl.make_tile_group(type=kind, addrs=address, mutex_ids=ids, **events)
+    return pl.make_tile_group(type=kind, addrs=address, mutex_ids=ids, fwd_ids=fwd_ids, bwd_ids=bwd_ids)
 
 
 def multiply(source, cube, results):
@@ -55,9 +55,9 @@ def fourth(place, out, results):
 def make(config, *, depth=2, results_at=0x8000, release=(2, 3)):
     @pl.jit(pipeline=config)
     def chain(a: Rows, b: pl.Tensor[[N, N], pl.DT_FP32], out: Rows, inner: pl.DT_INT64):
-        scores = group(Space.Vec, 0, 0, fwd_ids=[0, 1], bwd_ids=release)
-        activated = group(Space.Mat, 0, 2, depth, fwd_ids=[4, 5, 6][:depth], bwd_ids=[7])
-        results = group(Space.Vec, results_at, 6 if results_at else 0, fwd_ids=[8, 9], bwd_ids=[10, 11])
+        scores = group(Space.Vec, 0, 0, 2, None, [0, 1], release)
+        activated = group(Space.Mat, 0, 2, depth, None, [4, 5, 6][:depth], [7])
+        results = group(Space.Vec, results_at, 6 if results_at else 0, 2, None, [8, 9], [10, 11])
         place = pl.struct("Place", row=0)
         with pl.section_cube():
             cube = pl.make_tuple(
@@ -69,7 +69,7 @@ def make(config, *, depth=2, results_at=0x8000, release=(2, 3)):
             )
             pl.load(cube.weights.current(), b, [0, 0])
         with pl.section_vector():
-            plain, fractal = group(Space.Vec, 0x10000, 8), group(Space.Vec, 0x18000, 10, layout=pl.NZ)
+            plain, fractal = group(Space.Vec, 0x10000, 8), group(Space.Vec, 0x18000, 10, 2, pl.NZ)
         for outer in pl.range(0, a.shape[0] // N, inner):
             for turn in pl.range(outer, min(outer + inner, a.shape[0] // N)):
                 place.row = turn * N
@@ -110,9 +110,9 @@ def test_without_the_pipeline_the_stages_race():
     assert "race" in run(make(None), 7)[1]
 
 
-def test_sync_only_is_the_old_spelling_of_no_preload():
-    with pytest.warns(DeprecationWarning, match="preload=0"):
-        assert run(make(pl.pipeline.PipelineConfig(sync_only=True)), 4) == (True, [])
+def test_sync_only_names_its_replacement():
+    with pytest.raises(errors.InvalidArgument, match="use preload=0"):
+        pl.pipeline.PipelineConfig(sync_only=True)
 
 
 @pl.pipeline.stage
@@ -160,6 +160,12 @@ def log_turn(out, cursor, value):
 
 
 @pl.pipeline.stage
+def log_again(out, cursor, value):
+    out[cursor[0]] = value
+    cursor[0] += 1
+
+
+@pl.pipeline.stage
 def idle():
     pass
 
@@ -175,7 +181,7 @@ def test_a_later_stage_runs_preload_turns_behind_with_its_own_arguments():
             with pl.section_vector():
                 idle()
             with pl.section_cube():
-                log_turn(out, cursor, 10 + n)
+                log_again(out, cursor, 10 + n)
         for n in pl.range(2):
             with pl.section_cube():
                 log_turn(out, cursor, 20 + n)

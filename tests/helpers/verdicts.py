@@ -45,6 +45,15 @@ def assert_clean(kernel, *arguments, blocks=1):
     assert not captured, "\n\n".join(map(str, captured))
 
 
+def assert_only_older(captured, *spellings):
+    """The findings are one portability warning for each of these, in order."""
+    everything = "\n\n".join(map(str, captured)) or "no findings"
+    assert [(f.kind, f.severity) for f in captured] == [("portability", "warning")] * len(spellings), (
+        everything
+    )
+    assert all(words in f.message for f, words in zip(captured, spellings, strict=True)), everything
+
+
 def expect(captured, verdict, *calls, says="", fix="", alone=True):
     """The one finding, such as a "race error", that is on the lines with `calls` and has these words."""
 

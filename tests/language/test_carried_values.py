@@ -131,12 +131,11 @@ def test_a_carried_tile_from_before_the_loop_stays_itself():
     assert numbers(kernel)[:2] == [2, 3]
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_name_from_a_loop_that_did_not_run():
     @pl.jit
     def kernel(out: Numbers, turns: pl.DT_INT64):
         with pl.section_vector():
-            for n in pl.range(turns):
+            for n in pl.range(turns):  # jumar: ignore[portability]
                 last = n * 3
             out[0] = last
 

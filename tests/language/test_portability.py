@@ -1,7 +1,6 @@
-"""Code that only Jumar compiles warns at its line, and is an error under --strict. Its twin passes."""
+"""What no version of PyPTO Pro compiles is rejected at its line. Its twin passes."""
 
 import textwrap
-import warnings
 
 import numpy as np
 import pytest
@@ -123,17 +122,12 @@ def launch(text, n=1):
 
 
 @pytest.mark.parametrize(("text", "words", "error", "twin"), CASES, ids=range(len(CASES)))
-def test_only_jumar_compiles(text, words, error, twin):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("default", errors.PyptoProWarning)
+def test_no_version_compiles(text, words, error, twin):
+    with pytest.raises(error) as raised:
         launch(text)
-    with jumar.options(strict=True):
-        with pytest.raises(error, match="PyPTO Pro does not compile") as raised:
-            launch(text)
-        launch(twin)
     assert words in raised.value.location.text
-    assert {warning.lineno for warning in caught} == {raised.value.location.line}
-    assert len(caught) == len({str(warning.message) for warning in caught})
+    with jumar.options(strict=True):
+        launch(twin)
 
 
 @pytest.mark.parametrize("leaving", [["if turn == n: return"], ["for inner in pl.range(n): return"]])

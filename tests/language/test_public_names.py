@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import pypto_pro.language as pl
 import pytest
-from helpers.verdicts import MTE2, MTE3, assert_clean, order, ramp, vec, zeros
+from helpers.verdicts import assert_clean, vec, zeros
 from pypto_pro import _errors as errors
 
 import jumar
@@ -64,57 +64,6 @@ def test_other_chips_and_several_cards_say_that_they_are_not_supported():
         assert pl.distribute
     with pytest.raises(errors.NotSupported, match="not supported yet"):
         importlib.import_module("pypto_pro.language.distribute")
-
-
-def by_position(x):
-    tile = pl.make_tile(pl.TileType([16, 16], pl.DT_FP32), addr=0)
-    pl.load(tile, x, [0, 0])
-    return tile
-
-
-def by_name(x):
-    tile = pl.make_tile(vec(16, 16), addr=0)
-    pl.load(dst_tile=tile, src_tensor=x, offsets=[0, 0])
-    return tile
-
-
-def transposed_twice(x):
-    tile = pl.make_tile(vec(16, 16, layout=pl.DN), addr=0)
-    pl.load(tile, x, [0, 0], is_transpose=True)
-    return pl.reinterpret(tile, layout=pl.ND)
-
-
-def with_tile_dims(x):
-    tile = pl.make_tile(vec(16, 16), addr=0)
-    pl.load(tile, pl.make_tensor(x, [16, 1, 16]), [0, 0, 0], tile_dims=[0, 2])
-    return tile
-
-
-@pytest.mark.parametrize("loaded", [by_position, by_name, transposed_twice, with_tile_dims])
-def test_an_older_call_works_except_under_strict(loaded):
-    @pl.jit
-    def copy(x: Square, out: Square):
-        with pl.section_vector():
-            tile = loaded(x)
-            order(MTE2, MTE3)
-            pl.store(out, tile, [0, 0])
-
-    out = zeros(16, 16)
-    with pytest.deprecated_call():
-        assert_clean(copy, ramp(16, 16), out)
-    np.testing.assert_array_equal(out, ramp(16, 16))
-    with jumar.options(strict=True), pytest.raises(errors.NotSupported, match="has been removed"):
-        copy[1](ramp(16, 16), out)
-
-
-def test_an_older_scale_keyword_names_the_new_one():
-    @pl.jit
-    def kernel(out: Square):
-        with pl.section_vector():
-            pl.store(out, pl.make_tile(vec(16, 16), addr=0), [0, 0], pre_quant_scalar=0x40000000)
-
-    with pytest.raises(errors.InvalidArgument, match="hint: pass it as scale="):
-        kernel[1](zeros(16, 16))
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import jumar
 
 
 def test_a_removed_name_outside_a_kernel_warns_at_its_line_or_is_rejected():
-    with pytest.warns(DeprecationWarning, match="use pl.Layout") as warned:
+    with jumar.capture_findings() as found:
         assert pl.TensorLayout.NZ is pl.NZ
-    assert warned[0].filename == __file__
+    assert [(f.kind, f.hint, f.sites[0].file) for f in found] == [("portability", "Use pl.Layout.", __file__)]
     with jumar.options(strict=True), pytest.raises(NotImplementedError, match="pl.TensorLayout.NZ"):
         assert pl.TensorLayout.NZ
 
@@ -20,11 +20,11 @@ def test_a_removed_name_inside_a_kernel_warns_once():
             pl.init_output(out, size=1, value=7 if pl.TensorLayout.ND == pl.ND else 0)
 
     out = np.zeros(1, np.int32)
-    with pytest.warns(DeprecationWarning) as warned:
+    with jumar.capture_findings() as found:
         kernel[1](out)
         kernel[1](out)
     assert out[0] == 7
-    assert [warning.lineno for warning in warned] == [kernel.function.__code__.co_firstlineno + 3]
+    assert [finding.sites[0].line for finding in found] == [kernel.function.__code__.co_firstlineno + 3]
 
 
 def test_the_builders_of_upstreams_ir_say_that_they_are_not_supported():

@@ -1,4 +1,4 @@
-"""SIMT code means here what it means to PyPTO Pro, and what that cannot compile does not pass in silence."""
+"""SIMT code means here what it means to PyPTO Pro, and what that cannot compile is rejected."""
 
 import numpy as np
 import pytest
@@ -51,24 +51,19 @@ def kernel_of(body):
     return kernel
 
 
-@pytest.mark.filterwarnings("ignore:PyPTO Pro does not compile")
 @pytest.mark.parametrize(
     ("body", "error", "words"),
     [
-        (scalar_op, errors.NotSupported, "max in SIMT code(.|\n)*use pl.simt.max"),
+        (scalar_op, errors.NotSupported, "max is not supported(.|\n)*use pl.simt.max"),
         (tuple_argument, errors.InvalidVal, "parameter `value`"),
         (tuple_result, errors.InvalidVal, "helper's result"),
         (wide_literal, errors.InvalidType, r"pl.simt.cast\(0, pl.DT_INT32\)"),
     ],
 )
-def test_what_only_jumar_runs_is_a_warning_and_an_error_under_strict(body, error, words):
-    out = np.zeros(1, np.int32)
-    with pytest.warns(errors.PyptoProWarning) as caught:
-        run_clean(kernel_of(body), 1, 1, out, 7)
-    assert out[0] == 7 and caught[0].filename == __file__
-    with options.override(strict=True), pytest.raises(error, match=words) as raised:
-        kernel_of(body)[1, 1](out, 7)
-    assert raised.value.location.line == caught[0].lineno
+def test_what_no_version_compiles_is_rejected(body, error, words):
+    with pytest.raises(error, match=words) as raised:
+        kernel_of(body)[1, 1](np.zeros(1, np.int32), 7)
+    assert raised.value.location.file == __file__
 
 
 def test_portable_code_passes_under_strict():

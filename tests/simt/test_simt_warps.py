@@ -309,19 +309,10 @@ def test_a_histogram_from_many_blocks():
     np.testing.assert_array_equal(bins, np.bincount(x))
 
 
-def test_the_older_spelling_of_an_atomic_reads_nothing():
+def test_an_atomic_on_a_subscript_names_the_form_to_use():
     @pl.jit(mode="simt", max_threads=64)
     def count(bins: tensor(2)):
         simt.atomic_add(bins[simt.lane_id() % 2], 1)
 
-    @pl.jit(mode="simt", max_threads=64)
-    def on_a_copy(bins: tensor(2)):
-        value = bins[0]
-        simt.atomic_add(value, 1)
-
-    bins = np.zeros(2, np.int32)
-    with pytest.warns(DeprecationWarning, match="atomic"):
-        run_clean(count, 2, 64, bins)
-    assert bins.tolist() == [64, 64]
-    with pytest.raises(InvalidType, match="must be a Tile or Tensor"):
-        on_a_copy[1, 1](bins)
+    with pytest.raises(InvalidType, match=r"write \(target, \[i, j\], value\)"):
+        count[1, 1](np.zeros(2, np.int32))

@@ -36,7 +36,10 @@ def per_thread(function, *columns, result=None, **options):
     @pl.jit(mode="simt", max_threads=2048)
     def kernel(a: first, b: second, c: third, d: fourth, out: last):
         i = pl.simt.linear_thread_idx()
-        value = function(*(a[i], b[i], c[i], d[i])[:arity], **options)
+        if arity == 1 and not options:  # a helper takes no `*`
+            value = function(a[i])
+        else:
+            value = function(*(a[i], b[i], c[i], d[i])[:arity], **options)
         assert value.dtype == out.dtype
         out[i] = value
 

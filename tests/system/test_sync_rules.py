@@ -10,6 +10,7 @@ from helpers.verdicts import (
     S,
     V,
     assert_clean,
+    assert_only_older,
     expect,
     found,
     found_in_hang,
@@ -149,8 +150,7 @@ def test_a_soft_sync_all_takes_only_the_cores_in_use():
                     [workspace, pl.make_tile(ROW, addr=0), 2], core_type=VECTORS, mode=pl.SyncAllMode.SOFT
                 )
 
-    with pytest.warns(DeprecationWarning, match="sync_all"):
-        assert_clean(meet, zeros(4, 16, dtype=np.int32), blocks=4)
+    assert_only_older(found(meet, zeros(4, 16, dtype=np.int32), blocks=4), "sync_all")
 
 
 def test_a_scalar_write_needs_dcci_before_another_core_reads_it():

@@ -111,14 +111,13 @@ FUSED = {  # the result, and what is left in `a`
     "fused_mul_add(out, a, b)": lambda out, a, b: (a * out + b, a * out),
     "fused_mul_add_relu(out, a, b)": lambda out, a, b: (relu(a * out + b), a * out + b),
     "axpy(out, a, 0.75)": lambda out, a, b: (0.75 * a.astype(np.float64) + out, a),
-    "addc(out, a, b, a)": lambda out, a, b: (a + b + a, a),
+    "addc(out, a, b, a)  # jumar: ignore[portability]": lambda out, a, b: (a + b + a, a),
     "add_relu_cast(out, a, b, target_type=out.dtype)": lambda out, a, b: (relu(a + b), relu(a + b)),
     "sub_relu_cast(out, a, b, target_type=out.dtype)": lambda out, a, b: (relu(a - b), relu(a - b)),
     "mul_cast(out, a, b, target_type=out.dtype)": lambda out, a, b: (a * b, a * b),
 }
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("call", FUSED)
 def test_fused_op(call):
     out, a, b = (random(F16, seed=seed) for seed in range(3))

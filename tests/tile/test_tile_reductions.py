@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from tile_runner import AREA, BF16, F16, F32, VALID, Given, check, partly, random, run, run_reporting
 
-from jumar.base import options
-from jumar.base.errors import InvalidType, NotSupported
+from jumar.base.errors import InvalidType
 
 ROWS, COLUMNS = VALID
 REDUCTIONS = {"sum": np.sum, "prod": np.prod, "maximum": np.max, "minimum": np.min}
+OLDER = "  # jumar: ignore[portability]"
 BROADCASTS = {
     "add": np.add,
     "sub": np.subtract,
@@ -115,26 +115,16 @@ def test_a_broadcast_operand_has_the_results_dtype():
         run("pl.expand_add(a, a, column)", a=random(F32), column=random(F16, (16, 1)))
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_the_old_names_work_with_a_warning():
-    a, rows, columns = random(F32), random(F32, (8, 1)), random(F32, (1, 160))
-    code = "pl.row_max(rows, a, a); pl.col_min(columns, a, a); pl.row_expand(out, rows); "
-    code += "pl.col_expand_sub(out, out, columns)"
-    with pytest.warns(DeprecationWarning, match="use pl.maximum with dim=0"):
-        expected = a.max(1, keepdims=True) - a.min(0)
-        check(code, expected[AREA], partly(random(F32)), a=a, rows=rows, columns=columns)
-    with options.override(strict=True), pytest.raises(NotSupported, match="row_max"):
-        run("pl.row_max(rows, a, a)", a=a, rows=rows)
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize(("dim", "axis"), [(0, "row"), (1, "col")])
-def test_every_old_name_has_its_own_axis_and_meaning(dim, axis):
+@pytest.mark.parametrize(
+    "old",
+    "row_sum row_max row_expand_sub row_expand_mul row_expand_div col_expand_sub col_expand_mul".split(),
+)
+def test_every_old_name_has_its_own_axis_and_meaning(old):
+    dim, name = int(old.startswith("col")), old.rpartition("_")[2]
     a, (vector, area) = random(F32, low=0.9, high=1.1), line(F32, dim, low=1, high=2)
-    for name in ("sum", "prod", "max", "min", "argmax", "argmin"):
-        out, _ = line(np.int32 if name.startswith("arg") else F32, dim)
-        expected = getattr(np, name)(a[AREA], 1 - dim, keepdims=True)
-        check(f"pl.{axis}_{name}(out, a, a)", expected, out, area, 3e-6, a=partly(a))
-    for name, reference in BROADCASTS.items():
-        code, expected = f"pl.{axis}_expand_{name}(out, a, vector)", reference(a[AREA], vector[area])
+    if "expand" in old:
+        code, expected = f"pl.{old}(out, a, vector){OLDER}", BROADCASTS[name](a[AREA], vector[area])
         check(code, expected, partly(random(F32)), tolerance=3e-7, a=a, vector=vector)
+    else:
+        expected = getattr(np, name)(a[AREA], 1, keepdims=True)
+        check(f"pl.{old}(out, a, a){OLDER}", expected, vector, area, 3e-6, a=partly(a))

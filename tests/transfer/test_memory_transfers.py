@@ -179,13 +179,12 @@ def test_set_stride_changes_the_step_but_not_the_offset():
     def kernel(x: pl.Tensor[[16, 8], pl.DT_FP32], out: pl.Tensor[[3, 8], pl.DT_FP32]):
         with pl.section_vector():
             tile = slot([3, 8], pl.DT_FP32)
-            pl.set_stride(x, [32, 1])
+            pl.set_stride(x, [32, 1])  # jumar: ignore[portability]
             pl.load(tile, x, [1, 0])
             pl.store(out, tile, [0, 0])
 
     x, out = numbers((16, 8), np.float32), np.zeros((3, 8), np.float32)
-    with pytest.deprecated_call():
-        kernel[1](x, out)
+    kernel[1](x, out)
     np.testing.assert_array_equal(out, x[1:10:4])
 
 
@@ -253,13 +252,12 @@ def test_four_bit_tensors_count_elements_but_older_kernels_count_bytes():
     def older(x: pl.Tensor[[4, 96], pl.DT_FP4E2M1], out: pl.Tensor[[2, 32], pl.DT_FP4E2M1]):
         with pl.section_vector():
             tile = slot([2, 64], pl.DT_FP4E2M1)
-            pl.set_stride(x, [192, 1])
-            pl.set_stride(out, [64, 1])
+            pl.set_stride(x, [192, 1])  # jumar: ignore[portability]
+            pl.set_stride(out, [64, 1])  # jumar: ignore[portability]
             pl.load(tile, x, [1, 32])
             pl.store(out, tile, [0, 0])
 
     x, out = numbers((4, 96), np.uint8), np.zeros((2, 2, 32), np.uint8)
     today[1](x, out[0])
-    with pytest.deprecated_call():
-        older[1](x, out[1])
+    older[1](x, out[1])
     np.testing.assert_array_equal(out, [x[1:3, 32:64]] * 2)

@@ -5,7 +5,7 @@ from registers import assert_same, lanes, launch, numpy_type, run, sample
 import jumar.language as pl
 from jumar.language import Vf as vf
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 F32, F16, BF16 = pl.DT_FP32, pl.DT_FP16, pl.DT_BF16
 I8, I16, I32, I64 = pl.DT_INT8, pl.DT_INT16, pl.DT_INT32, pl.DT_INT64
@@ -83,8 +83,8 @@ def test_constant_and_run_time_scalars(name, rule, dtype):
             vf.update_mask(ACTIVE, dtype=dtype),
             vf.create_mask(dtype=dtype),
         )
-        vf.store_align(out, op(x, 3, some), everything)
-        vf.store_align(out + lanes(dtype), op(x, n, some), everything)
+        vf.store_align(out, op(x, 3, some), everything)  # jumar: ignore[portability]
+        vf.store_align(out + lanes(dtype), op(x, n, some), everything)  # jumar: ignore[portability]
 
     a = sample(dtype)
     assert_same(run(function, dtype, a, n=5), [zeroed(rule(a, a.dtype.type(n))) for n in (3, 5)])
@@ -95,7 +95,7 @@ def unary(name, dtype, values, **options):
 
     @pl.vector_function
     def function(a, b, out, n):
-        y = op(vf.load_align(a), vf.update_mask(n, dtype=dtype), **options)
+        y = op(vf.load_align(a), vf.update_mask(n, dtype=dtype), **options)  # jumar: ignore[portability]
         vf.store_align(out, y, vf.create_mask(dtype=dtype))
 
     return run(function, dtype, values, n=ACTIVE)[: lanes(dtype)]
@@ -128,8 +128,7 @@ def test_elementary_functions(name, rule, dtype):
 
 @pytest.mark.parametrize("dtype", [F32, F16, BF16])
 def test_the_default_of_truncate_depends_on_the_release(dtype, monkeypatch):
-    with pytest.warns(UserWarning, match="pass round_mode"):
-        assert_same(unary("truncate", dtype, sample(dtype)), zeroed(np.trunc(sample(dtype))))
+    assert_same(unary("truncate", dtype, sample(dtype)), zeroed(np.trunc(sample(dtype))))
     monkeypatch.setenv("JUMAR_STRICT", "1")
     assert_same(unary("truncate", dtype, sample(dtype)), zeroed(np.rint(sample(dtype))))
 
@@ -196,7 +195,7 @@ def test_merging_keeps_the_inactive_lanes():
         x, some, on = vf.load_align(a), vf.update_mask(n), vf.create_mask()
         y = vf.load_align(b)
         z = vf.move(y)
-        y = vf.add(x, x, some, mode=pl.MergeMode.MERGING)
+        y = vf.add(x, x, some, mode=pl.MergeMode.MERGING)  # jumar: ignore[portability]
         vf.store_align(out + 128, vf.move_merg(z, x, some), on)
         vf.store_align(out + 192, vf.move_acc(z, x, some), on)
         z = vf.move(x, some)

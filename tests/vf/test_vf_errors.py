@@ -104,15 +104,3 @@ def test_vf_ops_need_a_vector_function():
 
     with pytest.raises(errors.InvalidOperation, match="@pl.vector_function"):
         launch(helper)
-
-
-def test_strict_mode_rejects_a_removed_op(monkeypatch):
-    @pl.vector_function
-    def function(a, b, out, n):
-        vf.store(out, vf.subs(vf.load_align(a), 1, vf.create_mask()))
-
-    with pytest.deprecated_call(match="vf.adds"):
-        launch(function)
-    monkeypatch.setenv("JUMAR_STRICT", "1")
-    with pytest.raises(errors.NotSupported, match="vf.subs"):
-        launch(function)

@@ -5,8 +5,6 @@ from registers import BYTES, assert_same, lanes, run, sample, untouched
 import jumar.language as pl
 from jumar.language import Vf as vf
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
-
 U8, U16, U32, U64 = pl.DT_UINT8, pl.DT_UINT16, pl.DT_UINT32, pl.DT_UINT64
 BLOCKS = pl.DataCopyMode.DATA_BLOCK_COPY
 
@@ -128,7 +126,8 @@ def test_address_registers_follow_the_loops():
         for row in pl.range(2):
             for part in pl.range(n):
                 x = vf.load_align(a, vf.create_addr_reg(64, 256, dtype=U32))
-                vf.store_align(out, x, vf.create_mask(), vf.create_addr_reg(row, 192, part, 64, dtype=U32))
+                offset = vf.create_addr_reg(row, 192, part, 64, dtype=U32)  # jumar: ignore[portability]
+                vf.store_align(out, x, vf.create_mask(), offset)
 
     assert_same(run(function, U32, data(U32), n=3), data(U32).reshape(-1, 64)[[0, 4, 8, 1, 5, 9]])
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import jumar
 from jumar.cli import flags
 from jumar.cli.memory_map import memory_map
+from jumar.findings import notices
+from jumar.findings.finding import merge
 from jumar.runtime.survey import Survey, Variant, survey
 
 _KEYS_SHOWN = 3
@@ -39,6 +42,9 @@ def _print(path: Path, result: Survey, with_map: bool) -> int:
         print(f"{_names(variants)}\n{text}\n")
     for text, variants in errors.items():
         print(f"error: {text}" + (f"\n  in {_names(variants)}" if variants else "") + "\n")
+    described = (notices.describe(v.kernel, v.program.tables) for v in result.variants if v.program)
+    for warning in merge(each for found in described for each in found if not each.is_ignored):
+        print(f"{replace(warning, count=1)}\n")
     for reason in result.skipped:
         print(f"not checked: {reason}")
     kernels = len({variant.kernel for variant in result.variants})

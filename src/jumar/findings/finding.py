@@ -13,7 +13,7 @@ from jumar.findings.edits import Edit
 
 ERROR, WARNING = "error", "warning"
 RACE, DEADLOCK, OUT_OF_BOUNDS = "race", "deadlock", "out-of-bounds"
-UNINITIALIZED, MISUSE = "uninitialized", "misuse"
+UNINITIALIZED, MISUSE, PORTABILITY = "uninitialized", "misuse", "portability"
 
 _IGNORE = re.compile(r"#\s*jumar:\s*ignore(?:\s*\[([^\]]*)\]|\s*$)", re.MULTILINE)
 _COMPOUND = re.compile(r"(def|for|while)\b")  # whose span takes in a whole body
@@ -61,8 +61,8 @@ class SourceLine:
 class Finding:
     """A fault in a kernel or a host program.
 
-    `kind` is race, deadlock, out-of-bounds, uninitialized or misuse, and `severity` error or warning.
-    `count` is how often it occurred, over all cores and loop passes. `str()` gives the full report.
+    `kind` is race, deadlock, out-of-bounds, uninitialized, misuse or portability, and `severity` error or
+    warning. `count` is how often it occurred, over all cores and loop passes. `str()` gives the full report.
     `edits` are the changes to the source that the hint asks for, if it can name them.
     """
 

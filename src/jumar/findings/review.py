@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from jumar.base.errors import RuntimeFailure
-from jumar.findings import endings, faults, journal, misuses, races
+from jumar.findings import endings, faults, journal, misuses, notices, races
 from jumar.findings.finding import MISUSE, WARNING, Finding
 from jumar.findings.journal import Policy
 from jumar.findings.naming import Argument, Names
@@ -24,19 +25,24 @@ def review_launch(
     policy: Policy,
     *,
     sanitizer: bool = False,
+    remark: str = "",
 ) -> list[Finding]:
     """Publishes the launch's findings, and raises if it did not finish or `sanitizer` forbids an error.
 
     `arguments` describes the launch's buffers, by number. As a function, it is called only when needed.
+    `remark` is a sentence about the launch, which ends the message of each finding of its run.
     """
-    if outcome == _CLEAN and not sanitizer:
+    if outcome == _CLEAN and not sanitizer and not tables.notices.entries:
         journal.record(journal.sift((), policy, launches=1), policy)
         return []
     names = Names(kernel, tables, arguments)
     ending = [endings.describe(outcome, names)] if outcome.ending is not Ending.FINISHED else []
     review = Review(outcome, names) if sanitizer else None
     found = [*_describe(outcome, names, policy), *(review.extra if review else ()), *ending]
-    news = journal.sift(found, policy, launches=1)
+    if remark:
+        found = [replace(finding, message=f"{finding.message} {remark}") for finding in found]
+        ending = found[len(found) - len(ending) :]
+    news = journal.sift([*notices.describe(kernel, tables), *found], policy, launches=1)
     raised = ending or (review.to_raise(news.findings, any_error=policy.check != "warn") if review else [])
     journal.record(news, policy, raised)
     if ending:

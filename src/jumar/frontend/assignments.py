@@ -56,7 +56,7 @@ def _note_names(walker: Walker, target: ast.expr, node: ast.expr) -> None:
     """Lets a tile from a helper or from `.next()` take the name that it ends up under."""
     if isinstance(target, ast.Name) and isinstance(node, ast.Call):
         place = walker.location(node)
-        walker.builder.notes.setdefault("names", {})[place.file, place.line, place.column] = target.id
+        walker.builder.assigned_names[place.file, place.line, place.column] = target.id
     elif isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple):
         for part, item in zip(target.elts, node.elts, strict=False):
             _note_names(walker, part, item)

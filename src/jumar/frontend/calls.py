@@ -13,7 +13,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported, PyptoProError
-from jumar.frontend import debugging, portability
+from jumar.frontend import debugging, restrictions
 from jumar.frontend.expressions import items_of
 from jumar.frontend.joins import MismatchError, Partial, join_values, settle
 from jumar.frontend.names import belongs_to_language, reachable_names
@@ -23,11 +23,12 @@ from jumar.frontend.walker import Frame, Moment, Pipeline, Rule, Walker
 from jumar.ir.builder import Call
 from jumar.ir.expr import Expr
 from jumar.ir.program import Break
+from jumar.ir.traits import Trait
 from jumar.ir.values import Composite
-from jumar.ops import old_calls, scalar, simt, tile_functions
+from jumar.ops import older, scalar, simt, tile_functions
 from jumar.ops.checks import describe
 from jumar.ops.pipeline import is_stage
-from jumar.ops.registry import op_of
+from jumar.ops.registry import is_op, op_of
 from jumar.ops.resources.structs import frozen
 from jumar.ops.structure import VectorFunction
 
@@ -64,9 +65,9 @@ def call(walker: Walker, node: ast.Call, targets: tuple[str, ...] = ()) -> Any:
     """`targets` are the names that the result is assigned to."""
     callee = walker.visit(node.func)
     invocation = Invocation(node, items_of(walker, node.args), _keywords(walker, node), targets)
-    if callee is simt.launch:
-        callee = _call_op(walker, "simt.launch", callee, invocation)
-        invocation = Invocation(node, [], {}, targets)
+    if callee is older.tiles.launch:
+        callee = _call_op(walker, callee, invocation)
+        invocation = Invocation(ast.copy_location(ast.Call(node.func, [], []), node), [], {}, targets)
     while isinstance(callee, partial):
         invocation.arguments[:0] = callee.args
         invocation.keywords = callee.keywords | invocation.keywords
@@ -77,11 +78,8 @@ def call(walker: Walker, node: ast.Call, targets: tuple[str, ...] = ()) -> Any:
         raise InvalidType(f"`{text_of(node.func)}` is {describe(callee)}, which cannot be called")
     if debugging.is_breakpoint(callee):
         return debugging.add_breakpoint(walker, node)
-    entry = op_of(callee)
-    if entry is not None:
-        return _call_op(walker, entry.name, callee, invocation)
-    if belongs_to_language(callee):
-        return _call_op(walker, getattr(callee, "__name__", "call"), callee, invocation)
+    if is_op(callee) or belongs_to_language(callee):
+        return _call_op(walker, callee, invocation)
     if isinstance(callee, MethodType) and isinstance(callee.__func__, FunctionType):
         invocation.arguments.insert(0, callee.__self__)
         callee = callee.__func__
@@ -103,14 +101,16 @@ def _keywords(walker: Walker, node: ast.Call) -> dict[str, Any]:
     return keywords
 
 
-def _announce(walker: Walker, name: str, invocation: Invocation) -> None:
+def _announce(walker: Walker, name: str, invocation: Invocation, traits: Trait = Trait.NONE) -> None:
     node = invocation.node
     written = [*node.args, *(keyword.value for keyword in node.keywords)]
     names: dict[int, str] = {}
     if len(written) == len(invocation.values):
         _collect_names(names, written, invocation.values)
     previous = tuple(_previous(walker, target) for target in invocation.targets)
-    walker.builder.call = Call(name, walker.location(node), names, invocation.targets, previous)
+    walker.builder.call = Call(
+        name, walker.location(node), names, invocation.targets, previous, traits=traits
+    )
 
 
 def _collect_names(names: dict[int, str], nodes: Sequence[ast.expr], values: Sequence[Any]) -> None:
@@ -132,16 +132,19 @@ def _previous(walker: Walker, name: str) -> Any:
         return None
 
 
-def _call_op(walker: Walker, name: str, function: Callable[..., Any], invocation: Invocation) -> Any:
+def _call_op(walker: Walker, function: Callable[..., Any], invocation: Invocation) -> Any:
+    entry = op_of(function)
+    name = entry.name if entry else getattr(function, "__name__", "call")
     if any(isinstance(value, dict) for value in invocation.values):
         raise InvalidType(
             f"{name}: Unsupported closure variable type: dict", hint="pass one of the dictionary's values"
         )
-    _announce(walker, name, invocation)
+    _announce(walker, name, invocation, entry.traits if entry else Trait.NONE)
     if walker.builder.function_mode == "simt":
-        simt.upstream.check_op(name)
-    if invocation.keywords and isinstance(function, FunctionType):
-        old_calls.update(name, function, invocation.arguments, invocation.keywords)
+        simt.restrictions.check_op(name)
+    if entry:
+        function = older.rewritten(function, invocation.arguments, invocation.keywords)
+    if invocation.keywords:
         by_keyword = frozenset(map(id, invocation.keywords.values())) - set(map(id, invocation.arguments))
         walker.builder.call = replace(walker.builder.call, by_keyword=by_keyword)
     try:
@@ -203,10 +206,22 @@ def _call_helper(walker: Walker, function: FunctionType, invocation: Invocation)
         except InvalidOperation:
             pass  # it reached an op by a route that its names did not show
     function = inspect.unwrap(function)
-    result = _inline(walker, function, _bind(function.__name__, function, invocation), invocation.node)
-    if result is None or not is_constant([result, *invocation.values]):  # Python can evaluate the others
-        portability.check_helper(walker, function, invocation.node)
+    parameters = _bind(function.__name__, function, invocation)
+    if not is_constant(invocation.values):
+        _check_helper(walker, function, invocation.node)
+    result = _inline(walker, function, parameters, invocation.node)
+    if result is None or not is_constant(result):  # PyPTO Pro lets Python evaluate the others
+        _check_helper(walker, function, invocation.node)
     return result
+
+
+def _check_helper(walker: Walker, function: FunctionType, node: ast.Call) -> None:
+    if walker.builder.function_mode == "simd":
+        raise InvalidOperation(
+            f"a vector function cannot call the plain function {function.__name__}",
+            hint="make it a vector function, or write it out",
+        )
+    restrictions.check_call(function, node)
 
 
 def _is_plain_python(walker: Walker, function: FunctionType) -> bool:
@@ -221,7 +236,7 @@ def _is_plain_python(walker: Walker, function: FunctionType) -> bool:
 
 def _call_stage(walker: Walker, pipeline: Pipeline, function: FunctionType, invocation: Invocation) -> None:
     parameters = _bind(function.__name__, function, invocation)
-    portability.check_call(walker, function, invocation.node)
+    restrictions.check_call(function, invocation.node)
 
     def run(arguments: list[Any]) -> Any:
         return _inline(walker, function, dict(zip(parameters, arguments, strict=True)), invocation.node)
@@ -234,7 +249,8 @@ def _call_stage(walker: Walker, pipeline: Pipeline, function: FunctionType, invo
 def _call_vector_function(walker: Walker, callee: VectorFunction, invocation: Invocation) -> Any:
     from jumar.ops.vf import call as vector_call
 
-    function, nested = inspect.unwrap(callee.function), walker.builder.function_mode is not None
+    function = inspect.unwrap(callee.function)
+    restrictions.check_call(function, invocation.node)
     parameters = _bind(function.__name__, function, invocation)
     _announce(walker, function.__name__, invocation)
     outer_call = walker.builder.call
@@ -246,18 +262,12 @@ def _call_vector_function(walker: Walker, callee: VectorFunction, invocation: In
 
     if callee.mode == "simt":
         return simt.calls.call(callee, dict(zip(parameters, arguments, strict=True)), inline)
-    portability.check_call(walker, function, invocation.node)
     if callee.mode == "simd_tile":
         return tile_functions.call(arguments, inline)
     with vector_call.vector_function(arguments) as entered:
-        result = inline(entered)
+        inline(entered)
         walker.builder.call = outer_call
-    if result is not None and not nested:
-        raise InvalidOperation(
-            f"the vector function {function.__name__} cannot return a value to the kernel",
-            hint="store the result in a tile",
-        )
-    return result
+    return None
 
 
 def _inline(

@@ -7,11 +7,12 @@ from collections.abc import Callable
 
 from jumar.base.dtypes import BOOL
 from jumar.base.errors import InvalidOperation, NotSupported
-from jumar.frontend import portability
+from jumar.frontend import restrictions
 from jumar.frontend.joins import Edge, LeftByLoop, LoopHeader, join_names
 from jumar.frontend.source import assigned_names, text_of
 from jumar.frontend.values import condition_of
 from jumar.frontend.walker import LoopContext, Moment, Rule, Walker
+from jumar.ir.builder import Turn
 from jumar.ir.expr import Const, Expr, choose
 from jumar.ir.program import Assign, Break, Continue, If, Loop
 from jumar.ir.sites import Diagnostic, Site
@@ -47,7 +48,7 @@ def _if(walker: Walker, node: ast.If) -> bool:
     if edges:
         walker.frame.names = join_names(edges, walker.location(node))
     if len(edges) > 1 and walker.builder.function_mode == "simd":
-        portability.check_choices(walker, node, edges)
+        restrictions.check_choices(walker, node, edges)
     return not edges
 
 
@@ -64,15 +65,14 @@ def _for(walker: Walker, node: ast.For) -> bool:
     start, stop, step = map(builder.let, (counted.start, counted.stop, counted.step))
     counter = builder.variable(start, name)
     builder.report_if(step.eq(0), _BAD_STEP)
-    enclosing = builder.notes.setdefault("loops", [])  # each counter, and the number of its turn
 
     def begin_turn() -> None:
         _leave_if(walker, _is_past(counter, stop, step))
         walker.frame.names[name] = value = builder.let(counter, name)
-        enclosing.append((value, (value - start) // step))
+        builder.turns.append(Turn(value, (value - start) // step))
 
     endless = _loop(walker, node, Loop(step=[Assign(counter, counter + step)]), begin_turn)
-    enclosing.pop()
+    builder.turns.pop()
     return endless
 
 
@@ -143,7 +143,10 @@ def _continue(walker: Walker, _node: ast.Continue) -> bool:
 
 def _return(walker: Walker, node: ast.Return) -> bool:
     frame = walker.frame
-    portability.check_return(walker, node)
+    if frame.mode == "simd":
+        raise InvalidOperation(
+            "a vector function has no `return`", hint="use `if` to skip the rest, and leave results in a tile"
+        )
     if walker.pipeline and frame.caller is None:
         walker.pipeline.leave_kernel(walker)
     value = None if node.value is None else walker.held(walker.visit(node.value))

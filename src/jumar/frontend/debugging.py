@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from jumar.base.errors import PyptoProError
-from jumar.frontend.joins import PEEKED, Partial, Pending, UnshowableError, settle
+from jumar.frontend.joins import Partial, PeekedNames, Pending, UnshowableError, settle
 from jumar.frontend.source import text_of
 from jumar.frontend.walker import Frame, Listener, Moment, Walker
 from jumar.ir.builder import Probes
@@ -47,7 +47,7 @@ def _visible(walker: Walker, frame: Frame) -> dict[str, Any]:
         if isinstance(binding, Pending) and binding.compute is not None:
             if isinstance(binding, Partial) or name in builder.settings.probes.unshown:
                 continue
-            builder.notes.setdefault(PEEKED, set()).add(name)
+            builder.state(PeekedNames).add(name)
         try:
             names[name] = settle(binding)
         except PyptoProError:

@@ -11,13 +11,14 @@ from typing import Any
 
 from jumar.base.dtypes import BOOL
 from jumar.base.errors import InvalidOperation, InvalidType, NotSupported, OutOfRange
-from jumar.frontend import debugging, portability
+from jumar.frontend import debugging, restrictions
 from jumar.frontend.joins import Edge, LeftByLoop, MismatchError, join_values
 from jumar.frontend.names import ABSENT
 from jumar.frontend.values import condition_of, is_constant, literal, untyped
 from jumar.frontend.walker import Rule, Walker
 from jumar.ir.expr import Apply, Const, Expr
 from jumar.ir.program import If
+from jumar.ir.traits import Trait
 from jumar.ir.values import Composite, Ptr, Tensor, Tile
 from jumar.ops.checks import describe, integer
 from jumar.ops.resources import addptr
@@ -67,7 +68,7 @@ def _name(walker: Walker, node: ast.Name) -> Any:
 def operate(walker: Walker, node: ast.expr | ast.stmt, kind: ast.AST, left: Any, right: Any) -> Any:
     symbol, function = _OPERATORS[type(kind)]
     if isinstance(left, Expr | Composite) or isinstance(right, Expr | Composite):
-        walker.announce(symbol, node)
+        walker.announce(symbol, node, traits=Trait.COMPUTES)
     if is_scalar(left) and is_scalar(right):
         result = arithmetic.binary(function, left, right)
         if walker.builder.settings.probes.first_nan:
@@ -230,7 +231,7 @@ def _choice(walker: Walker, node: ast.IfExp) -> Any:
             hint="give both one type (0.0 beside a float), or use an `if` statement",
         ) from None
     if walker.builder.function_mode == "simd":
-        portability.checked_choice(chosen, "a scalar", walker.location(node))
+        restrictions.checked_choice(chosen, "a scalar", walker.location(node))
     return chosen
 
 

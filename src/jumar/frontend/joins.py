@@ -2,6 +2,16 @@
 
 A name that paths disagree on is bound to a `Pending`. Only reading it makes variables and assigns them on
 each path, so a name that is never read again costs nothing, and need not have one type.
+
+    if n > 0:               # edge 1 ends with x = 1, y = 2.0
+        x, y = 1, 2.0
+    else:                   # edge 2 ends with x = n, y = tile
+        x, y = n, tile
+    out[0] = x              # settles x: a new variable v, `v = 1` on edge 1 and `v = n` on edge 2
+
+`y` stays pending, so its mismatch is no error. A loop is the same with edges that are not known yet: the
+first read of `total` in `total += i` opens a variable and assigns it on the entry edge, and
+`LoopHeader.close` assigns it on each back edge once the body has been walked.
 """
 
 from __future__ import annotations
@@ -24,11 +34,11 @@ from jumar.ir.program import Assign, Loop, Statement
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Composite, Ptr, Tensor, Tile
 from jumar.ops.checks import describe
-from jumar.ops.removed import use_of
 from jumar.ops.resources.groups import TileGroup
 from jumar.ops.resources.mutexes import ANY_ID
 from jumar.ops.resources.structs import Stored, like
 from jumar.ops.scalar.types import dtype_of, is_scalar, merged, to_dtype
+from jumar.ops.versions import older_only
 
 Names = dict[str, Any]
 
@@ -39,7 +49,10 @@ _NEVER_ASSIGNED = Diagnostic(
     "Give it a value before the loop.",
     is_check=True,
 )
-PEEKED = "peeked names"  # a builder's note: those that a breakpoint has read
+
+
+class PeekedNames(set[str]):
+    """Those that a breakpoint has read."""
 
 
 class UnshowableError(PyptoProError):
@@ -145,7 +158,8 @@ def _last_value(
         nothing = map_scalars(values[0], lambda scalar: Var(scalar.dtype, scalar.lanes))
         with suppress(MismatchError):
             value = join_values([*edges, Edge([], None, {})], [*values, nothing], name)
-            use_of("reading a name outside the block that first assigns it", location)
+            what = f"a read of `{name}` outside the block that first assigns it"
+            older_only(NameNotFound, what, "assign it before that block", location)
             return value
     raise NameNotFound(message, hint=f"give `{name}` a value before line {location.line}")
 
@@ -280,7 +294,7 @@ class LoopHeader:
                 try:
                     self._assign_name(edge, name, variables)
                 except PyptoProError:
-                    if name in current().notes.get(PEEKED, ()):
+                    if name in current().state(PeekedNames):
                         raise UnshowableError(name) from None
                     raise
 
@@ -320,7 +334,9 @@ class LoopHeader:
             value = settle(edge.names[name])
             _assign(edge, variables, value)
             if isinstance(value, Expr) and value.dtype.bits > variables.dtype.bits:
-                use_of("narrowing a value that a loop carries", self.location)
+                what = f"a loop that gives `{name}` a wider type than it came in with"
+                hint = "start the name in the wider type, or convert with pl.astype"
+                older_only(InvalidVal, what, hint, self.location)
         except MismatchError as mismatch:
             raise InvalidVal(
                 f"Inconsistent types in control flow: in this loop, `{name}` is {mismatch}",

@@ -23,11 +23,10 @@ from jumar.frontend.walker import Frame, Pipeline, Walker
 from jumar.ir.builder import Builder, Call, Probes, Settings
 from jumar.ir.program import CoreProgram, KernelProgram
 from jumar.ir.sites import Tables
-from jumar.ops import aicpu, simt
+from jumar.ops import aicpu, older, simt
 from jumar.ops.pipeline import PipelineConfig
-from jumar.ops.registry import op_of
-from jumar.ops.removed import use_of
 from jumar.ops.resources import mutexes
+from jumar.ops.structure import section_kind
 
 _RULES = expressions.RULES | members.RULES | calls.RULES | assignments.RULES | control.RULES
 
@@ -58,9 +57,6 @@ class _Compilation:
         program = self._for_reached_sections(survey)
         if config is None or survey is None:
             return program
-        if config.sync_only:
-            with self._builder(CoreKind.CUBE, program).activated():
-                use_of("PipelineConfig(sync_only=)")
         plans = make_plans(survey, config, strict=self.settings.strict)
         return self._for_cores(set(program.cores), Schedule(plans))[0]
 
@@ -129,7 +125,7 @@ def build_program(
     kernel = inspect.unwrap(function)
     start = Call(name, Location(kernel.__code__.co_filename, function_ast(kernel).lineno))
     settings = replace(
-        settings, sets_strides=any(word == "set_stride" for _, word, _ in reachable_names(kernel))
+        settings, sets_strides=older.tiles.sets_strides(name for _, name, _ in reachable_names(kernel))
     )
     try:
         if pipeline is not None and not isinstance(pipeline, PipelineConfig):
@@ -143,5 +139,4 @@ def build_program(
 
 
 def _sections_named(kernel: FunctionType) -> set[CoreKind]:
-    names = {entry.name if (entry := op_of(value)) else name for _, name, value in reachable_names(kernel)}
-    return {kind for kind in CoreKind if f"section_{kind.value}" in names}
+    return {kind for _, name, value in reachable_names(kernel) if (kind := section_kind(name, value))}

@@ -19,6 +19,7 @@ from jumar.frontend.names import ABSENT, Dependencies
 from jumar.ir.builder import Builder, Call
 from jumar.ir.expr import Apply, Element
 from jumar.ir.program import Scope, Statement
+from jumar.ir.traits import Trait
 from jumar.ops.resources.structs import like
 
 MAX_STEPS = 100_000  # statements and expressions, counted after inlining
@@ -128,9 +129,15 @@ class Walker:
             self.frame.called_at,
         )
 
-    def announce(self, op: str, node: ast.expr | ast.stmt, names: dict[int, str] | None = None) -> None:
+    def announce(
+        self,
+        op: str,
+        node: ast.expr | ast.stmt,
+        names: dict[int, str] | None = None,
+        traits: Trait = Trait.NONE,
+    ) -> None:
         """Says which piece of text the statements that follow come from."""
-        self.builder.call = Call(op, self.location(node), names or {})
+        self.builder.call = Call(op, self.location(node), names or {}, traits=traits)
 
     def lookup(self, name: str) -> Any:
         value = self.find(name)

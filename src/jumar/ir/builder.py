@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, TypeVar, cast
 
 from jumar.base.chip import PIPES
 from jumar.base.dtypes import INT64, DataType
@@ -17,9 +17,12 @@ from jumar.ir.expr import Array, Const, Element, Expr, Index, Mode, Var, as_inde
 from jumar.ir.program import Aside, Assign, Break, If, Inline, Issue, Loop, Statement, Subprogram, UnitFlags
 from jumar.ir.records import Opcode
 from jumar.ir.sites import Diagnostic, Operand, Site, Tables
+from jumar.ir.traits import Trait
 from jumar.ir.values import Ptr, Tensor, Tile, TileField, TileType
 
 MAX_STATEMENTS = 200_000  # of one core's program: some ops add thousands
+
+State = TypeVar("State")
 
 
 @dataclass
@@ -32,6 +35,23 @@ class Call:
     targets: tuple[str, ...] = ()  # the names that the result is assigned to...
     previous: tuple[Any, ...] = ()  # ...and what each holds now, or None
     by_keyword: frozenset[int] = frozenset()  # id() of each argument that auto_mutex passes over for that
+    traits: Trait = Trait.NONE
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One pass of a `for` loop of the user's."""
+
+    counter: Expr
+    number: Expr  # how many passes came before it
+
+
+class ThreadMemory(Protocol):
+    """How the threads of a SIMT function reach elements."""
+
+    def read(self, container: Tile | Tensor, offset: Expr) -> Expr: ...
+
+    def write(self, container: Tile | Tensor, offset: Expr, value: object) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -93,7 +113,16 @@ class Builder:
         self.statements: list[Statement] = []
         self.descriptors = Array()
         self.modes: dict[Mode, Element] = {}
-        self.notes: dict[Any, Any] = {}  # what an op family remembers from call to call
+        self.turns: list[Turn] = []  # of the `for` loops around the call, outermost first
+        self.threads: ThreadMemory | None = None  # inside a SIMT function
+        self.assigned_names: dict[tuple[str, int, int], str] = {}  # of calls, by their file, line and column
+        self._states: dict[type, object] = {}
+
+    def state(self, kind: type[State]) -> State:
+        """What an op family remembers from call to call: this builder's one instance of its class."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        return cast(State, self._states[kind])
 
     @contextmanager
     def activated(self) -> Iterator[Builder]:
@@ -259,7 +288,9 @@ class Builder:
             )
             for value in memory_operands(operands)
         )
-        return self.tables.sites.number(Site(self.call.op, self.call.location, pipe, opcode, described))
+        return self.tables.sites.number(
+            Site(self.call.op, self.call.location, pipe, opcode, described, self.call.traits)
+        )
 
     def name_of(self, value: Any) -> str:
         """The argument as the user wrote it."""

@@ -10,6 +10,7 @@ from jumar.base.dtypes import DataType
 from jumar.base.enums import CoreKind, PipeType, Space
 from jumar.base.locations import Location
 from jumar.ir.records import Opcode
+from jumar.ir.traits import Trait
 
 if TYPE_CHECKING:
     from jumar.ir.values import TileType
@@ -34,6 +35,7 @@ class Site:
     pipe: PipeType = PipeType.S
     opcode: Opcode = Opcode.DATA
     operands: tuple[Operand, ...] = ()
+    traits: Trait = Trait.NONE
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,15 @@ class Diagnostic:
     is_check: bool = False  # dropped under `--check off`
     sanitizer_kind: str = ""  # upstream's name, if that does not follow from `kind` and the operand
     axis: int | None = None  # of a subscript: upstream's sanitizer lists each axis by itself
+
+
+@dataclass(frozen=True)
+class Notice:
+    """What the compiler has to say of a line that only some versions of PyPTO Pro take."""
+
+    message: str
+    hint: str
+    location: Location
 
 
 @dataclass(frozen=True)
@@ -123,6 +134,7 @@ class Tables:
     sites: Table[Site] = field(default_factory=Table)
     diagnostics: Table[Diagnostic] = field(default_factory=Table)
     hooks: Table[Hook] = field(default_factory=Table)
+    notices: Table[Notice] = field(default_factory=Table)
     allocations: list[Allocation] = field(default_factory=list)
     sync_uses: list[SyncUse] = field(default_factory=list)
     has_breakpoints: bool = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import Any, TypeVar
 
 from jumar.base.errors import InvalidArgument
@@ -22,13 +22,15 @@ class PipelineConfig:
     """For `pl.jit(pipeline=...)`. A core's stage runs `preload` iterations ahead of its next stage.
 
     A list gives one number per pipelined loop. 0 keeps the loop serial, and only adds the cross-core events.
-    `sync_only=True` is the removed spelling of that.
+    It replaces `sync_only`, which raises an error.
     """
 
     preload: int | Sequence[int] = 2
-    sync_only: bool = False
+    sync_only: InitVar[None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, sync_only: object) -> None:
+        if sync_only is not None:
+            raise InvalidArgument("sync_only has been removed from the language", hint="use preload=0")
         numbers = self.preload if isinstance(self.preload, list | tuple) else [self.preload]
         if not numbers or any(
             type(number) is not int or not 0 <= number <= MAX_PRELOAD for number in numbers

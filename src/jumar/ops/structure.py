@@ -15,9 +15,8 @@ from jumar.ir.expr import Const, Expr, Index, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.threads import MAX_THREADS
 from jumar.ops import checks
-from jumar.ops.portability import reject
 from jumar.ops.registry import op
-from jumar.ops.removed import use_of
+from jumar.ops.versions import older_only
 
 __all__ = ["constexpr", "inline", "range", "section_cube", "section_vector", "vector_function"]
 
@@ -63,7 +62,6 @@ class VectorFunction:
         self.mode = mode
         self.max_threads = max_threads
         self.threads: Any = None  # what stands in the brackets of a SIMT function's call
-        self.removed_decorator = ""
 
     def on(self, threads: Any) -> VectorFunction:
         """`function[threads]`."""
@@ -94,7 +92,8 @@ def range(*bounds: Index) -> Range:
     if constant_of(step) == 0:
         raise InvalidVal("range: step must not be zero", hint="use a positive step")
     if isinstance(step, Const) and step.value < 0:
-        use_of("a negative step in range")
+        hint = "count upward, and subtract the counter from the last value"
+        older_only(InvalidVal, "a negative step in pl.range", hint)
     if builder.function_mode == "simd":
         _check_vector_bounds(start=start, stop=stop, step=step)
     return Range(start, stop, step)
@@ -105,7 +104,9 @@ def _check_vector_bounds(**bounds: Expr) -> None:
         if isinstance(bound, Const):
             checks.constant_integer(bound, f"{name} in a vector function", 0, MAX_VECTOR_BOUND)
         elif name == "step":
-            reject(NotSupported, "a run-time step of a loop in a vector function", "use a constant step")
+            raise NotSupported(
+                "a loop in a vector function cannot have a run-time step", hint="use a constant step"
+            )
         else:
             current().report_if((bound < 0) | (bound > MAX_VECTOR_BOUND), _WRAPPED_BOUND, bound)
 
@@ -120,6 +121,12 @@ def section_vector() -> Section:
 def section_cube() -> Section:
     """`with pl.section_cube():` holds code that runs on the cube cores only."""
     return Section(CoreKind.CUBE)
+
+
+def section_kind(name: str, value: object) -> CoreKind | None:
+    """The kind of section that a name or attribute in a kernel's text opens."""
+    opened = {section_cube: CoreKind.CUBE, section_vector: CoreKind.VECTOR}
+    return next((kind for each, kind in opened.items() if value is each or name == each.__name__), None)
 
 
 @op("Structure")

@@ -12,6 +12,7 @@ from jumar.ir.builder import Probes, memory_operands
 from jumar.ir.expr import Expr, Var
 from jumar.ir.program import Assign, If, Inline, Issue, KernelProgram, Loop, Scope, Statement, Subprogram
 from jumar.ir.threads import ThreadNumber
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.probes import nan_lanes, nan_tiles, session, watches
 
@@ -34,7 +35,7 @@ def instrument(program: KernelProgram, probes: Probes) -> None:
 def _probes_for(work: Inline, program: KernelProgram, probes: Probes) -> Iterator[Probe]:
     site = program.tables.sites[work.site]
     has_global_operand = any(not isinstance(each, Tile) for each in memory_operands(work.operands))
-    if probes.watches and has_global_operand and site.op != "atomic_load":
+    if probes.watches and has_global_operand and Trait.ONLY_READS not in site.traits:
         yield watches.probe
     if isinstance(work.body, nan_lanes.Check):
         yield work.body.probe

@@ -17,18 +17,13 @@ from jumar.emit.formats import format_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Apply, Const, Expr, Var
 from jumar.ir.sites import HookCall
-from jumar.ops.registry import OPS
+from jumar.ir.traits import Trait
 from jumar.ops.vf.enums import MergeMode
 from jumar.ops.vf.predicates import Mask
 from jumar.ops.vf.values import Register
 from jumar.probes import nan_origins, session
 from jumar.probes.nan_origins import Urgency, described, grades
 from jumar.probes.views import from_word, words_of
-
-_COMPUTING = ("Vector functions: arithmetic", "Vector functions: conversions", "Scalars", "SIMT math")
-_SUMS = ("vf.reduce_sum", "vf.pair_reduce_sum")
-_READ_THEIR_TARGET = ("vf.mul_add_dst", "vf.mul_dst_add", "vf.axpy")
-_ONLY_MOVE = ("vf.bit_cast", "simt.bitcast")
 
 
 def can_be_nan(dtype: DataType) -> bool:
@@ -56,28 +51,29 @@ def _grades(value: Value) -> Value:
 def check_result(result: Any, operands: Sequence[tuple[str, Any]], *, by_blocks: bool = False) -> None:
     """Follows the op or operator that the builder's call names. Each operand comes with its text."""
     builder = current()
-    op, targets = builder.call.op, builder.call.targets
-    if not (isinstance(result, Register | Apply | Var) and can_be_nan(result.dtype) and _computes(op)):
+    traits, targets = builder.call.traits, builder.call.targets
+    if not (
+        isinstance(result, Register | Apply | Var) and can_be_nan(result.dtype) and Trait.COMPUTES in traits
+    ):
         return
-    if op in _READ_THEIR_TARGET or any(value is MergeMode.MERGING for _, value in operands):
+    if Trait.READS_TARGET in traits or any(value is MergeMode.MERGING for _, value in operands):
         if not any(isinstance(old, Register) for old in builder.call.previous):
             return  # it reads a register that was never written
         operands = [*operands, *zip(targets, builder.call.previous, strict=True)]
     inputs = [(name, number) for name, value in operands if (number := _number(value)) is not None]
     if not inputs:
         return
-    masks = [value.at(result.lanes) for _, value in operands if isinstance(value, Mask) and op in _SUMS]
+    sums = bool(traits & (Trait.SUMS_LANES | Trait.SUMS_PAIRS))
+    masks = [value.at(result.lanes) for _, value in operands if isinstance(value, Mask) and sums]
     joined = 1
-    if op in _SUMS:
-        joined = 2 if "pair" in op else (BLOCK_BYTES if by_blocks else REGISTER_BYTES) // result.dtype.size
+    if sums:
+        joined = (
+            2
+            if Trait.SUMS_PAIRS in traits
+            else (BLOCK_BYTES if by_blocks else REGISTER_BYTES) // result.dtype.size
+        )
     check = Check(targets[0] if targets else "the result", tuple(name for name, _ in inputs), joined)
     builder.inline(check, _number(result), [number for _, number in inputs], masks)
-
-
-def _computes(op: str) -> bool:
-    if op not in OPS:
-        return not op.isidentifier()  # an operator
-    return op in _SUMS or (OPS[op].family in _COMPUTING and op not in _ONLY_MOVE)
 
 
 def _number(value: Any) -> Expr | None:

@@ -20,28 +20,26 @@ from jumar.ir.builder import memory_operands
 from jumar.ir.program import Inline
 from jumar.ir.records import Access
 from jumar.ir.sites import HookCall, Site
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops.debug.arrays import as_numbers, host_bytes
-from jumar.ops.registry import OPS
 from jumar.ops.tile.mapping import Uniform
 from jumar.probes import nan_origins, session
 from jumar.probes.nan_lanes import can_be_nan, is_not_finite
 from jumar.probes.nan_origins import Urgency, described, grades
 from jumar.probes.views import from_word
 
-# The others only move or fill, so a NaN that they write was there before, or is meant.
-_COMPUTING = ("Broadcasts", "Conversions", "Element-wise", "Fused", "Old names", "Partial", "Reductions")
 _MOST_BYTES = CAPACITY[Space.L0C]  # a larger result is out of bounds
 _WORDS = 6  # of an `_Opened`
 
 
 def probe_for(work: Inline, site: Site) -> _Probe | None:
-    family = OPS[site.op].family if site.op in OPS else ""
     operands = list(memory_operands(work.operands))
     converts = site.pipe is PipeType.FIX and len({operand.dtype for operand in operands}) > 1
-    is_atomic = work.options.get("access") is Access.ATOMIC or family in ("Scalar atomics", "SIMT atomics")
+    is_atomic = work.options.get("access") is Access.ATOMIC or Trait.ATOMIC in site.traits
     has_scale = site.pipe is PipeType.FIX and any(getattr(each, "lanes", None) == 0 for each in work.operands)
-    if not (family in _COMPUTING or site.pipe is PipeType.M or converts or has_scale or is_atomic):
+    computes = Trait.COMPUTES in site.traits and bool(operands)
+    if not (computes or site.pipe is PipeType.M or converts or has_scale or is_atomic):
         return None
     scalars = tuple(each.dtype for each in work.options.get("patterns", ()) if isinstance(each, Uniform))
     types = tuple(each.type if isinstance(each, Tile) else None for each in operands)

@@ -18,6 +18,7 @@ from jumar.emit.emitter import WORD
 from jumar.emit.operands import MemoryRef
 from jumar.ir.records import Access
 from jumar.ir.sites import HookCall
+from jumar.ir.traits import Trait
 from jumar.ops.debug.arrays import Place, gather, tensor_offsets
 from jumar.probes import session
 
@@ -150,7 +151,7 @@ class _AfterWrite:
                 session.actor(call.core, self.loop_names, iter(call.values)),
             )
             element.writes += 1
-            op = ("atomic " if self.is_atomic and "atomic" not in call.site.op else "") + call.site.op
+            op = ("atomic " if self.is_atomic and Trait.ATOMIC not in call.site.traits else "") + call.site.op
             change = f"{element.name} = {element.read_at(place)} (was {old})"
             lines = [f"{change}, by {op} in {watches.kernel} on {actor}", *session.quoted(call.site.location)]
             session.say("\n".join(lines))

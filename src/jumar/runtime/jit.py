@@ -57,9 +57,7 @@ class Kernel:
         self._chosen = chosen
         self._scope = scope
         self._signatures: dict[Hashable, Signature] = {}
-        # Upstream's names, which test suites read and clear to count compilations.
-        self._compiled_by_signature: dict[Hashable, CompiledKernel] = {}
-        self._kernel_def_by_static_signature: dict[Hashable, BuiltProgram] = {}
+        self._variants: dict[Hashable, tuple[BuiltProgram, CompiledKernel]] = {}
         self.static_shapes_seen: list[dict[str, Any]] = []
         self._check_constant_names()
         if (made := collected_kernels.get()) is not None:
@@ -144,17 +142,13 @@ class Kernel:
             with codegen.lock:
                 if not self._is_current(key):
                     program = self.build(constants, static_shapes, chosen)
-                    self._compiled_by_signature[key] = CompiledKernel(program, checks=checks)
-                    self._kernel_def_by_static_signature[key] = program
+                    self._variants[key] = program, CompiledKernel(program, checks=checks)
                     if static_shapes not in self.static_shapes_seen:
                         self.static_shapes_seen.append(static_shapes)
-        return self._compiled_by_signature[key]
+        return self._variants[key][1]
 
     def _is_current(self, key: Hashable) -> bool:
-        program = self._kernel_def_by_static_signature.get(key)
-        return (
-            program is not None and key in self._compiled_by_signature and not program.dependencies.changed()
-        )
+        return key in self._variants and not self._variants[key][0].dependencies.changed()
 
     def _check_constant_names(self) -> None:
         parameters = set(inspect.signature(self.function).parameters)

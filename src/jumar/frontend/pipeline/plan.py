@@ -48,7 +48,7 @@ def make_plans(survey: Survey, config: PipelineConfig, *, strict: bool) -> dict[
     for loop, preload in zip(nests, preloads, strict=True):
         stages = sorted(survey.nests[loop].values(), key=lambda stage: stage.node.lineno)
         _check_chain(stages)
-        if preload and not config.sync_only:
+        if preload:
             _set_delays(stages, preload)
         plans[loop] = Plan(stages, _Handovers(stages, strict).all())
     return plans

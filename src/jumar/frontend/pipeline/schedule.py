@@ -10,7 +10,7 @@ from typing import Any
 from jumar.base.dtypes import INT64
 from jumar.base.enums import PipeType
 from jumar.base.errors import InvalidOperation, NotSupported
-from jumar.frontend.pipeline import portability
+from jumar.frontend.pipeline import restrictions
 from jumar.frontend.pipeline.plan import Plan
 from jumar.frontend.pipeline.survey import Stage
 from jumar.frontend.values import map_scalars
@@ -43,7 +43,7 @@ class Schedule:
         if node not in self.plans:
             return
         builder = walker.builder
-        portability.check_stages(walker, self.plans[node].stages)
+        restrictions.check_stages(walker, self.plans[node].stages)
         if builder.mixed and node is not next(iter(self.plans)):
             walker.announce("system.sync_all", node)
             system.sync_all()

@@ -14,8 +14,7 @@ from jumar.frontend.walker import Walker
 from jumar.ir.builder import memory_operands
 from jumar.ir.program import Issue, Statement, walk
 from jumar.ir.values import Ptr, Tile
-from jumar.ops.portability import reject
-from jumar.ops.resources.groups import TURNS, Buffer
+from jumar.ops.resources.groups import Buffer, TurnsTaken
 
 
 @dataclass(eq=False)
@@ -35,7 +34,7 @@ class Survey:
 
     def enter_loop(self, walker: Walker, node: ast.stmt) -> None:
         if not walker.builder.loop_depth:
-            walker.builder.notes[TURNS] = []
+            walker.builder.state(TurnsTaken).clear()
 
     def leave_loop(self, walker: Walker, node: ast.stmt) -> None:
         if node in self.nests:
@@ -52,11 +51,12 @@ class Survey:
         stage = Stage(name, node, walker.location(node), builder.core, loops[-1].node)
         self.nests.setdefault(loops[0].node, {})[node] = stage
         statements: list[Statement] = []
-        turns, builder.notes[TURNS] = builder.notes[TURNS], []
+        turns = builder.state(TurnsTaken)
+        outside = len(turns)
         with builder.inside(statements):
             if run(arguments) is not None:
                 raise InvalidOperation(f"the stage {name} must not return a value", hint="write it to a tile")
-        builder.notes[TURNS] = turns
+        del turns[outside:]
         for issue, buffer in _accesses(statements):
             pipes = stage.pipes.setdefault(buffer, [])
             if issue.pipe not in pipes:
@@ -82,10 +82,13 @@ def _check_outside_stages(walker: Walker) -> None:
     builder = walker.builder
     sites = builder.tables.sites
     accesses = [(buffer, sites[issue.site].location) for issue, buffer in _accesses(builder.statements[-1:])]
-    for buffer, where in (*builder.notes[TURNS], *accesses):
+    for buffer, where in (*builder.state(TurnsTaken), *accesses):
         if buffer.has_events:
-            what = f"a use of {buffer.name}, which has fwd_ids or bwd_ids, in the loop but outside its stages"
-            reject(InvalidOperation, what, "move it into a stage: only those get events", where)
+            raise InvalidOperation(
+                f"{buffer.name} has fwd_ids or bwd_ids, and is used in the loop but outside its stages",
+                hint="move it into a stage: only those get events",
+                location=where,
+            )
 
 
 def _accesses(statements: list[Statement]) -> Iterator[tuple[Issue, Buffer]]:

@@ -13,6 +13,7 @@ from jumar.emit import Emitter, PtrRef, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, Index
 from jumar.ir.records import Access, RegionFlag
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tensor
 from jumar.ops import checks
 from jumar.ops.access.elements import element
@@ -23,7 +24,7 @@ from jumar.ops.scalar import to_dtype
 _UNSIGNED = (UINT32, UINT64)
 _INTEGERS = (*_UNSIGNED, INT32, INT64)
 _NUMBERS = (*_INTEGERS, FP32)
-_atomic = op("Scalar atomics")
+_atomic = op("Scalar atomics", traits=Trait.ATOMIC)
 
 
 @_atomic
@@ -98,7 +99,7 @@ def atomic_store(tensor: Tensor, offset: Index, value: Any) -> None:
     _update(tensor, offset, _NUMBERS, exchange, value)
 
 
-@_atomic
+@op("Scalar atomics", traits=Trait.ATOMIC | Trait.ONLY_READS)
 def atomic_load(tensor: Tensor, offset: Index) -> Expr:
     """The element, as other cores' atomic operations have left it."""
     return _update(tensor, offset, _NUMBERS, None)

@@ -24,7 +24,6 @@ INTEGER_TYPES = frozenset(dtype for dtype in DataType if dtype.integer and dtype
 NUMBER_TYPES = INTEGER_TYPES | {dtypes.FP16, dtypes.BF16, dtypes.FP32}
 # Offsets are clamped to this before they are scaled, so that a huge one cannot wrap back into range.
 FAR = 1 << 56
-THREADS = "threads"  # the note that holds the SIMT function being compiled, which makes accesses its own way
 
 _STRIDES_IGNORED = Diagnostic(
     "misuse",
@@ -138,16 +137,16 @@ def _check_index(container: Tile | Tensor, axis: int, index: Expr, size: Expr) -
 
 
 def _read(container: Tile | Tensor, offset: Expr) -> Expr:
-    if THREADS in current().notes:
-        return current().notes[THREADS].read(container, offset)
+    if threads := current().threads:
+        return threads.read(container, offset)
     dtype = container.dtype
     result = INT64 if dtype.integer and dtype is not UINT64 else dtype
     return current().issue(PipeType.S, _load, container, offset, returns=[result], dtype=result)[0]
 
 
 def _write(container: Tile | Tensor, offset: Expr, value: Any) -> None:
-    if THREADS in current().notes:
-        current().notes[THREADS].write(container, offset, value)
+    if threads := current().threads:
+        threads.write(container, offset, value)
     else:
         current().issue(PipeType.S, _store, container, offset, to_dtype(value, container.dtype))
 

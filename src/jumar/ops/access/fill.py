@@ -16,6 +16,7 @@ from jumar.ir.builder import current
 from jumar.ir.expr import Expr, Index, constant_of
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic, Site
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tensor, TileType
 from jumar.ops import checks
 from jumar.ops.access.elements import FAR, NUMBER_TYPES
@@ -55,7 +56,7 @@ _AFTER_TILES = Diagnostic(
 )
 
 
-@op("Data movement")
+@op("Data movement", traits=Trait.FILLS_OUTPUT)
 def init_output(tensor: Tensor, *, offset: Index = 0, size: Index, value: Any = 0) -> None:
     """Sets `size` elements of a tensor, from a linear `offset` on, to `value`, whatever the layout.
 

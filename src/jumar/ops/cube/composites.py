@@ -10,16 +10,14 @@ from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, Invali
 from jumar.emit.tiles import FRACTAL_LINES
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, Index, as_index, constant_of
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tile, TileField
 from jumar.ops import checks
 from jumar.ops.cube.products import MX_DEPTH, MX_GROUP, matmul, matmul_acc, matmul_mx, matmul_mx_acc
-from jumar.ops.portability import reject
 from jumar.ops.registry import op
 from jumar.ops.resources import set_validshape
 from jumar.ops.resources.groups import TileGroup
 from jumar.ops.transfer import move, pitch
-
-_FLIPPED = {Layout.NZ: Layout.ZN, Layout.ZN: Layout.NZ}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +31,7 @@ class _Product:
     n: Expr
 
 
-@op("Cube")
+@op("Cube", traits=Trait.CHAINS_PRODUCTS)
 def gemm(
     acc: Tile,
     l1a: Tile,
@@ -98,16 +96,13 @@ def gemm_mx(
     init: bool = True,
     trans_a: bool = False,
     trans_b: bool = False,
-    bias: Tile | None = None,
 ) -> None:
-    """`gemm` for `matmul_mx`, without splits. The L1 scales are staged through `scale_a` and `scale_b`."""
-    product = _checked(acc, l1a, l1b, (m, k, n), (trans_a, trans_b), init, bias)
+    """`gemm` for `matmul_mx`, with no split or bias. The scales pass through `scale_a` and `scale_b`."""
+    product = _checked(acc, l1a, l1b, (m, k, n), (trans_a, trans_b), init, None)
     if (constant_of(product.k) or 0) % MX_DEPTH:
         raise InvalidShape(
             f"{checks.subject('k')} must be a multiple of {MX_DEPTH}, got {constant_of(product.k)}"
         )
-    if bias is not None:
-        reject(NotSupported, "gemm_mx with a bias", "add it on the vector cores")
     _narrow(acc, "acc", product.m, product.n)
     groups = product.k // MX_GROUP
     left = _stage(l0a, "l0a", product.left, (0, 0), (product.m, product.k))
@@ -115,7 +110,7 @@ def gemm_mx(
     right = _stage(l0b, "l0b", product.right, (0, 0), (product.k, product.n))
     right_scales = _stage(scale_b, "scale_b", l1b_scale, (0, 0), (groups, product.n), strict=False)
     if init:
-        matmul_mx(acc, left, right, left_scales, right_scales, bias)
+        matmul_mx(acc, left, right, left_scales, right_scales)
     else:
         matmul_mx_acc(acc, acc, left, right, left_scales, right_scales)
 
@@ -153,24 +148,29 @@ def _operand(value: Any, parameter: str, transposed: bool) -> Tile:
         return tile
     _check_fixed(tile, parameter, "a transpose")
     if tile.type.layout is not Layout.NZ:
-        what = f"a transpose of {parameter} in the layout {tile.type.layout.name}"
-        reject(NotSupported, what, "keep it as NZ, or pl.reinterpret it and pass it as it is")
-    layout = _FLIPPED.get(tile.type.layout, tile.type.layout)
-    return _named(replace(tile, type=replace(tile.type, shape=tile.shape[::-1], layout=layout)), tile)
+        raise NotSupported(
+            f"{checks.subject(parameter, tile)} can be transposed only as NZ, not {tile.type.layout.name}",
+            hint="keep it as NZ, or pl.reinterpret it and pass it as it is",
+        )
+    return _named(replace(tile, type=replace(tile.type, shape=tile.shape[::-1], layout=Layout.ZN)), tile)
 
 
 def _check_fixed(tile: Tile, parameter: str, option: str) -> None:
     if constant_of(tile.handle) is None:
-        what = f"{option} with an `{parameter}` that is chosen at run time"
-        reject(NotSupported, what, "use a group of one tile, or a constant index")
+        raise NotSupported(
+            f"{checks.subject(parameter, tile)} is chosen at run time, which rules out {option}",
+            hint="use a group of one tile, or a constant index",
+        )
 
 
 def _check_split(slots: Any, parameter: str, axis: int, split: int | None) -> None:
     if split is not None and isinstance(slots, Tile | TileGroup):
         shape = slots.type.shape
         if shape[axis] != constant_of(split):
-            what = f"a split of {constant_of(split)} through an `{parameter}` of {list(shape)}"
-            reject(InvalidVal, what, f"give its axis {axis} the size of the split")
+            raise InvalidVal(
+                f"{checks.subject(parameter)} of {list(shape)} does not fit a split of {constant_of(split)}",
+                hint=f"give its axis {axis} the size of the split",
+            )
 
 
 def _steps(extent: Expr, split: Any, parameter: str, extent_name: str) -> list[tuple[int, Expr]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from jumar.base.dtypes import INT64
 from jumar.base.enums import PipeType
 from jumar.base.errors import InvalidArgument, InvalidType
+from jumar.base.locations import Location
 from jumar.emit import Emitter, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr
@@ -32,7 +33,7 @@ def mark_stamp(pipe: PipeType, id: int) -> None:
     if isinstance(id, bool):
         raise InvalidType("mark_stamp: id must be a compile-time integer, got a bool")
     number = checks.constant_integer(id, "id", 0, _MAX_STAMP)
-    first_use = builder.notes.setdefault((mark_stamp, number), builder.call.location)
+    first_use = builder.state(_Stamps).setdefault(number, builder.call.location)
     if first_use != builder.call.location:
         raise InvalidArgument(
             f"mark_stamp: id {number} is also used at {first_use}", hint="choose another id"
@@ -42,3 +43,7 @@ def mark_stamp(pipe: PipeType, id: int) -> None:
 
 def _mark(_: Emitter) -> int:
     return 1
+
+
+class _Stamps(dict[int, Location]):
+    """Where each id is used."""

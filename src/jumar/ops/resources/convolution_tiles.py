@@ -72,8 +72,12 @@ def valid_extents(tile: Tile) -> list[Expr]:
     return [_change(tile, axis) + size for axis, size in enumerate(tile.type.valid_extents)]
 
 
+class _Changes(Array):
+    """The slots of `_change`."""
+
+
 def _change(tile: Tile, axis: int) -> Element:
     """How far the valid size is from the declared one."""
-    slots = current().notes.setdefault(_change, Array())
+    slots = current().state(_Changes)
     slots.extend([0] * (_SLOTS_PER_HANDLE * len(tile.descriptors.initial) - len(slots.initial)))
     return Element(INT64, slots, tile.handle * _SLOTS_PER_HANDLE + axis)

@@ -17,13 +17,12 @@ from jumar.ir.expr import Array, Element, Expr, Index, as_index, choose
 from jumar.ir.values import Composite, Tile, TileField, TileType
 from jumar.ops import checks
 from jumar.ops.registry import op
-from jumar.ops.removed import use_of
 from jumar.ops.resources import mutexes
 from jumar.ops.resources.indexing import checked_index
 from jumar.ops.resources.tiles import checked_type, declared_name, is_own, place
+from jumar.ops.versions import older_only
 
 MAX_DEPTH = 4096
-TURNS = "turns taken"  # a builder's note: the buffer and the location of each `next`
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,10 @@ class Buffer:
         return self.space is other.space and any(-self.tile_size < a - b < other.tile_size for a, b in pairs)
 
 
+class TurnsTaken(list[tuple[Buffer, Location]]):
+    """Each `next` so far."""
+
+
 @dataclass(frozen=True, eq=False)
 class TileGroup(Composite):
     """`depth` consecutive descriptors from `first`, and the slot `cursor` that holds the current turn."""
@@ -69,7 +72,7 @@ class TileGroup(Composite):
         """Moves on by one tile, and returns that one. The first call returns tile 0."""
         if self.depth > 1:
             for buffer in self.buffers:
-                current().notes.setdefault(TURNS, []).append((buffer, current().call.location))
+                current().state(TurnsTaken).append((buffer, current().call.location))
             current().assign(self._turn, choose(self._turn.eq(self.depth - 1), 0, self._turn + 1))
         return self.current()
 
@@ -130,7 +133,8 @@ def make_tile_group(
     listed = [] if automatic else _listed_ids(mutex_ids, is_own(tile_type))
     count = _depth(depth, len(listed))
     if (automatic or listed) and not builder.settings.auto_mutex:
-        use_of("mutex_ids with auto_mutex=False")
+        hint = "turn auto_mutex on, or give the group only a depth"
+        older_only(InvalidArgument, "mutex_ids with auto_mutex=False", hint)
     if not listed or not is_own(tile_type):
         listed = [()] * count
     addresses = _addresses(addrs, count, tile_type)

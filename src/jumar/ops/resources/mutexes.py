@@ -15,21 +15,24 @@ from jumar.ir.sites import Allocation
 from jumar.ir.values import Tile, TileField
 
 ANY_ID = frozenset(range(MUTEX_COUNT))
-_REQUESTS = "automatic mutex ids"
+
+
+class _Requests(dict[int, int]):
+    """For the number of each allocation that wants ids, its tile's handle."""
 
 
 def request(tiles: list[Tile]) -> frozenset[int]:
     """Asks for ids for the tiles that were placed last. Returns those that they may get."""
     builder = current()
     first = len(builder.tables.allocations) - len(tiles)
-    requests = builder.notes.setdefault(_REQUESTS, {})
-    requests.update({first + slot: constant_of(tile.handle) for slot, tile in enumerate(tiles)})
+    requests = builder.state(_Requests)
+    requests.update({first + slot: int(constant_of(tile.handle) or 0) for slot, tile in enumerate(tiles)})
     return ANY_ID
 
 
 def assign_requested(builder: Builder) -> None:
     """Tiles that share bytes share an id, and the others get different ones while any are left."""
-    requests: dict[int, int] = builder.notes.get(_REQUESTS, {})
+    requests = builder.state(_Requests)
     allocations = builder.tables.allocations
     settled = [tile for tile in allocations if tile.core is builder.core and tile.mutex_ids]
     uses = Counter(id for tile in settled for id in tile.mutex_ids)

@@ -93,10 +93,14 @@ def make_tensor(
     return replace(tensor, rings=frozenset([ring]), rotates=True)
 
 
+class _Roots(dict[Expr, Ptr | Tensor]):
+    """What was first viewed at each address."""
+
+
 def _check_within_source(view: Tensor, source: Ptr | Tensor) -> None:
     """A view of a view is measured against the first tensor at that address. A pointer has no size."""
     builder = current()
-    root = builder.notes.setdefault(_check_within_source, {}).setdefault(source.address, source)
+    root = builder.state(_Roots).setdefault(source.address, source)
     if isinstance(root, Tensor):
         needed, held = (builder.let(bytes_of(reach(t), t.dtype)) for t in (view, root))
         builder.report_if(needed > held, _BEYOND_SOURCE, needed, held, about=[source])

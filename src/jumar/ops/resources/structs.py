@@ -20,7 +20,6 @@ from jumar.ops.resources.indexing import checked_index
 from jumar.ops.scalar.types import dtype_of, is_scalar, is_storage_only, promoted, to_dtype
 
 MAX_SCALARS = 65536  # in all the structs and arrays of one core
-_STORAGE, _WRITTEN = "struct storage", "written array elements"
 _UNWRITTEN = Diagnostic(
     "uninitialized",
     "error",
@@ -217,7 +216,7 @@ def array(size: int, /, *, dtype: DataType) -> Any:
     if builder.function_mode and builder.settings.mode != "simt":
         raise InvalidOperation("an array cannot be declared in a vector function", hint="use plain names")
     length = checks.constant_integer(size, "size", 1, MAX_SCALARS)
-    instance, written = _filled(ArrayKind(dtype, length), 0), builder.notes.setdefault(_WRITTEN, Array())
+    instance, written = _filled(ArrayKind(dtype, length), 0), builder.state(_Written)
     written.extend([0] * (len(instance.storage.initial) - len(written.initial)))
     with builder.loop(0, length if builder.loop_depth else 0) as slot:
         builder.assign(Element(INT64, written, instance.base + slot), as_index(0))
@@ -255,8 +254,16 @@ def _kind_of(name: str, value: Any) -> Kind:
     return ArrayKind(dtype, len(value))
 
 
+class _Storage(Array):
+    """The scalars of all structs and arrays."""
+
+
+class _Written(Array):
+    """For each of those, whether it has been assigned."""
+
+
 def _allocate(kind: StructKind | ArrayKind) -> Stored:
-    storage = current().notes.setdefault(_STORAGE, Array())
+    storage = current().state(_Storage)
     count = kind.length * len(_dtypes(kind.item)) if isinstance(kind, ArrayKind) else len(kind.dtypes)
     if len(storage.initial) + count > MAX_SCALARS:
         raise OutOfRange(f"the structs and arrays of a kernel hold at most {MAX_SCALARS} scalars in all")

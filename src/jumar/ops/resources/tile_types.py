@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-import sys
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any
 
 from jumar.base.dtypes import FP8E8M0, FP32, INT32, DataType
 from jumar.base.enums import Layout, MemorySpace, TilePad
 from jumar.base.errors import InvalidFormat, InvalidShape, InvalidTile, InvalidType, InvalidVal
-from jumar.base.locations import Location
 from jumar.ir import values
-from jumar.ir.builder import active
 from jumar.ir.expr import constant_of
-from jumar.ops import removed
 from jumar.ops.checks import describe
 from jumar.ops.registry import op
 from jumar.ops.resources import convolution_tiles
@@ -34,8 +28,6 @@ LAYOUTS = {
 }
 _SCALE_FRACTAL, _OPERAND_FRACTAL, _ACCUMULATOR_FRACTAL = 32, 512, 1024
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 
 class _Default(int):
     """Tells a default from the same number written out."""
@@ -44,24 +36,7 @@ class _Default(int):
 _DEFAULT_COMPACT = _Default(1)
 
 
-def _also_by_position(function: Function) -> Function:
-    names = list(inspect.signature(function).parameters)
-
-    @functools.wraps(function)
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        removal = "passing TileType's arguments by position"
-        if arguments and active():
-            removed.use_of(removal)
-        elif arguments:
-            user = sys._getframe(1)
-            removed.announce(removal, Location(user.f_code.co_filename, user.f_lineno), strict=False)
-        return function(*arguments[len(names) :], **dict(zip(names, arguments, strict=False)), **keywords)
-
-    return cast(Function, call)
-
-
 @op("Resources")
-@_also_by_position
 def TileType(  # noqa: N802
     *,
     shape: Sequence[int],

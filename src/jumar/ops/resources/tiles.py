@@ -14,15 +14,11 @@ from jumar.ir.sites import Allocation
 from jumar.ir.values import Tile, TileField, TileType
 from jumar.ops import checks
 from jumar.ops.registry import op
-from jumar.ops.removed import use_of
 
 
 @op("Resources")
-def make_tile(tile_type: TileType, /, *, addr: int, size: int | None = None) -> Tile:
+def make_tile(tile_type: TileType, /, *, addr: int) -> Tile:
     """A tile at byte `addr` of its memory. Nothing locks it: order its uses with `pl.system`."""
-    if size is not None:
-        use_of("make_tile(size=)")
-        checks.constant_integer(size, "size", 1)
     address = checks.constant_integer(addr, "addr", 0)
     return place(checked_type(tile_type, "tile_type"), address, declared_name())
 
@@ -34,7 +30,7 @@ def checked_type(value: Any, parameter: str) -> TileType:
 
 
 def declared_name() -> str:
-    call, names = current().call, current().notes.get("names", {})
+    call, names = current().call, current().assigned_names
     starts = [(place.file, place.line, place.column) for place in (call.location, *call.location.callers)]
     known = [*call.targets, *(names[start] for start in starts if start in names)]
     return known[0] if known else f"the {call.op} of line {call.location.line}"

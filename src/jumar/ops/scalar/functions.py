@@ -13,13 +13,14 @@ from jumar.base.enums import RoundMode
 from jumar.base.errors import InvalidType, NotSupported, OutOfRange
 from jumar.emit.convert import round_to_integral
 from jumar.ir.expr import Apply, Const, Expr, constant_of
+from jumar.ir.traits import Trait
 from jumar.ops.checks import describe
 from jumar.ops.registry import op
 from jumar.ops.scalar.arithmetic import binary
 from jumar.ops.scalar.types import Scalar, dtype_of, is_storage_only, promoted, to_dtype
 
 
-@op("Scalars")
+@op("Scalars", traits=Trait.COMPUTES)
 def const(value: int | float, dtype: DataType, /) -> Any:
     """A compile-time constant of the given type."""
     number = constant_of(value)
@@ -36,7 +37,7 @@ def const(value: int | float, dtype: DataType, /) -> Any:
     return result
 
 
-@op("Scalars")
+@op("Scalars", traits=Trait.COMPUTES)
 def astype(x: Scalar, dtype: DataType, /) -> Any:
     """The scalar converted to `dtype`. Integers wrap, and floats become integers by truncation."""
     for role, side in {"source": dtype_of(x), "destination": _scalar_dtype("astype", dtype)}.items():
@@ -48,19 +49,19 @@ def astype(x: Scalar, dtype: DataType, /) -> Any:
     return to_dtype(to_dtype(x, dtype_of(x)), dtype)
 
 
-@op("Scalars")
+@op("Scalars", traits=Trait.COMPUTES)
 def min(lhs: Scalar, rhs: Scalar, /) -> Any:
     """The smaller of two scalars. In a kernel, Python's `min` means the same."""
     return _extreme(builtins.min, lhs, rhs)
 
 
-@op("Scalars")
+@op("Scalars", traits=Trait.COMPUTES)
 def max(lhs: Scalar, rhs: Scalar, /) -> Any:
     """The larger of two scalars. In a kernel, Python's `max` means the same."""
     return _extreme(builtins.max, lhs, rhs)
 
 
-@op("Scalars")
+@op("Scalars", traits=Trait.COMPUTES)
 def scalar_abs(x: Scalar, /) -> Any:
     """The absolute value, in the scalar's own type."""
     dtype = dtype_of(x)
@@ -73,31 +74,31 @@ def scalar_abs(x: Scalar, /) -> Any:
     return Apply(dtype, _integer_magnitude, (x,)) if dtype.signed else x
 
 
-@op("Scalars")
+@op("Scalars", traits=Trait.COMPUTES)
 def scalar_ceil(x: Scalar, /) -> Any:
     """The scalar rounded up to a whole number, in its own type."""
     return _rounded(x, math.ceil, _ceil)
 
 
-@op("Scalars")
+@op("Scalars", traits=Trait.COMPUTES)
 def scalar_floor(x: Scalar, /) -> Any:
     """The scalar rounded down to a whole number, in its own type."""
     return _rounded(x, math.floor, _floor)
 
 
-@op("Scalars")
+@op("Scalars", traits=Trait.COMPUTES)
 def ceil(x: Scalar, /) -> Any:
     """Another name for `scalar_ceil`."""
     return scalar_ceil(x)
 
 
-@op("Scalars")
+@op("Scalars", traits=Trait.COMPUTES)
 def floor(x: Scalar, /) -> Any:
     """Another name for `scalar_floor`."""
     return scalar_floor(x)
 
 
-@op("Scalars")
+@op("Scalars", traits=Trait.COMPUTES)
 def ceildiv(lhs: Scalar, rhs: Scalar, /) -> Any:
     """The quotient, rounded up, in the type that `lhs // rhs` has."""
     if promoted(dtype_of(lhs), dtype_of(rhs)).floating:

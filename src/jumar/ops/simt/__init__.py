@@ -1,7 +1,7 @@
 """`pl.simt`: what each thread of a SIMT function or kernel can do."""
 
 # ruff: noqa: F401
-from jumar.ops.simt import upstream
+from jumar.ops.simt import calls, restrictions
 from jumar.ops.simt.atomics import (
     atomic_add,
     atomic_and,
@@ -16,7 +16,6 @@ from jumar.ops.simt.atomics import (
     atomic_xor,
 )
 from jumar.ops.simt.barriers import nop, syncthreads, threadfence, threadfence_block
-from jumar.ops.simt.calls import function, launch
 from jumar.ops.simt.casts import bitcast, cast
 from jumar.ops.simt.floats import (
     abs,

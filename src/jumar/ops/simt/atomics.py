@@ -9,15 +9,14 @@ from typing import Any
 
 from jumar.base.dtypes import FP32, INT32, INT64, UINT32, UINT64, DataType
 from jumar.base.errors import InvalidType
-from jumar.ir.builder import current
 from jumar.ir.expr import Expr
 from jumar.ir.threads import Kind
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks, formulas
 from jumar.ops.access import atomics as scalar_unit
 from jumar.ops.access.elements import offset_of
 from jumar.ops.registry import op
-from jumar.ops.removed import use_of
 from jumar.ops.simt.floats import greater, lesser
 from jumar.ops.simt.operands import HALVES, alike, require_type
 from jumar.ops.simt.state import function
@@ -38,12 +37,15 @@ def _atomic(
 
     def update(*arguments: Any, **keywords: Any) -> Expr | None:
         function()
-        subscripted = _subscripted(arguments[0]) if arguments else None
-        values = signature.bind(*(subscripted or arguments[:1]), *arguments[1:], **keywords).arguments
+        if arguments and not isinstance(arguments[0], Tile | Tensor):
+            raise InvalidType(
+                f"{checks.subject('target')} must be a Tile or Tensor, got {checks.describe(arguments[0])}",
+                hint="write (target, [i, j], value) instead of (target[i, j], value)",
+            )
+        values = signature.bind(*arguments, **keywords).arguments
         target, offset = values.pop("target"), values.pop("offset")
-        if not subscripted:
-            checks.integers(offset, "offset")
-        position = offset if subscripted else offset_of(target, offset)
+        checks.integers(offset, "offset")
+        position = offset_of(target, offset)
         usable = [dtype for dtype in allowed if dtype.bits < 64 or isinstance(target, Tensor)]
         dtype = require_type(target, "target", usable)
         typed, needs_old = alike([dtype], **values), formula is not scalar_unit.exchange
@@ -55,25 +57,7 @@ def _atomic(
         ", except for FP16 and BF16." if allowed is _NUMBERS else "."
     )
     update.__signature__ = signature  # type: ignore[attr-defined]
-    return op("SIMT atomics", namespace="simt")(update)
-
-
-def _subscripted(target: Any) -> tuple[Tile | Tensor, Expr] | None:
-    """In the older `atomic_add(t[i], v)`, the element has just been read. This takes that read back."""
-    builder, points = current(), function().points
-    if not isinstance(target, Expr):
-        return None
-    is_subscript = builder.name_of(target).endswith("]")
-    for point in points:
-        read = point.statement
-        if is_subscript and point.kind is Kind.READ and any(result is target for result in read.results):
-            use_of("simt.atomic_*(target[i, j], value)")
-            builder.statements.remove(read)
-            return read.operands[0], read.operands[1]
-    raise InvalidType(
-        f"{checks.subject('target')} must be a Tile or Tensor, got {checks.describe(target)}",
-        hint="pass the tile or tensor, and then a list of indices",
-    )
+    return op("SIMT atomics", namespace="simt", traits=Trait.ATOMIC, dtypes={"": allowed})(update)
 
 
 atomic_add = _atomic("atomic_add", "Adds `value` to an element.", formulas.add, _NUMBERS)

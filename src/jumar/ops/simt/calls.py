@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -16,57 +15,33 @@ from jumar.base.errors import (
     InvalidFormat,
     InvalidOperation,
     InvalidShape,
-    InvalidType,
     InvalidVal,
     NotSupported,
     OutOfRange,
 )
-from jumar.ir.builder import current, memory_operands
+from jumar.ir.builder import current
 from jumar.ir.expr import Const, Slot, as_index, constant_of
 from jumar.ir.records import FrameSlot
 from jumar.ir.threads import MAX_THREADS
-from jumar.ir.values import Ptr, Tile
+from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks
-from jumar.ops.registry import op
-from jumar.ops.removed import use_of
 from jumar.ops.scalar import dtype_of, get_block_idx, get_block_num, get_subblock_num, is_scalar
-from jumar.ops.simt import upstream
+from jumar.ops.simt import restrictions
 from jumar.ops.simt.instruction import threads
 from jumar.ops.simt.state import Dimensions, ThreadFunction
-from jumar.ops.structure import VectorFunction, vector_function
+from jumar.ops.structure import VectorFunction
 
 LAUNCH_WORDS = 6  # a SIMT kernel's grid and block follow its arguments
-
-
-@op("SIMT", namespace="simt")
-def function(fn: Callable[..., Any] | None = None, *, max_threads: int | None = None) -> Any:
-    """The older spelling of `pl.vector_function(mode="simt")`."""
-    if fn is None:
-        return functools.partial(function, max_threads=max_threads)
-    made = vector_function(fn, mode="simt", max_threads=max_threads)
-    made.removed_decorator = "simt.function"
-    return made
-
-
-@op("SIMT", namespace="simt")
-def launch(callee: VectorFunction, *, threads: Any, args: Sequence[Any]) -> Any:
-    """The older spelling of `callee[threads](*args)`."""
-    use_of("simt.launch")
-    if not isinstance(callee, VectorFunction) or not isinstance(args, tuple | list):
-        raise InvalidType("simt.launch takes a launchable SIMT function, and its arguments as a tuple")
-    return functools.partial(callee.on(threads), *args)
 
 
 def call(callee: VectorFunction, parameters: dict[str, Any], inline: Callable[[list[Any]], Any]) -> Any:
     """`inline` compiles the function's text for these arguments, and gives its result."""
     builder, name = current(), callee.function.__name__
-    if callee.removed_decorator:
-        use_of(callee.removed_decorator)
     declared = inspect.unwrap(callee.function).__annotations__
     arguments, site = list(parameters.values()), builder.call
     for key, value in parameters.items():
         _check_annotation(value, declared.get(key), key)
-        upstream.check_argument(value, key)
+        restrictions.check_argument(value, key)
     if callee.threads is None:
         if callee.max_threads is not None or builder.function_mode != "simt":
             raise InvalidOperation(
@@ -77,7 +52,7 @@ def call(callee: VectorFunction, parameters: dict[str, Any], inline: Callable[[l
         result = inline(arguments)
         builder.call = site
         _check_annotation(result, declared.get("return"), "its result")
-        upstream.check_result(result)
+        restrictions.check_result(result)
         return result
     if builder.function_mode:
         raise NotSupported(f"nested launches are not supported: {name} cannot start inside a vector function")
@@ -96,7 +71,7 @@ def call(callee: VectorFunction, parameters: dict[str, Any], inline: Callable[[l
 def kernel(parameters: Mapping[str, Any], argument_words: int) -> AbstractContextManager[None]:
     """The body of a SIMT kernel is compiled inside this."""
     for name, value in parameters.items():
-        upstream.check_argument(value, name)
+        restrictions.check_argument(value, name)
     arguments = list(parameters.values())
     _check_memory(arguments)
     first = FrameSlot.FIRST_ARGUMENT + argument_words - LAUNCH_WORDS
@@ -145,9 +120,7 @@ def _check_annotation(value: Any, annotation: Any, name: str) -> None:
 
 
 def _check_memory(arguments: Sequence[Any]) -> None:
-    for value in memory_operands(arguments):
-        if isinstance(value, Ptr):
-            continue
+    for value in (each for each in arguments if isinstance(each, Tile | Tensor)):
         subject = checks.subject("an argument", value)
         if value.dtype.bits < 8:
             raise NotSupported(f"{subject} has elements of less than a byte, which threads cannot address")

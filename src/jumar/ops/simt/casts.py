@@ -12,8 +12,9 @@ from jumar.emit.convert import convert
 from jumar.ir.expr import Apply, Expr
 from jumar.ops import checks
 from jumar.ops.access.elements import NUMBER_TYPES
+from jumar.ops.registry import op
 from jumar.ops.scalar import to_dtype
-from jumar.ops.simt.operands import FLOATS, alike, math_op
+from jumar.ops.simt.operands import FLOATS, MATH, alike, math_op
 
 _PLAIN = (RoundMode.CAST_NONE,)
 _FOUR = (RoundMode.CAST_RINT, RoundMode.CAST_FLOOR, RoundMode.CAST_CEIL, RoundMode.CAST_TRUNC)
@@ -42,7 +43,7 @@ def cast(value: Any, dtype: DataType, *, mode: RoundMode = RoundMode.CAST_NONE) 
     return Apply(dtype, partial(convert, dtype=dtype, rounding=mode, saturate=dtype.integer), (operand,))
 
 
-@math_op
+@op(MATH, namespace="simt")
 def bitcast(value: Any, dtype: DataType) -> Expr:
     """The same bits, between a float type and an integer type of its width."""
     (operand,) = alike((*FLOATS, INT16, UINT16, INT32, UINT32), value=value)

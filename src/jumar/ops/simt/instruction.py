@@ -19,7 +19,6 @@ from jumar.ir.program import Assign, Break, Inline, Loop, Statement, walk
 from jumar.ir.records import Opcode, RegionFlag
 from jumar.ir.sites import Diagnostic
 from jumar.ir.threads import WARP, Kind, Meet, SharedSlot, Status, Stop
-from jumar.ops.access.elements import THREADS
 from jumar.ops.simt.fences import UNKNOWN_BUFFERS, Fences
 from jumar.ops.simt.state import Point, ThreadFunction
 
@@ -85,6 +84,10 @@ def _race_between_blocks(earlier: Kind, later: Kind) -> Diagnostic:
     )
 
 
+class _Siblings(list[ThreadFunction]):
+    """The SIMT functions of one kernel."""
+
+
 @contextmanager
 def threads(function: ThreadFunction, arguments: Sequence[Any]) -> Iterator[None]:
     """The statements that are added inside become the program of each thread."""
@@ -93,9 +96,9 @@ def threads(function: ThreadFunction, arguments: Sequence[Any]) -> Iterator[None
     builder.require_core(CoreKind.VECTOR)
     builder.require_pipe(PipeType.V)
     with builder.subprogram("simt") as program:
-        builder.notes[THREADS] = function
+        builder.threads = function
         yield
-        del builder.notes[THREADS]
+        builder.threads = None
     builder.call = call
     statements = list(walk(program.body))
     if any(isinstance(each, Assign) and isinstance(each.target, Element) for each in statements):
@@ -104,7 +107,7 @@ def threads(function: ThreadFunction, arguments: Sequence[Any]) -> Iterator[None
             hint="keep a thread's values in plain names; slice tiles and step through groups in the kernel",
         )
     program.is_threaded = True
-    function.body, function.siblings = program.body, builder.notes.setdefault(ThreadFunction, [])
+    function.body, function.siblings = program.body, builder.state(_Siblings)
     function.siblings.append(function)
     operands = program, math.prod(function.block, start=as_index(1)), list(memory_operands(arguments))
     if any(isinstance(each, Meet) and each.scope is Stop.GRID for each in statements):

@@ -10,12 +10,14 @@ from jumar.base.dtypes import BF16, FP16, FP32, INT64, DataType
 from jumar.base.errors import InvalidType, NotSupported
 from jumar.emit import Value
 from jumar.ir.expr import Apply, Expr
+from jumar.ir.traits import Trait
 from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.scalar import dtype_of, is_scalar, to_dtype
-from jumar.ops.simt import upstream
+from jumar.ops.simt import restrictions
 from jumar.ops.simt.state import function
 
+MATH = "SIMT math"
 HALVES = (FP16, BF16)
 FLOATS = (FP32, *HALVES)
 ScalarOp = Callable[..., Expr]
@@ -62,7 +64,7 @@ def math_operands(allowed: Collection[DataType], **operands: Any) -> list[Expr]:
     """Like `alike`, for the functions that upstream gives a literal in its own type."""
     converted = alike(allowed, **operands)
     for name, value in operands.items():
-        upstream.check_literal(value, name, converted[0].dtype)
+        restrictions.check_literal(value, name, converted[0].dtype)
     return converted
 
 
@@ -83,9 +85,9 @@ def formula_op(
         return Apply(result or operands[0].dtype, formula, tuple(operands))
 
     apply.__name__ = apply.__qualname__ = name
-    apply.__doc__ = f"{meaning} It takes {', '.join(dtype.name for dtype in allowed)}."
+    apply.__doc__ = meaning
     apply.__signature__ = signature  # type: ignore[attr-defined]
-    return math_op(apply)
+    return op(MATH, namespace="simt", traits=Trait.COMPUTES, dtypes={"": allowed})(apply)
 
 
-math_op = op("SIMT math", namespace="simt")
+math_op = op(MATH, namespace="simt", traits=Trait.COMPUTES)

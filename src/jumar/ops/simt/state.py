@@ -16,7 +16,7 @@ from jumar.ir.program import Inline, Statement
 from jumar.ir.records import Access, Opcode
 from jumar.ir.threads import Kind, Meet, Stop
 from jumar.ir.values import Tensor, Tile
-from jumar.ops.access.elements import FAR, THREADS
+from jumar.ops.access.elements import FAR
 from jumar.ops.scalar import to_dtype
 
 MAX_POINTS = 1 << 16
@@ -79,13 +79,13 @@ class ThreadFunction:
 
 def function() -> ThreadFunction:
     builder = current()
-    if THREADS not in builder.notes:
+    if not isinstance(builder.threads, ThreadFunction):
         raise InvalidOperation(
             f"{builder.call.op} can be used only inside a SIMT function",
             hint='move it into a function with @pl.vector_function(mode="simt", max_threads=...), or a '
             'kernel with @pl.jit(mode="simt", max_threads=...)',
         )
-    return builder.notes[THREADS]
+    return builder.threads
 
 
 def latest_inline() -> Inline:

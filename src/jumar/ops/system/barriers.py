@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
-from jumar.base.enums import CoreKind, MemorySpace, PipeType, SyncCoreType
-from jumar.base.errors import InvalidArgument
+from jumar.base.enums import CoreKind, PipeType, SyncCoreType
 from jumar.ir.builder import current
 from jumar.ir.expr import Index
 from jumar.ir.records import Opcode
-from jumar.ir.values import Tensor, Tile
-from jumar.ops import checks, removed
+from jumar.ops import checks
 from jumar.ops.registry import op
-from jumar.ops.system.enums import SyncAllMode
 
 synchronisation = op("Synchronisation", namespace="system")
 
 _TAKING_PART = {
-    SyncCoreType.AIV_ONLY: {CoreKind.VECTOR: MemorySpace.Vec},
-    SyncCoreType.AIC_ONLY: {CoreKind.CUBE: MemorySpace.Mat},
-    SyncCoreType.MIX: {CoreKind.VECTOR: MemorySpace.Vec, CoreKind.CUBE: MemorySpace.Mat},
+    SyncCoreType.AIV_ONLY: {CoreKind.VECTOR},
+    SyncCoreType.AIC_ONLY: {CoreKind.CUBE},
+    SyncCoreType.MIX: {CoreKind.VECTOR, CoreKind.CUBE},
 }
 
 
@@ -61,41 +55,16 @@ def bar_mte3() -> None:
 
 
 @synchronisation
-def sync_all(
-    workspaces: Sequence[Any] | None = None,
-    *,
-    core_type: SyncCoreType = SyncCoreType.MIX,
-    mode: SyncAllMode | None = None,
-) -> None:
+def sync_all(*, core_type: SyncCoreType = SyncCoreType.MIX) -> None:
     """Waits until every core of `core_type` has finished its earlier work and reached a `sync_all`.
 
-    MIX needs the call in both sections, and a core of another type passes over it. `mode` and `workspaces`
-    are removed from the language: SOFT takes a zeroed tensor, a tile per kind of core and, optionally, how
-    many cores take part.
+    MIX needs the call in both sections, and a core of another type passes over it.
     """
+    meet(core_type, 0)
+
+
+def meet(core_type: SyncCoreType, used_cores: Index) -> None:
+    """`used_cores` is how many take part, or 0 for all."""
     builder = current()
-    spaces = _TAKING_PART[checks.member(core_type, "core_type", SyncCoreType)]
-    used_cores: Index = 0
-    if mode is not None:
-        checks.member(mode, "mode", SyncAllMode)
-        removed.use_of("sync_all(mode=)")
-    if mode is SyncAllMode.SOFT:
-        used_cores = _check_workspaces(workspaces, list(spaces.values()))
-    elif workspaces is not None and workspaces not in ([], ()):
-        raise InvalidArgument("a hard sync_all takes no workspace", hint="pass only core_type=")
-    if builder.core in spaces:
+    if builder.core in _TAKING_PART[checks.member(core_type, "core_type", SyncCoreType)]:
         builder.synchronise(Opcode.SYNC_ALL, PipeType.S, used_cores, core_type)
-
-
-def _check_workspaces(workspaces: Any, spaces: list[MemorySpace]) -> Index:
-    """Gives the number of cores that take part, or 0 for all."""
-    items = workspaces if isinstance(workspaces, list | tuple) else []
-    given = {item.type.target_memory for item in items if isinstance(item, Tile)}
-    if not any(isinstance(item, Tensor) for item in items) or not given.issuperset(spaces):
-        tiles = " and ".join(f"a {space.name} tile" for space in spaces)
-        raise InvalidArgument(
-            f"a soft sync_all requires a list of workspaces: a tensor and {tiles}",
-            hint="or leave out mode=, since a hard sync_all needs none",
-        )
-    counts = [checks.integer(item, "used_cores") for item in items if not isinstance(item, Tensor | Tile)]
-    return counts[-1] if counts else 0

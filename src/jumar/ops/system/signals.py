@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from jumar.base.chip import EVENT_COUNT, FLAG_COUNT, FLAG_PATHS, MUTEX_COUNT
@@ -12,7 +11,7 @@ from jumar.ir.builder import current
 from jumar.ir.expr import Index, constant_of
 from jumar.ir.records import Opcode
 from jumar.ir.sites import SyncUse
-from jumar.ops import checks, removed
+from jumar.ops import checks
 from jumar.ops.system.barriers import synchronisation
 
 _ACROSS_KINDS = (CrossCoreSyncMode.INTRA_BLOCK, CrossCoreSyncMode.UNICAST_BLOCK)
@@ -61,32 +60,15 @@ def wait_cross_core(
 
 
 @synchronisation
-def mutex_lock(
-    *,
-    pipe: PipeType,
-    mutex_id: Index,
-    mode: int | None = None,
-    max_mutex_id: int | None = None,
-    mutex_ids: Sequence[int] | None = None,
-) -> None:
-    """Holds back later work on `pipe` until all earlier locks of `mutex_id` (0 to 31) are unlocked.
-
-    The other keywords are removed from the language.
-    """
-    _mutex(Opcode.LOCK, pipe, mutex_id, mode, max_mutex_id, mutex_ids)
+def mutex_lock(*, pipe: PipeType, mutex_id: Index) -> None:
+    """Holds back later work on `pipe` until all earlier locks of `mutex_id` (0 to 31) are unlocked."""
+    _signal(Opcode.LOCK, concrete_pipe(pipe, "pipe"), 0, mutex_id, "mutex_id", MUTEX_COUNT)
 
 
 @synchronisation
-def mutex_unlock(
-    *,
-    pipe: PipeType,
-    mutex_id: Index,
-    mode: int | None = None,
-    max_mutex_id: int | None = None,
-    mutex_ids: Sequence[int] | None = None,
-) -> None:
+def mutex_unlock(*, pipe: PipeType, mutex_id: Index) -> None:
     """Unlocks the mutex once `pipe`, which locked it, has finished its earlier work."""
-    _mutex(Opcode.UNLOCK, pipe, mutex_id, mode, max_mutex_id, mutex_ids)
+    _signal(Opcode.UNLOCK, concrete_pipe(pipe, "pipe"), 0, mutex_id, "mutex_id", MUTEX_COUNT)
 
 
 def concrete_pipe(pipe: Any, parameter: str) -> PipeType:
@@ -121,14 +103,6 @@ def _check_event(pipe: PipeType, sync_mode: CrossCoreSyncMode) -> None:
     concrete_pipe(pipe, "pipe")
     if checks.member(sync_mode, "sync_mode", CrossCoreSyncMode) is CrossCoreSyncMode.INTER_SUBBLOCK:
         current().require_core(CoreKind.VECTOR)
-
-
-def _mutex(opcode: Opcode, pipe: PipeType, mutex_id: Index, mode: Any, *candidates: Any) -> None:
-    if any(option is not None for option in (mode, *candidates)):
-        removed.use_of("mutex_lock(mode=, max_mutex_id=, mutex_ids=)")
-    if mode is not None and constant_of(mode) != 0:
-        raise NotSupported("Jumar models only mutexes with mode=0", hint="leave mode= out")
-    _signal(opcode, concrete_pipe(pipe, "pipe"), 0, mutex_id, "mutex_id", MUTEX_COUNT)
 
 
 def _signal(opcode: Opcode, pipe: PipeType, peer: int, id: Index, parameter: str, count: int) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import Any
+from functools import partial
 
 from jumar.base.dtypes import (
     BF16,
@@ -29,6 +29,7 @@ from jumar.emit import Value
 from jumar.emit.convert import convert, round_to_integral
 from jumar.ir.builder import current
 from jumar.ir.sites import Diagnostic
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import checks
 from jumar.ops.formulas import Formula
@@ -37,8 +38,8 @@ from jumar.ops.tile.constraints import flat_layout, vector_tile
 from jumar.ops.tile.control import Conversion
 from jumar.ops.tile.mapping import elements, issue_map, per_row, per_row_packed
 
-_FAMILY = "Conversions"
-_TARGETS = {
+_op = partial(op, "Conversions", traits=Trait.COMPUTES)
+TARGETS = {
     FP32: (FP32, FP16, BF16, FP8E4M3FN, FP8E5M2, HF8, INT16, INT32, INT64),
     FP16: (FP32, HF8, INT8, UINT8, INT16, INT32),
     BF16: (FP32, FP16, FP4E2M1, FP4E1M2, INT32),
@@ -56,7 +57,7 @@ _TARGETS = {
 }
 # These keep the low bits. Every other conversion to an integer saturates.
 _WRAPPING = {(FP16, INT8), (FP16, UINT8), (FP16, INT16), (FP32, INT16), (INT32, INT16), (INT64, INT32)}
-_UNREMARKABLE = (None, RoundMode.CAST_NONE, RoundMode.CAST_ROUND)  # the default, or no wish at all
+_UNREMARKABLE = (RoundMode.CAST_NONE, RoundMode.CAST_ROUND)  # the default, or no wish at all
 
 
 class QuantMode(Enum):
@@ -64,7 +65,7 @@ class QuantMode(Enum):
     ASYM = 1
 
 
-@op(_FAMILY)
+@_op()
 def cast(out: Tile, src: Tile, *, mode: RoundMode | None = None) -> None:
     """Converts to the dtype of `out`. From FP32 to FP32 it rounds to a whole number.
 
@@ -72,14 +73,14 @@ def cast(out: Tile, src: Tile, *, mode: RoundMode | None = None) -> None:
     always round as CAST_RINT, and HF8 results as CAST_ROUND.
     """
     vector_tile(out, "out", None, flat_layout(out, src))
-    vector_tile(src, "src", _TARGETS, out.type.layout)
-    if out.dtype not in _TARGETS[src.dtype]:
+    vector_tile(src, "src", TARGETS, out.type.layout)
+    if out.dtype not in TARGETS[src.dtype]:
         raise InvalidType(
             f"{checks.subject('src', src)} cannot be converted from {src.dtype} to {out.dtype}",
-            hint=f"{src.dtype} converts to {', '.join(map(str, _TARGETS[src.dtype]))}: use two casts",
+            hint=f"{src.dtype} converts to {', '.join(map(str, TARGETS[src.dtype]))}: use two casts",
         )
     rounding = _rounding(src.dtype, out.dtype, mode)
-    if mode not in (rounding, *_UNREMARKABLE) and _can_round(src.dtype, out.dtype):
+    if mode is not None and mode not in (rounding, *_UNREMARKABLE) and _can_round(src.dtype, out.dtype):
         current().report(_replaced(mode, rounding, src.dtype, out.dtype))
     issue_map(_conversion(src.dtype, out.dtype, rounding), out, (elements, src))
 
@@ -90,7 +91,7 @@ def _can_round(source: DataType, dtype: DataType) -> bool:
     return dtype.bits <= source.bits
 
 
-def _replaced(mode: Any, rounding: RoundMode, source: DataType, dtype: DataType) -> Diagnostic:
+def _replaced(mode: RoundMode, rounding: RoundMode, source: DataType, dtype: DataType) -> Diagnostic:
     return Diagnostic(
         "misuse",
         "warning",
@@ -99,7 +100,7 @@ def _replaced(mode: Any, rounding: RoundMode, source: DataType, dtype: DataType)
     )
 
 
-def _rounding(source: DataType, dtype: DataType, mode: Any) -> RoundMode:
+def _rounding(source: DataType, dtype: DataType, mode: RoundMode | None) -> RoundMode:
     mode = RoundMode.CAST_ROUND if mode is None else checks.member(mode, "mode", RoundMode)
     if dtype in (FP8E4M3FN, FP8E5M2):
         if mode in (RoundMode.CAST_FLOOR, RoundMode.CAST_CEIL, RoundMode.CAST_TRUNC):
@@ -130,17 +131,17 @@ def _rounder(rounding: RoundMode) -> Formula:
 _ROUNDINGS = {rounding: _rounder(rounding) for rounding in RoundMode}
 
 
-@op(_FAMILY)
+@_op(dtypes={"src": [FP32]})
 def quant(
     out: Tile, src: Tile, scale: Tile, *, mode: QuantMode = QuantMode.SYM, offset: Tile | None = None
 ) -> None:
-    """FP32 to INT8 as `src * scale`, or with ASYM to UINT8 as `src * scale + offset`.
+    """To INT8 as `src * scale`, or with ASYM to UINT8 as `src * scale + offset`.
 
     `scale` and `offset` hold one FP32 for each row. Results round to nearest even, and saturate.
     """
     shifted = checks.member(mode, "mode", QuantMode) is QuantMode.ASYM
     vector_tile(out, "out", [UINT8 if shifted else INT8])
-    sources = [(elements, vector_tile(src, "src", [FP32])), (per_row_packed, _parameter(scale, "scale"))]
+    sources = [(elements, vector_tile(src, "src")), (per_row_packed, _parameter(scale, "scale"))]
     if shifted and offset is None:
         raise InvalidArgument("quant: mode ASYM requires an offset", hint="pass offset=, a tile like scale")
     if shifted:
@@ -148,19 +149,19 @@ def quant(
     issue_map(_quantise_shifted if shifted else _quantise, out, *sources)
 
 
-@op(_FAMILY)
+@_op(dtypes={"out": [FP32], "src": [INT8, INT16]})
 def dequant(out: Tile, src: Tile, scale: Tile, offset: Tile) -> None:
-    """INT8 or INT16 to FP32 as `(src - offset) * scale`, with one FP32 of each for each row."""
+    """`(src - offset) * scale`, with one FP32 of each for each row."""
     issue_map(
         _dequantise,
-        vector_tile(out, "out", [FP32]),
-        (elements, vector_tile(src, "src", [INT8, INT16])),
+        vector_tile(out, "out"),
+        (elements, vector_tile(src, "src")),
         (per_row, _parameter(scale, "scale")),
         (per_row, _parameter(offset, "offset")),
     )
 
 
-def _parameter(value: Any, parameter: str) -> Tile:
+def _parameter(value: Tile | None, parameter: str) -> Tile:
     return vector_tile(value, parameter, [FP32], Layout.DN, Layout.ND)
 
 

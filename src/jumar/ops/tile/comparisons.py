@@ -8,6 +8,7 @@ from jumar.base.dtypes import BOOL, UINT8
 from jumar.base.enums import PipeType
 from jumar.emit import Emitter, TileRef, Value
 from jumar.ir.builder import current
+from jumar.ir.expr import Expr
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.values import Tile
 from jumar.ops import formulas
@@ -19,63 +20,64 @@ from jumar.ops.tile.mapping import Pattern, Reader, elements, issue_map, uniform
 
 _FAMILY = "Comparisons"
 _MASK_TYPES = INTEGERS | {BOOL}
+_COMPARABLE = {"out": _MASK_TYPES, "lhs": NUMBERS}
 _MASK_BYTES = 16  # the chip moves masks in pieces of this size
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes=_COMPARABLE)
 def eq(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
     """`lhs == rhs` over the valid shape of `lhs`, as a mask for `select`: a UINT8 tile, a bit per element."""
     _compare(formulas.eq, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes=_COMPARABLE)
 def ne(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
     """Like `eq`, for `lhs != rhs`."""
     _compare(formulas.ne, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes=_COMPARABLE)
 def lt(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
     """Like `eq`, for `lhs < rhs`."""
     _compare(formulas.lt, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes=_COMPARABLE)
 def le(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
     """Like `eq`, for `lhs <= rhs`."""
     _compare(formulas.le, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes=_COMPARABLE)
 def gt(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
     """Like `eq`, for `lhs > rhs`."""
     _compare(formulas.gt, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes=_COMPARABLE)
 def ge(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
     """Like `eq`, for `lhs >= rhs`."""
     _compare(formulas.ge, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes={"out": NUMBERS | {BOOL}, "mask": _MASK_TYPES})
 def select(out: Tile, mask: Tile, lhs: Tile, rhs: Tile | Scalar, tmp: Tile) -> None:
     """`lhs` where the bit of `mask` is set, and `rhs` elsewhere."""
-    alike(NUMBERS | {BOOL}, out=out, lhs=lhs)
-    sources = (_mask_bits, vector_tile(mask, "mask", _MASK_TYPES)), (elements, lhs), _right_side(lhs, rhs)
+    alike(out=out, lhs=lhs)
+    sources = (_mask_bits, vector_tile(mask, "mask")), (elements, lhs), _right_side(lhs, rhs)
     issue_map(Value.select, out, *sources, unused=[workspace(tmp)])
 
 
-def _right_side(lhs: Tile, rhs: Any) -> tuple[Pattern, Any]:
+def _right_side(lhs: Tile, rhs: Tile | Scalar) -> tuple[Pattern, Tile | Expr]:
     if not isinstance(rhs, Tile):
         return uniform(rhs, "rhs", lhs.dtype)
-    alike([lhs.dtype, *NUMBERS], lhs=lhs, rhs=rhs)
+    alike(lhs=lhs, rhs=rhs)
     return elements, rhs
 
 
-def _compare(formula: Formula, out: Any, lhs: Any, rhs: Any) -> None:
-    vector_tile(out, "out", _MASK_TYPES)
-    pattern, operand = _right_side(vector_tile(lhs, "lhs", NUMBERS), rhs)
+def _compare(formula: Formula, out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
+    vector_tile(out, "out")
+    pattern, operand = _right_side(vector_tile(lhs, "lhs"), rhs)
     current().issue(PipeType.V, _write_mask, out, lhs, operand, formula=formula, pattern=pattern)
 
 

@@ -18,7 +18,8 @@ from jumar.emit.formats import decode, encode, largest, lowest
 from jumar.emit.tiles import block_elements
 from jumar.ir.expr import Apply, Expr, as_index, constant_of
 from jumar.ir.values import Tile
-from jumar.ops import checks, removed
+from jumar.ops import checks
+from jumar.ops.versions import older_only
 
 Scalar = int | float | Expr
 
@@ -71,9 +72,9 @@ def _require_whole_blocks(tile: Tile, parameter: str) -> None:
         )
 
 
-def alike(allowed: Collection[DataType], layout: Layout = Layout.ND, /, **operands: Any) -> list[Tile]:
-    """UB tiles of one allowed dtype, and one layout."""
-    tiles = [vector_tile(value, name, allowed, layout) for name, value in operands.items()]
+def alike(layout: Layout = Layout.ND, /, **operands: object) -> list[Tile]:
+    """UB tiles of one dtype and one layout."""
+    tiles = [vector_tile(value, name, None, layout) for name, value in operands.items()]
     checks.same_dtype(**operands)
     return tiles
 
@@ -140,7 +141,8 @@ def _require_representable(number: int | float, parameter: str, dtype: DataType)
     low, high = lowest(dtype), largest(dtype)
     if dtype.floating:
         if math.isfinite(number) and math.isinf(decode(encode(number, dtype), dtype)):
-            removed.use_of("a scalar beyond the range of its tile's float type")
+            what = f"the scalar {number}, which is beyond the range of {dtype}"
+            older_only(OutOfRange, what, 'write float("inf") or float("-inf")')
     elif not (math.isfinite(number) and low <= int(number) <= high):
         raise OutOfRange(
             f"{checks.subject(parameter)} must be representable in {dtype.array_name}, "

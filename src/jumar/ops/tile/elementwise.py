@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
-from jumar.base.dtypes import BF16, INT8, INT16, INT32, DataType
+from jumar.base.dtypes import BF16, INT8, INT16, INT32
+from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.sites import Diagnostic
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import formulas
 from jumar.ops.formulas import Formula
@@ -25,7 +27,13 @@ from jumar.ops.tile.constraints import (
 )
 from jumar.ops.tile.mapping import elements, issue_map, uniform
 
-_FAMILY = "Element-wise"
+__all__ = [
+    "abs", "add", "adds", "and_", "div", "exp", "log", "maximum", "minimum", "mul", "muls", "neg", "not_",
+    "or_", "recip", "relu", "rem", "rsqrt", "shl", "shr", "sqrt", "sub", "subs", "xor",
+]  # fmt: skip
+
+_op = partial(op, "Element-wise", traits=Trait.COMPUTES)
+_ROW_TYPES = NUMBERS - {BF16}
 _DIVISIBLE = FROM_16_BITS - {BF16}
 _BY_ZERO = Diagnostic(
     "misuse",
@@ -41,179 +49,179 @@ _SHIFT_TOO_FAR = Diagnostic(
 )
 
 
-def unary(formula: Formula, allowed: Collection[DataType], out: Any, src: Any) -> None:
-    alike(allowed, out=out, src=src)
-    issue_map(formula, out, (elements, src))
+def unary(formula: Formula, out: Tile, src: Tile, cycles: int = 1) -> None:
+    alike(out=out, src=src)
+    issue_map(formula, out, (elements, src), cycles=cycles)
 
 
 def binary(
-    formula: Formula, allowed: Collection[DataType], out: Any, lhs: Any, rhs: Any, unused: Sequence[Tile] = ()
+    formula: Formula, out: Tile, lhs: Tile, rhs: Tile | Scalar, unused: Sequence[Tile] = (), cycles: int = 1
 ) -> None:
     if isinstance(rhs, Tile):
-        alike(allowed, out=out, lhs=lhs, rhs=rhs)
-        issue_map(formula, out, (elements, lhs), (elements, rhs), unused=unused)
+        alike(out=out, lhs=lhs, rhs=rhs)
+        issue_map(formula, out, (elements, lhs), (elements, rhs), unused=unused, cycles=cycles)
     else:
-        _with_scalar(formula, allowed, out, lhs, rhs, unused)
+        _with_scalar(formula, out, lhs, rhs, unused, cycles)
 
 
 def _with_scalar(
-    formula: Formula, allowed: Collection[DataType], out: Any, lhs: Any, rhs: Any, unused: Sequence[Tile] = ()
+    formula: Formula, out: Tile, lhs: Tile, rhs: Tile | Scalar, unused: Sequence[Tile] = (), cycles: int = 1
 ) -> None:
-    alike(allowed, flat_layout(out, lhs), out=out, lhs=lhs)
+    alike(flat_layout(out, lhs), out=out, lhs=lhs)
     scalar = uniform(rhs, "rhs", out.dtype)
     if out.dtype.integer and formula in (formulas.div, formulas.rem):
         current().report_if(scalar[1].eq(0), _BY_ZERO)
     if formula in (formulas.shift_left, formulas.shift_right):
         current().report_if((scalar[1] & -out.dtype.bits).ne(0), _SHIFT_TOO_FAR, out.dtype.bits - 1)
-    issue_map(formula, out, (elements, lhs), scalar, unused=unused)
+    issue_map(formula, out, (elements, lhs), scalar, unused=unused, cycles=cycles)
 
 
-@op(_FAMILY)
+@_op(dtypes=NUMBERS)
 def add(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
-    """`out = lhs + rhs`, for 8- to 64-bit integers, FP16, BF16 and FP32."""
-    binary(formulas.add, NUMBERS, out, lhs, rhs)
+    """`out = lhs + rhs`."""
+    binary(formulas.add, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes=NUMBERS)
 def sub(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
-    """`out = lhs - rhs`, for 8- to 64-bit integers, FP16, BF16 and FP32."""
-    binary(formulas.sub, NUMBERS, out, lhs, rhs)
+    """`out = lhs - rhs`."""
+    binary(formulas.sub, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes=FROM_16_BITS)
 def mul(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
-    """`out = lhs * rhs`, for 16- to 64-bit integers, FP16, BF16 and FP32."""
-    binary(formulas.mul, FROM_16_BITS, out, lhs, rhs)
+    """`out = lhs * rhs`."""
+    binary(formulas.mul, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes=_DIVISIBLE)
 def div(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
-    """`out = lhs / rhs`, for 16- to 64-bit integers, which round toward zero, FP16 and FP32."""
-    binary(formulas.div, _DIVISIBLE, out, lhs, rhs)
+    """`out = lhs / rhs`. Integers round toward zero."""
+    binary(formulas.div, out, lhs, rhs, cycles=rates.TILE_DIVIDE)
 
 
-@op(_FAMILY)
+@_op(dtypes=_DIVISIBLE)
 def rem(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
-    """The remainder, for the types of `div`. It has the sign of `rhs`, or in INT64 of `lhs`."""
-    binary(formulas.rem, _DIVISIBLE, out, lhs, rhs)
+    """The remainder. It has the sign of `rhs`, or in INT64 of `lhs`."""
+    binary(formulas.rem, out, lhs, rhs, cycles=2 * rates.TILE_DIVIDE)
 
 
-@op(_FAMILY)
+@_op(dtypes=NUMBERS)
 def adds(out: Tile, lhs: Tile, rhs: Scalar, /) -> None:
     """`add` with a scalar."""
-    _with_scalar(formulas.add, NUMBERS, out, lhs, rhs)
+    _with_scalar(formulas.add, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes=NUMBERS)
 def subs(out: Tile, lhs: Tile, rhs: Scalar, /) -> None:
     """`sub` with a scalar."""
-    _with_scalar(formulas.sub, NUMBERS, out, lhs, rhs)
+    _with_scalar(formulas.sub, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes=FROM_16_BITS)
 def muls(out: Tile, lhs: Tile, rhs: Scalar, /) -> None:
     """`mul` with a scalar."""
-    _with_scalar(formulas.mul, FROM_16_BITS, out, lhs, rhs)
+    _with_scalar(formulas.mul, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes={"lhs": NUMBERS, "lhs with dim=0": _ROW_TYPES})
 def maximum(out: Tile, lhs: Tile, rhs: Tile | Scalar, *, dim: int | None = None) -> None:
     """The greater of `lhs` and `rhs`, or NaN. With `dim` it reduces `lhs` like `sum`, `rhs` being `tmp`."""
     _extreme(formulas.maximum, out, lhs, rhs, dim)
 
 
-@op(_FAMILY)
+@_op(dtypes={"lhs": NUMBERS, "lhs with dim=0": _ROW_TYPES})
 def minimum(out: Tile, lhs: Tile, rhs: Tile | Scalar, *, dim: int | None = None) -> None:
     """The lesser of `lhs` and `rhs`, or NaN. With `dim` it reduces `lhs` like `sum`, `rhs` being `tmp`."""
     _extreme(formulas.minimum, out, lhs, rhs, dim)
 
 
-def _extreme(formula: Formula, out: Any, lhs: Any, rhs: Any, dim: Any) -> None:
+def _extreme(formula: Formula, out: Tile, lhs: Tile, rhs: Tile | Scalar, dim: int | None) -> None:
     if dim is None:
-        binary(formula, NUMBERS, out, lhs, rhs)
+        binary(formula, out, lhs, rhs)
     else:
-        reductions.reduce(formula, out, lhs, rhs, dim)
+        reductions.reduce(formula, out, lhs, rhs, dim, (_ROW_TYPES, NUMBERS))
 
 
-@op(_FAMILY)
+@_op(dtypes=INTEGERS)
 def and_(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
-    """`out = lhs & rhs`, for integers."""
-    binary(formulas.and_, INTEGERS, out, lhs, rhs)
+    """`out = lhs & rhs`."""
+    binary(formulas.and_, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes=INTEGERS)
 def or_(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
-    """`out = lhs | rhs`, for integers."""
-    binary(formulas.or_, INTEGERS, out, lhs, rhs)
+    """`out = lhs | rhs`."""
+    binary(formulas.or_, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes=INTEGERS)
 def xor(out: Tile, lhs: Tile, rhs: Tile | Scalar, tmp: Tile) -> None:
-    """`out = lhs ^ rhs`, for integers."""
-    binary(formulas.xor, INTEGERS, out, lhs, rhs, [workspace(tmp)])
+    """`out = lhs ^ rhs`."""
+    binary(formulas.xor, out, lhs, rhs, [workspace(tmp)])
 
 
-@op(_FAMILY)
+@_op(dtypes=INTEGERS)
 def not_(out: Tile, src: Tile) -> None:
-    """`out = ~src`, for integers."""
-    unary(formulas.not_, INTEGERS, out, src)
+    """`out = ~src`."""
+    unary(formulas.not_, out, src)
 
 
-@op(_FAMILY)
+@_op(dtypes=INTEGERS)
 def shl(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
-    """`out = lhs << rhs`, for integers. Keep `rhs` below the type's width."""
-    binary(formulas.shift_left, INTEGERS, out, lhs, rhs)
+    """`out = lhs << rhs`. Keep `rhs` below the type's width."""
+    binary(formulas.shift_left, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes=INTEGERS)
 def shr(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
-    """`out = lhs >> rhs`, for integers; a signed one keeps its sign. Keep `rhs` below the type's width."""
-    binary(formulas.shift_right, INTEGERS, out, lhs, rhs)
+    """`out = lhs >> rhs`. A signed one keeps its sign. Keep `rhs` below the type's width."""
+    binary(formulas.shift_right, out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes=FROM_16_BITS)
 def neg(out: Tile, src: Tile) -> None:
-    """`out = -src`, for 16- to 64-bit integers, FP16, BF16 and FP32."""
-    unary(formulas.neg, FROM_16_BITS, out, src)
+    """`out = -src`."""
+    unary(formulas.neg, out, src)
 
 
-@op(_FAMILY)
+@_op(dtypes=IEEE | {INT8, INT16, INT32})
 def abs(out: Tile, src: Tile) -> None:
-    """`out = |src|`, for 8- to 32-bit signed integers, FP16 and FP32."""
-    unary(formulas.absolute, IEEE | {INT8, INT16, INT32}, out, src)
+    """`out = |src|`."""
+    unary(formulas.absolute, out, src)
 
 
-@op(_FAMILY)
+@_op(dtypes=IEEE | {INT32})
 def relu(out: Tile, src: Tile) -> None:
-    """`out = max(src, 0)`, for INT32, FP16 and FP32."""
-    unary(formulas.relu, IEEE | {INT32}, out, src)
+    """`out = max(src, 0)`."""
+    unary(formulas.relu, out, src)
 
 
-@op(_FAMILY)
+@_op(dtypes=IEEE)
 def exp(out: Tile, src: Tile) -> None:
-    """`out = e ** src`, for FP16 and FP32."""
-    unary(formulas.exp, IEEE, out, src)
+    """`out = e ** src`."""
+    unary(formulas.exp, out, src, cycles=rates.TILE_EXP)
 
 
-@op(_FAMILY)
+@_op(dtypes=IEEE)
 def log(out: Tile, src: Tile) -> None:
-    """The natural logarithm, for FP16 and FP32."""
-    unary(formulas.log, IEEE, out, src)
+    """The natural logarithm."""
+    unary(formulas.log, out, src, cycles=rates.TILE_EXP)
 
 
-@op(_FAMILY)
+@_op(dtypes=IEEE)
 def sqrt(out: Tile, src: Tile) -> None:
-    """The square root, for FP16 and FP32."""
-    unary(formulas.sqrt, IEEE, out, src)
+    """The square root."""
+    unary(formulas.sqrt, out, src, cycles=rates.TILE_DIVIDE)
 
 
-@op(_FAMILY)
+@_op(dtypes=IEEE)
 def rsqrt(out: Tile, src: Tile) -> None:
-    """`out = 1 / sqrt(src)`, for FP16 and FP32."""
-    unary(formulas.rsqrt, IEEE, out, src)
+    """`out = 1 / sqrt(src)`."""
+    unary(formulas.rsqrt, out, src, cycles=2 * rates.TILE_DIVIDE)
 
 
-@op(_FAMILY)
+@_op(dtypes=IEEE | {INT16, INT32})
 def recip(out: Tile, src: Tile) -> None:
-    """`out = 1 / src`, for INT16, INT32, FP16 and FP32."""
-    unary(formulas.recip, IEEE | {INT16, INT32}, out, src)
+    """`out = 1 / src`."""
+    unary(formulas.recip, out, src, cycles=rates.TILE_DIVIDE)

@@ -49,7 +49,7 @@ class FillPadMode(Enum):
     INPLACE = 2
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes={"out": NUMBERS, "out in L1": UP_TO_32_BITS})
 def expands(out: Tile, scalar: Scalar) -> None:
     """Fills the valid shape of a UB tile with a scalar. It fills the whole of an L1 tile, on MTE2."""
     if checks.tile(out, "out", MemorySpace.Vec, MemorySpace.Mat).type.target_memory is MemorySpace.Mat:
@@ -57,14 +57,14 @@ def expands(out: Tile, scalar: Scalar) -> None:
         word = scalar_word(scalar, "scalar", checks.dtype(out, "out", UP_TO_32_BITS))
         current().issue(PipeType.MTE2, _fill_l1, out, word)
     else:
-        vector_tile(out, "out", NUMBERS, Layout.ND, Layout.DN)
+        vector_tile(out, "out", None, Layout.ND, Layout.DN)
         issue_map(formulas.copy, out, uniform(scalar, "scalar", out.dtype))
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes=integers(16, 32))
 def fill_index(out: Tile, start: Index) -> None:
-    """`out[0, j] = start + j`, for one row of 16- or 32-bit integers."""
-    single_row(out=vector_tile(out, "out", integers(16, 32)))
+    """`out[0, j] = start + j`, for one row."""
+    single_row(out=vector_tile(out, "out"))
     current().issue(PipeType.V, _count_up, out, checks.integer(start, "start"))
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any
+from functools import partial
 
 from jumar.base.dtypes import FP16, FP32, INT32, DataType
 from jumar.base.enums import RoundMode
 from jumar.base.errors import InvalidType
 from jumar.emit import Value
 from jumar.emit.convert import convert
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
-from jumar.ops import checks, formulas, removed
+from jumar.ops import checks, formulas
 from jumar.ops.formulas import Formula
 from jumar.ops.registry import op
 from jumar.ops.tile.casts import cast
@@ -19,25 +19,25 @@ from jumar.ops.tile.constraints import FROM_16_BITS, IEEE, Scalar, alike, vector
 from jumar.ops.tile.elementwise import add, binary, mul, relu
 from jumar.ops.tile.mapping import elements, issue_map, uniform
 
-_FAMILY = "Fused"
+_op = partial(op, "Fused", traits=Trait.COMPUTES)
 _RECTIFIABLE = IEEE | {INT32}
 
 
-@op(_FAMILY)
+@_op(dtypes={"lhs": _RECTIFIABLE})
 def add_relu(out: Tile, lhs: Tile, rhs: Tile) -> None:
     """`out = relu(lhs + rhs)`. It overwrites `lhs` with the sum."""
-    _in_place(formulas.add, _RECTIFIABLE, lhs, rhs)
+    _in_place(formulas.add, lhs, rhs)
     relu(out, lhs)
 
 
-@op(_FAMILY)
+@_op(dtypes={"lhs": _RECTIFIABLE})
 def sub_relu(out: Tile, lhs: Tile, rhs: Tile) -> None:
     """`out = relu(lhs - rhs)`. It overwrites `lhs` with the difference."""
-    _in_place(formulas.sub, _RECTIFIABLE, lhs, rhs)
+    _in_place(formulas.sub, lhs, rhs)
     relu(out, lhs)
 
 
-@op(_FAMILY)
+@_op(dtypes={"lhs": _RECTIFIABLE})
 def add_relu_cast(
     out: Tile, lhs: Tile, rhs: Tile, *, target_type: DataType, mode: RoundMode = RoundMode.CAST_ROUND
 ) -> None:
@@ -46,7 +46,7 @@ def add_relu_cast(
     _cast_to(target_type, out, lhs, mode)
 
 
-@op(_FAMILY)
+@_op(dtypes={"lhs": _RECTIFIABLE})
 def sub_relu_cast(
     out: Tile, lhs: Tile, rhs: Tile, *, target_type: DataType, mode: RoundMode = RoundMode.CAST_ROUND
 ) -> None:
@@ -55,61 +55,53 @@ def sub_relu_cast(
     _cast_to(target_type, out, lhs, mode)
 
 
-@op(_FAMILY)
+@_op(dtypes={"lhs": FROM_16_BITS})
 def mul_cast(
     out: Tile, lhs: Tile, rhs: Tile, *, target_type: DataType, mode: RoundMode = RoundMode.CAST_ROUND
 ) -> None:
     """`mul` into `lhs`, and then `cast`."""
-    _in_place(formulas.mul, FROM_16_BITS, lhs, rhs)
+    _in_place(formulas.mul, lhs, rhs)
     _cast_to(target_type, out, lhs, mode)
 
 
-@op(_FAMILY)
+@_op(dtypes=FROM_16_BITS)
 def mul_add_dst(out: Tile, lhs: Tile, rhs: Tile) -> None:
     """`out = lhs * rhs + out`, rounded twice. It overwrites `lhs` with the product."""
-    alike(FROM_16_BITS, out=out, lhs=lhs, rhs=rhs)
+    alike(out=out, lhs=lhs, rhs=rhs)
     mul(lhs, lhs, rhs)
     add(out, lhs, out)
 
 
-@op(_FAMILY)
+@_op(dtypes=FROM_16_BITS)
 def fused_mul_add(out: Tile, lhs: Tile, rhs: Tile) -> None:
     """`out = lhs * out + rhs`, rounded twice. It overwrites `lhs` with the product."""
-    alike(FROM_16_BITS, out=out, lhs=lhs, rhs=rhs)
+    alike(out=out, lhs=lhs, rhs=rhs)
     mul(lhs, lhs, out)
     add(out, lhs, rhs)
 
 
-@op(_FAMILY)
+@_op(dtypes=_RECTIFIABLE)
 def fused_mul_add_relu(out: Tile, a: Tile, b: Tile) -> None:
     """`out = relu(out * a + b)`, rounded twice. It overwrites `a` with the sum."""
-    alike(_RECTIFIABLE, out=out, a=a, b=b)
+    alike(out=out, a=a, b=b)
     mul(a, a, out)
     add_relu(out, a, b)
 
 
-@op(_FAMILY)
+@_op(dtypes=IEEE)
 def axpy(out: Tile, src: Tile, alpha: Scalar, /) -> None:
-    """`out = alpha * src + out`, rounded once, in FP16 or FP32. `src` may be FP16 where `out` is FP32."""
-    vector_tile(out, "out", IEEE)
+    """`out = alpha * src + out`, rounded once. `src` may be FP16 where `out` is FP32."""
+    vector_tile(out, "out")
     vector_tile(src, "src", {out.dtype, FP16})
     issue_map(_axpy, out, (elements, src), uniform(alpha, "alpha", src.dtype), (elements, out))
 
 
-@op(_FAMILY)
-def addc(out: Tile, a: Tile, b: Tile, c: Tile) -> None:
-    """`out = a + b + c`. Removed from the language."""
-    removed.use_of("addc")
-    alike(FROM_16_BITS, out=out, a=a, b=b, c=c)
-    issue_map(_add_three, out, (elements, a), (elements, b), (elements, c))
+def _in_place(formula: Formula, lhs: Tile, rhs: Tile) -> None:
+    alike(lhs=lhs, rhs=rhs)
+    binary(formula, lhs, lhs, rhs)
 
 
-def _in_place(formula: Formula, allowed: Collection[DataType], lhs: Any, rhs: Any) -> None:
-    alike(allowed, lhs=lhs, rhs=rhs)
-    binary(formula, allowed, lhs, lhs, rhs)
-
-
-def _cast_to(target_type: Any, out: Any, src: Tile, mode: RoundMode) -> None:
+def _cast_to(target_type: DataType, out: Tile, src: Tile, mode: RoundMode) -> None:
     if vector_tile(out, "out").dtype is not checks.member(target_type, "target_type", DataType):
         raise InvalidType(
             f"{checks.subject('out', out)} has dtype {out.dtype}, but target_type is {target_type}",
@@ -124,8 +116,3 @@ def _cast_to(target_type: Any, out: Any, src: Tile, mode: RoundMode) -> None:
 @formulas.arithmetic
 def _axpy(value: Value, factor: Value, total: Value) -> Value:
     return formulas.fma(convert(value, total.dtype), convert(factor, total.dtype), total)
-
-
-@formulas.arithmetic
-def _add_three(a: Value, b: Value, c: Value) -> Value:
-    return formulas.add(formulas.add(a, b), c)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from jumar.base.chip import BLOCK_BYTES, CAPACITY
 from jumar.base.dtypes import BF16, FP16, FP32, INT16, INT32, INT64, UINT16, UINT32
@@ -50,7 +49,7 @@ _COLLISION = Diagnostic(
 )
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes={"src": of_width(8, 16, 32, 64)})
 def gather(
     out: Tile,
     src: Tile,
@@ -78,24 +77,24 @@ def gather(
             hint="call gather(out, src, k_value, cdst, tmp, cmp_mode=...)",
         )
     current().report_if(as_index(offset).ne(0), _OFFSET_IGNORED, offset)
-    alike(of_width(8, 16, 32, 64), out=out, src=src)
+    alike(out=out, src=src)
     widths = {1: (16,), 2: (16, 32)}.get(src.dtype.size, (32,))
     indices = vector_tile(indices_or_k_value, "indices", integers(*widths))
     unused = [workspace(tile) for tile in (tmp_or_cdst, tmp) if tile is not None]
     current().issue(PipeType.V, _gather, out, src, indices, lock=[out, src, indices, *unused], blocks=False)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes={"src": of_width(8, 16, 32), "offsets": integers(32)})
 def gatherb(out: Tile, src: Tile, offsets: Tile) -> None:
     """Fills each 32-byte block of `out` from the byte offset in `src` that `offsets` holds for it."""
-    alike(of_width(8, 16, 32), out=out, src=src)
-    current().issue(PipeType.V, _gather, out, src, vector_tile(offsets, "offsets", integers(32)), blocks=True)
+    alike(out=out, src=src)
+    current().issue(PipeType.V, _gather, out, src, vector_tile(offsets, "offsets"), blocks=True)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes=NUMBERS)
 def scatter(out: Tile, src: Tile, idx: Tile) -> None:
     """Zeroes the whole of `out`, and then `out.flat[idx[i, j]] = src[i, j]` over the valid shape of `idx`."""
-    alike(NUMBERS, out=out, src=src)
+    alike(out=out, src=src)
     vector_tile(idx, "idx", integers(32 if src.dtype.size > 2 else 16))
     current().issue(PipeType.V, _scatter, out, src, idx)
 
@@ -210,7 +209,7 @@ def _scatter(e: Emitter, out: TileRef, src: TileRef, idx: TileRef) -> Value:
 
 
 def _gather_matches(
-    out: Any, src: Any, k_value: Any, cdst: Any, tmp: Tile, cmp_mode: int, offset: int
+    out: Tile, src: Tile, k_value: Tile, cdst: Tile, tmp: Tile, cmp_mode: int, offset: int
 ) -> None:
     if cmp_mode not in _COMPARISONS:
         raise InvalidArgument(f"gather: cmp_mode is {cmp_mode}", hint="use 0 for equal, or 4 for greater")

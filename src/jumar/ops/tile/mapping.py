@@ -10,7 +10,6 @@ from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import DataType
 from jumar.base.enums import PipeType
 from jumar.emit import Emitter, Region, TileRef, Value
-from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr
 from jumar.ir.records import Access, RegionFlag
@@ -26,18 +25,6 @@ RowReader = Callable[[Value, Value | None], Value]  # (first column, mask of the
 Reader = Callable[[Value], RowReader]  # of a row number
 # Opens an operand for an area and a number of lanes. The flags are IN_STEP if the formula never hides it.
 Pattern = Callable[[Emitter, Any, Area, int, RegionFlag], Reader]
-
-# Cycles per register, where it is more than one.
-_COSTS: dict[Formula, int] = {
-    formulas.exp: rates.TILE_EXP,
-    formulas.exp_sub: rates.TILE_EXP,
-    formulas.log: rates.TILE_EXP,
-    formulas.sqrt: rates.TILE_DIVIDE,
-    formulas.div: rates.TILE_DIVIDE,
-    formulas.recip: rates.TILE_DIVIDE,
-    formulas.rem: 2 * rates.TILE_DIVIDE,
-    formulas.rsqrt: 2 * rates.TILE_DIVIDE,
-}
 
 
 # On integers these can hide an operand, as `x * 0` and `x ^ x` do.
@@ -93,14 +80,25 @@ def uniform(value: Any, parameter: str, dtype: DataType) -> tuple[Pattern, Expr]
 
 
 def issue_map(
-    formula: Formula, out: Tile, *sources: tuple[Pattern, Any], unused: Sequence[Tile] = ()
+    formula: Formula, out: Tile, *sources: tuple[Pattern, Any], unused: Sequence[Tile] = (), cycles: int = 1
 ) -> None:
-    """`out = formula(*sources)`, each source being a pattern and its operand. It locks `unused` too."""
+    """`out = formula(*sources)`, each source being a pattern and its operand.
+
+    It locks `unused` too, and takes `cycles` for each register.
+    """
     patterns, operands = tuple(pattern for pattern, _ in sources), [operand for _, operand in sources]
     tiles = [tile for tile in (out, *operands, *unused) if isinstance(tile, Tile)]
     flags = RegionFlag.IN_STEP if _needs_every_element(formula, out, operands) else RegionFlag.NONE
     current().issue(
-        PipeType.V, _map, out, operands, lock=tiles, formula=formula, patterns=patterns, flags=flags
+        PipeType.V,
+        _map,
+        out,
+        operands,
+        lock=tiles,
+        formula=formula,
+        patterns=patterns,
+        flags=flags,
+        cycles=cycles,
     )
 
 
@@ -121,6 +119,7 @@ def _map(
     formula: Formula,
     patterns: Sequence[Pattern],
     flags: RegionFlag,
+    cycles: int,
 ) -> Value:
     out = row_major(out)
     area = Area.valid(out)
@@ -148,7 +147,7 @@ def _map(
             target.store(row, column, result.splat(lanes), mask)
 
         e.chunks(steps.columns, lanes, step)
-    return area.cycles(max(dtypes, key=DataType.get_bit), _COSTS.get(formula, 1))
+    return area.cycles(max(dtypes, key=DataType.get_bit), cycles)
 
 
 def _lie_alike(out: TileRef, operands: list[Any], patterns: Sequence[Pattern]) -> bool:

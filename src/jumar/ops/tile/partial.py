@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any
+from functools import partial
 
-from jumar.base.dtypes import DataType
 from jumar.base.enums import PipeType
 from jumar.emit import Emitter, TileRef, Value
 from jumar.ir.builder import current
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import formulas
 from jumar.ops.formulas import Formula
@@ -19,7 +18,7 @@ from jumar.ops.tile.constraints import NUMBERS, UP_TO_32_BITS, alike
 from jumar.ops.tile.control import compute_as_set
 from jumar.ops.tile.grid import Area, lanes_for, open_grid
 
-_FAMILY = "Partial"
+_op = partial(op, "Partial", traits=Trait.COMPUTES)
 _UNCOVERED = Diagnostic(
     "misuse",
     "error",
@@ -28,32 +27,32 @@ _UNCOVERED = Diagnostic(
 )
 
 
-@op(_FAMILY)
+@_op(dtypes=NUMBERS)
 def partadd(out: Tile, src0: Tile, src1: Tile) -> None:
     """`src0 + src1` where both are valid, and elsewhere the one that is. One must cover `out`."""
-    _issue(formulas.add, NUMBERS, out, src0, src1)
+    _issue(formulas.add, out, src0, src1)
 
 
-@op(_FAMILY)
+@_op(dtypes=UP_TO_32_BITS)
 def partmul(out: Tile, src0: Tile, src1: Tile) -> None:
     """Like `partadd`, for the product."""
-    _issue(formulas.mul, UP_TO_32_BITS, out, src0, src1)
+    _issue(formulas.mul, out, src0, src1)
 
 
-@op(_FAMILY)
+@_op(dtypes=NUMBERS)
 def partmax(out: Tile, src0: Tile, src1: Tile) -> None:
     """Like `partadd`, for the greater of the two."""
-    _issue(formulas.maximum, NUMBERS, out, src0, src1)
+    _issue(formulas.maximum, out, src0, src1)
 
 
-@op(_FAMILY)
+@_op(dtypes=NUMBERS)
 def partmin(out: Tile, src0: Tile, src1: Tile) -> None:
     """Like `partadd`, for the lesser of the two."""
-    _issue(formulas.minimum, NUMBERS, out, src0, src1)
+    _issue(formulas.minimum, out, src0, src1)
 
 
-def _issue(formula: Formula, allowed: Collection[DataType], out: Any, src0: Any, src1: Any) -> None:
-    current().issue(PipeType.V, _combine, *alike(allowed, out=out, src0=src0, src1=src1), formula=formula)
+def _issue(formula: Formula, out: Tile, src0: Tile, src1: Tile) -> None:
+    current().issue(PipeType.V, _combine, *alike(out=out, src0=src0, src1=src1), formula=formula)
 
 
 def _combine(e: Emitter, out: TileRef, first: TileRef, second: TileRef, *, formula: Formula) -> Value:

@@ -21,10 +21,10 @@ _PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7
 _BLOCK = 8
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes={"src": of_width(8, 16, 32)})
 def transpose(out: Tile, src: Tile) -> None:
-    """`out[j, i] = src[i, j]` over the valid shape of `src`, for elements of up to 32 bits."""
-    same_width(vector_tile(out, "out"), vector_tile(src, "src", of_width(8, 16, 32)))
+    """`out[j, i] = src[i, j]` over the valid shape of `src`."""
+    same_width(vector_tile(out, "out"), vector_tile(src, "src"))
     for name, tile in {"out": out, "src": src}.items():
         if any(size * tile.dtype.size % BLOCK_BYTES for size in tile.shape):
             raise InvalidType(
@@ -36,14 +36,14 @@ def transpose(out: Tile, src: Tile) -> None:
     current().issue(PipeType.V, _transpose, out, src)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes={"src": of_width(8, 16, 32, 64)})
 def gathermask(out: Tile, src: Tile, *, pattern_mode: int) -> None:
     """Packs chosen columns of `src` into `out`, row after row with no gap.
 
     `pattern_mode` 1 and 2 take `src[:, 0::2]` and `src[:, 1::2]`; 3 to 6 take `src[:, 0::4]` to
     `src[:, 3::4]`; 7 takes all.
     """
-    vector_tile(src, "src", of_width(8, 16, 32, 64))
+    vector_tile(src, "src")
     same_width(vector_tile(out, "out"), src)
     first, step = _PATTERNS[checks.constant_integer(pattern_mode, "pattern_mode", 1, len(_PATTERNS))]
     current().issue(PipeType.V, _pick_columns, out, src, first=first, step=step)

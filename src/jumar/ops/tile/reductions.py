@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from jumar.base.chip import REGISTER_BYTES
-from jumar.base.dtypes import BF16, INT16, INT32
+from jumar.base.dtypes import INT16, INT32
 from jumar.base.enums import Layout, PipeType
 from jumar.base.errors import InvalidShape
 from jumar.emit import Emitter, TileRef, Value, tiles
@@ -15,10 +14,11 @@ from jumar.emit.convert import constant, convert
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.records import Access, RegionFlag
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas
 from jumar.ops.formulas import Formula
-from jumar.ops.registry import op
+from jumar.ops.registry import Types, op
 from jumar.ops.tile import placement
 from jumar.ops.tile.constraints import (
     IEEE,
@@ -32,57 +32,59 @@ from jumar.ops.tile.constraints import (
 from jumar.ops.tile.control import compute_floats_as_set
 from jumar.ops.tile.grid import Area, Grid, lanes_for, open_grid
 
-_FAMILY = "Reductions"
-_ROW_TYPES = {
-    formulas.add: IEEE | {INT16, INT32} | integers(64),
-    formulas.mul: IEEE | {INT16, INT32},
-    formulas.maximum: NUMBERS - {BF16},
-    formulas.minimum: NUMBERS - {BF16},
-}
-_COLUMN_TYPES = {formulas.mul: UP_TO_32_BITS - integers(8)}
+_op = partial(op, "Reductions", traits=Trait.COMPUTES)
+
+# With dim=0, and with dim=1.
+_SUMMABLE = IEEE | {INT16, INT32} | integers(64), NUMBERS
+_MULTIPLIABLE = IEEE | {INT16, INT32}, UP_TO_32_BITS - integers(8)
+_SEARCHABLE = IEEE, UP_TO_32_BITS
 
 
-@op(_FAMILY)
+def _by_dim(types: tuple[Types, Types]) -> dict[str, Types]:
+    return {f"src with dim={dim}": allowed for dim, allowed in enumerate(types)}
+
+
+@_op(dtypes=_by_dim(_SUMMABLE))
 def sum(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
     """With `dim=0`, each row's sum into a [rows, 1] tile; with `dim=1`, each column's into [1, columns]."""
-    reduce(formulas.add, out, src, tmp, dim)
+    reduce(formulas.add, out, src, tmp, dim, _SUMMABLE)
 
 
-@op(_FAMILY)
+@_op(dtypes=_by_dim(_MULTIPLIABLE))
 def prod(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
     """Like `sum`, for the product."""
-    reduce(formulas.mul, out, src, tmp, dim)
+    reduce(formulas.mul, out, src, tmp, dim, _MULTIPLIABLE)
 
 
-@op(_FAMILY)
+@_op(dtypes={"out": integers(32), **_by_dim(_SEARCHABLE)})
 def argmax(out: Tile, src: Tile, tmp: Tile | None = None, *, dim: int = 0) -> None:
-    """Like `sum`, for the position of the first greatest element, or first NaN, as INT32 or UINT32."""
+    """Like `sum`, for the position of the first greatest element, or first NaN."""
     _locate(formulas.gt, out, src, tmp, dim)
 
 
-@op(_FAMILY)
+@_op(dtypes={"out": integers(32), **_by_dim(_SEARCHABLE)})
 def argmin(out: Tile, src: Tile, tmp: Tile | None = None, *, dim: int = 0) -> None:
-    """Like `sum`, for the position of the first least element, or first NaN, as INT32 or UINT32."""
+    """Like `sum`, for the position of the first least element, or first NaN."""
     _locate(formulas.lt, out, src, tmp, dim)
 
 
-def reduce(formula: Formula, out: Any, src: Any, tmp: Any, dim: Any) -> None:
+def reduce(formula: Formula, out: Tile, src: Tile, tmp: object, dim: int, types: tuple[Types, Types]) -> None:
     dim = dimension(dim)
-    vector_tile(src, "src", _COLUMN_TYPES.get(formula, NUMBERS) if dim else _ROW_TYPES[formula])
+    vector_tile(src, "src", types[dim])
     checks.same_dtype(src=src, out=_result(out, dim))
     body = _reduce_columns if dim else _reduce_rows
     current().issue(PipeType.V, body, out, src, lock=[out, src, workspace(tmp)], formula=formula)
 
 
-def _locate(beats: Formula, out: Any, src: Any, tmp: Any, dim: Any) -> None:
+def _locate(beats: Formula, out: Tile, src: Tile, tmp: Tile | None, dim: int) -> None:
     dim = dimension(dim)
-    vector_tile(src, "src", UP_TO_32_BITS if dim else IEEE)
-    checks.dtype(_result(out, dim), "out", integers(32))
+    vector_tile(src, "src", _SEARCHABLE[dim])
+    _result(out, dim)
     tiles = [out, src, *([] if tmp is None else [workspace(tmp)])]
     current().issue(PipeType.V, _find, out, src, lock=tiles, beats=beats, dim=dim)
 
 
-def _result(out: Any, dim: int) -> Tile:
+def _result(out: Tile, dim: int) -> Tile:
     tile = vector_tile(out, "out", None, *([Layout.ND] if dim else [Layout.DN, Layout.ND]))
     if tile.type.layout is Layout.DN and tile.shape[1] != 1:
         raise InvalidShape(

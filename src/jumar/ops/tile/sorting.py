@@ -36,21 +36,21 @@ _TAIL_LEFT = Diagnostic(
 )
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes={"src": IEEE, "idx": [UINT32]})
 def sort32(dst: Tile, src: Tile, idx: Tile, tmp: Tile | None = None) -> None:
     """Sorts each 32 values of a row, greatest first, into 8-byte records of the value and its `idx`.
 
     One row of `idx` may serve all rows. A last, shorter group needs `tmp`, and is padded to 32 records.
     """
-    alike(IEEE, dst=dst, src=src)
+    alike(dst=dst, src=src)
     padding = [] if tmp is None else [vector_tile(tmp, "tmp")]
-    current().issue(PipeType.V, _sort_groups, dst, src, vector_tile(idx, "idx", [UINT32]), padding)
+    current().issue(PipeType.V, _sort_groups, dst, src, vector_tile(idx, "idx"), padding)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes=IEEE)
 def mrgsort(dst: Tile, src: Tile, *, block_len: int) -> None:
     """Merges each four sorted lists of records, `block_len` elements long, into one."""
-    alike(IEEE, dst=dst, src=src)
+    alike(dst=dst, src=src)
     single_row(dst=dst, src=src)
     length = checks.constant_integer(block_len, "block_len", 1, src.shape[1])
     if length * src.dtype.size % _RECORD:
@@ -61,7 +61,7 @@ def mrgsort(dst: Tile, src: Tile, *, block_len: int) -> None:
     current().issue(PipeType.V, _merge_blocks, dst, src, length=length)
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes=IEEE)
 def mrgsort2(src0: Tile, src1: Tile, dst: Tile, tmp: Tile, *args: Tile, exhausted: bool = False) -> None:
     """Merges two to four sorted lists of records in `tmp`, and copies the valid shape of `dst` from there.
 
@@ -70,25 +70,25 @@ def mrgsort2(src0: Tile, src1: Tile, dst: Tile, tmp: Tile, *args: Tile, exhauste
     if len(args) > _LISTS - 2:
         raise InvalidArgument(f"mrgsort2 merges at most {_LISTS} lists", hint="merge them in two steps")
     tiles = {"dst": dst, "tmp": tmp} | {f"src{n}": tile for n, tile in enumerate((src0, src1, *args))}
-    alike(IEEE, **tiles)
+    alike(**tiles)
     single_row(**tiles)
     current().issue(
         PipeType.V, _merge_lists, dst, tmp, [src0, src1, *args], stop=flag(exhausted, "exhausted")
     )
 
 
-@op(_FAMILY)
+@op(_FAMILY, dtypes={"dst": [UINT32], "src": [UINT16, UINT32], "idx": [UINT8]})
 def histogram(dst: Tile, src: Tile, idx: Tile, *, is_msb: bool) -> None:
     """For each row and each of 256 byte values, how many elements have that byte or a smaller one.
 
     It counts the highest byte, or with `is_msb=False` the lowest, of the elements whose other bytes equal
     `idx`: a [rows, 1] tile for UINT16, and for UINT32 the first column of three rows, highest byte first.
     """
-    vector_tile(dst, "dst", [UINT32])
-    vector_tile(src, "src", [UINT16, UINT32])
+    vector_tile(dst, "dst")
+    vector_tile(src, "src")
     filtered, wide = not flag(is_msb, "is_msb"), src.dtype is UINT32
     layouts = (Layout.ND, Layout.DN) if wide and not filtered else (Layout.ND if wide else Layout.DN,)
-    vector_tile(idx, "idx", [UINT8], *layouts)
+    vector_tile(idx, "idx", None, *layouts)
     if dst.shape[1] < _BINS:
         raise InvalidShape(f"{checks.subject('dst', dst)} needs {_BINS} columns, got {dst.shape[1]}")
     if wide and filtered and idx.shape != (3, src.shape[1]):

@@ -5,7 +5,6 @@ from jumar.ops.transfer.enums import AccToVecMode, AtomicType, ReluPreMode, STPh
 from jumar.ops.transfer.loads import load, load_tile
 from jumar.ops.transfer.moves import insert, move
 from jumar.ops.transfer.stores import store, store_tile
-from jumar.ops.transfer.window import set_stride
 
 __all__ = [
     "AccToVecMode",
@@ -20,7 +19,6 @@ __all__ = [
     "load",
     "load_tile",
     "move",
-    "set_stride",
     "store",
     "store_tile",
 ]

@@ -16,7 +16,7 @@ from jumar.ir.expr import Apply, Expr, Index, as_index, constant_of
 from jumar.ir.program import UnitFlags
 from jumar.ir.records import Access, RegionFlag, UnitFlag
 from jumar.ir.values import Tensor, Tile, TileField
-from jumar.ops import checks, formulas, removed
+from jumar.ops import checks, formulas
 from jumar.ops.tile.control import convert_as_set
 from jumar.ops.transfer import rules
 from jumar.ops.transfer.enums import ReluPreMode, STPhase
@@ -75,8 +75,6 @@ def drain_of(source: Tile, target: Tile | Tensor, relu_pre_mode: Any, scale: Any
             f"{'without' if scale is None else 'with'} a scale",
             hint=f"write one of {names}" + (", or pass scale=" if scale is None else ""),
         )
-    if scale is not None and removed.in_use():
-        _check_older_rules(drain, target.dtype)
     return drain
 
 
@@ -86,22 +84,6 @@ def reject_options(**options: Any) -> None:
             raise InvalidArgument(
                 f"{checks.subject(name)} does not apply between these memories",
                 hint="leave it out: it belongs to transfers out of an Acc tile",
-            )
-
-
-def _check_older_rules(drain: Drain, dtype: DataType) -> None:
-    """A kernel with removed names builds only with the older compiler, whose fixpipe can do less."""
-    per_channel = isinstance(drain.scale, Tile)
-    faults = {
-        f"cannot give {dtype}": dtype in (UINT8, BF16),
-        "per channel cannot be used together with relu_pre_mode": per_channel and drain.relu,
-        "per channel cannot be combined with phase": per_channel and drain.flag is not None,
-    }
-    for fault, found in faults.items():
-        if found:
-            raise InvalidArgument(
-                f"{checks.subject('scale')} {fault} in the older language that this kernel is written in",
-                hint=f"today's language allows it, but has no {removed.in_use()[0]}: update the kernel",
             )
 
 

@@ -12,6 +12,7 @@ from jumar.ir.builder import current
 from jumar.ir.expr import Array, Element, Expr, as_index, choose
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile, TileField
+from jumar.ops.versions import NEWEST, OLDER
 
 ROW_PLUS_ONE = 2
 _SLOTS = 61  # a prime, so that tiles at round addresses get slots of their own
@@ -28,10 +29,10 @@ _MISMATCH = Diagnostic(
     is_check=True,
 )
 _OLDER_DEFAULT = Diagnostic(
-    "misuse",
+    "portability",
     "warning",
-    "`{names[0]}` was filled at its full size and narrowed afterwards. That needs compact=0, which is no "
-    "longer the default; it is read as if it were.",
+    "`{names[0]}` was filled at its full size and narrowed afterwards. That needs compact=0, the default "
+    f"of {OLDER} and not of {NEWEST}. It is read as if it were.",
     "Declare its type with compact=0.",
     is_check=True,
 )
@@ -109,6 +110,10 @@ def _signature(tile: Tile) -> Expr:
     return (tile.handle + 1) * _PITCH_LIMIT
 
 
+class _LastWrites(dict[Space, Array]):
+    """For each memory, the signature and pitch of the latest write near each address."""
+
+
 def _last_write(tile: Tile) -> Element:
-    table = current().notes.setdefault((_last_write, tile.space), Array([0] * _SLOTS))
+    table = current().state(_LastWrites).setdefault(tile.space, Array([0] * _SLOTS))
     return Element(INT64, table, tile.field(TileField.ADDRESS) // _SLOT_BYTES % _SLOTS)

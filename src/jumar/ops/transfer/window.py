@@ -24,8 +24,7 @@ from jumar.ir.builder import current
 from jumar.ir.expr import Array, Element, Expr, as_index, choose, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tensor, Tile
-from jumar.ops import checks, removed
-from jumar.ops.registry import op
+from jumar.ops import checks
 from jumar.ops.transfer import rules
 
 _IMAGES = {Layout.NCHW: 4, Layout.NCDHW: 5}
@@ -48,16 +47,18 @@ class Axes:
         return self.row is not None and self.row > self.column and not self.image
 
 
-@op("Data movement")
+class _GivenStrides(dict[Tensor, Array]):
+    """For each tensor, whether `set_stride` has run, and its two strides."""
+
+
 def set_stride(tensor: Tensor, stride: Sequence[int]) -> None:
     """Sets the strides, in elements, by which later transfers step along a tile's rows and columns.
 
     Offsets still count in the tensor's own strides. For a 4-bit tensor they then count bytes.
     """
-    removed.use_of("set_stride")
     builder = current()
     strides = checks.integers(stride, "stride", 2)
-    slots = builder.notes.setdefault((set_stride, checks.tensor(tensor, "tensor")), Array([0, 0, 0]))
+    slots = builder.state(_GivenStrides).setdefault(checks.tensor(tensor, "tensor"), Array([0, 0, 0]))
     for slot, value in enumerate([as_index(1), *strides]):
         builder.assign(Element(INT64, slots, as_index(slot)), value)
 
@@ -114,7 +115,7 @@ def place_in(tensor: Tensor, offsets: Any, axes: Axes) -> list[list[Expr]]:
     """The operands of `window_plane`: the offsets, and the strides along the tile's rows and columns."""
     origin = origin_in(tensor, offsets)
     strides = [as_index(0) if axes.row is None else tensor.strides[axes.row], tensor.strides[axes.column]]
-    slots = current().notes.get((set_stride, tensor))
+    slots = current().state(_GivenStrides).get(tensor)
     if slots is not None:
         is_set, *given = (Element(INT64, slots, as_index(slot)) for slot in range(3))
         strides = [choose(is_set.ne(0), new, old) for new, old in zip(given, strides, strict=True)]

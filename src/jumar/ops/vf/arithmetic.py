@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any
+from functools import partial
 
-from jumar.base.dtypes import BOOL, FP32, INT32, INT64, UINT32, UINT64, DataType
+from jumar.base.dtypes import BOOL, FP32, INT32, INT64, UINT32, UINT64
 from jumar.emit import Value
 from jumar.ir.expr import Var
-from jumar.ops import formulas, removed
+from jumar.ir.traits import Trait
+from jumar.ops import formulas
 from jumar.ops.formulas import Formula
+from jumar.ops.tile.constraints import Scalar
 from jumar.ops.vf.enums import MergeMode
 from jumar.ops.vf.operands import (
     ALL_FLOATS,
@@ -25,34 +26,41 @@ from jumar.ops.vf.operands import (
     mask,
     new_register,
     register,
-    removed_keyword,
     scalar,
     vf_op,
 )
 from jumar.ops.vf.predicates import Mask, mask_of_flags
 from jumar.ops.vf.values import Register
 
-FAMILY = "Vector functions: arithmetic"
-Types = Collection[DataType]
+__all__ = [
+    "abs", "abs_sub", "add", "addc", "adds", "axpy", "axpy_acc", "div", "exp", "leaky_relu", "ln", "log",
+    "log2", "log10", "max", "maxs", "min", "mins", "mul", "mul_add_dst", "mul_add_dst_acc", "mul_dst_add",
+    "mul_dst_add_acc", "mull", "muls", "neg", "prelu", "relu", "sqrt", "sub", "subc",
+]  # fmt: skip
+
+_op = partial(vf_op, "Vector functions: arithmetic", traits=Trait.COMPUTES)
+_special = partial(_op, traits=Trait.COMPUTES | Trait.SPECIAL_PORT)
+_updating = partial(_op, traits=Trait.COMPUTES | Trait.READS_TARGET)
 Mode = MergeMode | None
 _WORDS = (INT32, UINT32)
+_MUL_ADD_DST_TYPES = WIDE_INTEGERS | ALL_FLOATS
+_MUL_DST_ADD_TYPES = ALL_FLOATS
+_AXPY_TYPES = {INT64, UINT64, *FLOATS}
 _LEAST_NORMAL = 2.0**-126
 
 
-def _unary(formula: Formula, types: Types, src: Any, preg: Any, mode: Mode) -> Register:
-    source = register(src, "src", types)
+def _unary(formula: Formula, src: Register, preg: Mask, mode: Mode) -> Register:
+    source = register(src, "src")
     return lanewise(source.dtype, formula, preg, mode, source)
 
 
-def _binary(
-    formula: Formula, types: Types, src0: Any, src1: Any, preg: Any, mode: Mode, *, merges: bool = False
-) -> Register:
-    first = register(src0, "src0", types)
-    return lanewise(first.dtype, formula, preg, mode, first, alike(src1, "src1", first), merges=merges)
+def _binary(formula: Formula, src0: Register, src1: Register, preg: Mask, mode: Mode) -> Register:
+    first = register(src0, "src0")
+    return lanewise(first.dtype, formula, preg, mode, first, alike(src1, "src1", first))
 
 
-def _with_scalar(formula: Formula, types: Types, src: Any, number: Any, preg: Any, mode: Mode) -> Register:
-    source = register(src, "src", types)
+def with_scalar(formula: Formula, src: Register, number: Scalar, preg: Mask, mode: Mode) -> Register:
+    source = register(src, "src")
     return lanewise(source.dtype, formula, preg, mode, source, scalar(number, "scalar", source.dtype))
 
 
@@ -63,145 +71,138 @@ def flushed_exp(x: Value) -> Value:
     return (result < _LEAST_NORMAL).select(0.0, result) if x.dtype is FP32 else result
 
 
-@vf_op(FAMILY)
+@_op(dtypes=NUMBERS)
 def add(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src0 + src1."""
-    return _binary(formulas.add, NUMBERS, src0, src1, preg, mode, merges=True)
+    return _binary(formulas.add, src0, src1, preg, mode)
 
 
-@vf_op(FAMILY)
+@_op(dtypes=NUMBERS)
 def sub(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src0 - src1."""
-    return _binary(formulas.sub, NUMBERS, src0, src1, preg, mode)
+    return _binary(formulas.sub, src0, src1, preg, mode)
 
 
-@vf_op(FAMILY)
+@_op(dtypes=WIDE_INTEGERS | ALL_FLOATS)
 def mul(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src0 * src1."""
-    return _binary(formulas.mul, WIDE_INTEGERS | ALL_FLOATS, src0, src1, preg, mode)
+    return _binary(formulas.mul, src0, src1, preg, mode)
 
 
-@vf_op(FAMILY)
+@_special(dtypes=WIDE_INTEGERS | FLOATS)
 def div(
     src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None, precision: bool | None = None
 ) -> Register:
     """src0 / src1, correctly rounded at either precision. Integers round toward zero."""
-    return _binary(formulas.div, WIDE_INTEGERS | FLOATS, src0, src1, preg, mode)
+    return _binary(formulas.div, src0, src1, preg, mode)
 
 
-@vf_op(FAMILY, name="max")
-def maximum(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
+@_op(dtypes=NUMBERS)
+def max(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """The greater of the two; NaN if either is."""
-    return _binary(formulas.maximum, NUMBERS, src0, src1, preg, mode, merges=True)
+    return _binary(formulas.maximum, src0, src1, preg, mode)
 
 
-@vf_op(FAMILY, name="min")
-def minimum(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
+@_op(dtypes=NUMBERS)
+def min(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """The lesser of the two; NaN if either is."""
-    return _binary(formulas.minimum, NUMBERS, src0, src1, preg, mode, merges=True)
+    return _binary(formulas.minimum, src0, src1, preg, mode)
 
 
-@vf_op(FAMILY)
+@_op(dtypes=FLOATS)
 def abs_sub(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """The absolute value of src0 - src1."""
-    return _binary(formulas.abs_sub, FLOATS, src0, src1, preg, mode)
+    return _binary(formulas.abs_sub, src0, src1, preg, mode)
 
 
-@vf_op(FAMILY)
+@_op(dtypes=FLOATS)
 def prelu(src: Register, slope: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src where it is not negative, and src * slope elsewhere."""
-    return _binary(_leaky, FLOATS, src, slope, preg, mode)
+    return _binary(_leaky, src, slope, preg, mode)
 
 
-@vf_op(FAMILY)
-def adds(src: Register, scalar: Any, preg: Mask, /, *, mode: Mode = None) -> Register:
+@_op(dtypes=NUMBERS)
+def adds(src: Register, scalar: Scalar, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src + scalar."""
-    return _with_scalar(formulas.add, NUMBERS, src, scalar, preg, mode)
+    return with_scalar(formulas.add, src, scalar, preg, mode)
 
 
-@vf_op(FAMILY)
-def subs(src: Register, scalar: Any, preg: Mask, /, *, mode: Mode = None) -> Register:
-    """src - scalar. Removed from the language."""
-    removed.use_of("vf.subs")
-    return _with_scalar(formulas.sub, NUMBERS, src, scalar, preg, mode)
-
-
-@vf_op(FAMILY)
-def muls(src: Register, scalar: Any, preg: Mask, /, *, mode: Mode = None) -> Register:
+@_op(dtypes=WIDE_INTEGERS | FLOATS)
+def muls(src: Register, scalar: Scalar, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src * scalar."""
-    return _with_scalar(formulas.mul, WIDE_INTEGERS | FLOATS, src, scalar, preg, mode)
+    return with_scalar(formulas.mul, src, scalar, preg, mode)
 
 
-@vf_op(FAMILY)
-def maxs(src: Register, scalar: Any, preg: Mask, /, *, mode: Mode = None) -> Register:
+@_op(dtypes=NUMBERS)
+def maxs(src: Register, scalar: Scalar, preg: Mask, /, *, mode: Mode = None) -> Register:
     """The greater of src and the scalar."""
-    return _with_scalar(formulas.maximum, NUMBERS, src, scalar, preg, mode)
+    return with_scalar(formulas.maximum, src, scalar, preg, mode)
 
 
-@vf_op(FAMILY)
-def mins(src: Register, scalar: Any, preg: Mask, /, *, mode: Mode = None) -> Register:
+@_op(dtypes=NUMBERS)
+def mins(src: Register, scalar: Scalar, preg: Mask, /, *, mode: Mode = None) -> Register:
     """The lesser of src and the scalar."""
-    return _with_scalar(formulas.minimum, NUMBERS, src, scalar, preg, mode)
+    return with_scalar(formulas.minimum, src, scalar, preg, mode)
 
 
-@vf_op(FAMILY)
-def leaky_relu(src: Register, scalar: Any, preg: Mask, /, *, mode: Mode = None) -> Register:
+@_op(dtypes=FLOATS)
+def leaky_relu(src: Register, scalar: Scalar, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src where it is not negative, and src * scalar elsewhere."""
-    return _with_scalar(_leaky, FLOATS, src, scalar, preg, mode)
+    return with_scalar(_leaky, src, scalar, preg, mode)
 
 
-@vf_op(FAMILY, name="abs")
-def absolute(src: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
+@_op(dtypes=SIGNED | FLOATS)
+def abs(src: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """The absolute value. The least integer stays as it is."""
-    return _unary(formulas.absolute, SIGNED | FLOATS, src, preg, mode)
+    return _unary(formulas.absolute, src, preg, mode)
 
 
-@vf_op(FAMILY)
+@_op(dtypes=SIGNED | FLOATS)
 def neg(src: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """-src."""
-    return _unary(formulas.neg, SIGNED | FLOATS, src, preg, mode)
+    return _unary(formulas.neg, src, preg, mode)
 
 
-@vf_op(FAMILY)
+@_op(dtypes={INT32, INT64, *FLOATS})
 def relu(src: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src where it is positive or NaN, and 0 elsewhere."""
-    return _unary(formulas.relu, {INT32, INT64, *FLOATS}, src, preg, mode)
+    return _unary(formulas.relu, src, preg, mode)
 
 
-@vf_op(FAMILY)
+@_special(dtypes=FLOATS)
 def sqrt(src: Register, preg: Mask, /, *, mode: Mode = None, precision: bool | None = None) -> Register:
     """The square root, correctly rounded at either precision."""
-    return _unary(formulas.sqrt, FLOATS, src, preg, mode)
+    return _unary(formulas.sqrt, src, preg, mode)
 
 
-@vf_op(FAMILY)
+@_special(dtypes=FLOATS)
 def exp(src: Register, preg: Mask, /, *, mode: Mode = None, precision: bool | None = None) -> Register:
     """e ** src. An FP32 result that would be a denormal is 0, unless `precision` is set."""
-    return _unary(formulas.exp if precision else flushed_exp, FLOATS, src, preg, mode)
+    return _unary(formulas.exp if precision else flushed_exp, src, preg, mode)
 
 
-@vf_op(FAMILY)
+@_special(dtypes=FLOATS)
 def ln(src: Register, preg: Mask, /, *, mode: Mode = None, precision: bool | None = None) -> Register:
     """The natural logarithm."""
-    return _unary(formulas.log, FLOATS, src, preg, mode)
+    return _unary(formulas.log, src, preg, mode)
 
 
-@vf_op(FAMILY)
+@_special(dtypes=FLOATS)
 def log(src: Register, preg: Mask, /, *, mode: Mode = None, precision: bool | None = None) -> Register:
     """The natural logarithm, like `ln`."""
-    return _unary(formulas.log, FLOATS, src, preg, mode)
+    return _unary(formulas.log, src, preg, mode)
 
 
-@vf_op(FAMILY)
+@_special(dtypes=FLOATS)
 def log2(src: Register, preg: Mask, /, *, mode: Mode = None, precision: bool | None = None) -> Register:
     """The logarithm to base 2."""
-    return _unary(formulas.log2, FLOATS, src, preg, mode)
+    return _unary(formulas.log2, src, preg, mode)
 
 
-@vf_op(FAMILY)
+@_special(dtypes=FLOATS)
 def log10(src: Register, preg: Mask, /, *, mode: Mode = None, precision: bool | None = None) -> Register:
     """The logarithm to base 10."""
-    return _unary(formulas.log10, FLOATS, src, preg, mode)
+    return _unary(formulas.log10, src, preg, mode)
 
 
 @formulas.arithmetic
@@ -209,59 +210,58 @@ def _leaky(x: Value, slope: Value) -> Value:
     return formulas.ge(x, x.of(0)).select(x, formulas.mul(x, slope))
 
 
-@vf_op(FAMILY)
+@_updating(dtypes=_MUL_ADD_DST_TYPES)
 def mul_add_dst(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """`dst = mul_add_dst(...)` gives src0 * src1 + dst, rounded once."""
     old = destination(register(src0, "src0").dtype, must_be_set=True)
     return mul_add_dst_acc(old, src0, src1, preg, mode=mode)
 
 
-@vf_op(FAMILY)
+@_op(dtypes=_MUL_ADD_DST_TYPES)
 def mul_add_dst_acc(
     dst: Register, src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None
 ) -> Register:
     """src0 * src1 + dst, rounded once."""
-    first = register(src0, "src0", WIDE_INTEGERS | ALL_FLOATS)
+    first = register(src0, "src0")
     others = alike(src1, "src1", first), alike(dst, "dst", first)
     return lanewise(first.dtype, formulas.fma, preg, mode, first, *others)
 
 
-@vf_op(FAMILY)
+@_updating(dtypes=_MUL_DST_ADD_TYPES)
 def mul_dst_add(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """`dst = mul_dst_add(...)` gives dst * src0 + src1, rounded once."""
     old = destination(register(src0, "src0").dtype, must_be_set=True)
     return mul_dst_add_acc(old, src0, src1, preg, mode=mode)
 
 
-@vf_op(FAMILY)
+@_op(dtypes=_MUL_DST_ADD_TYPES)
 def mul_dst_add_acc(
     dst: Register, src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None
 ) -> Register:
     """dst * src0 + src1, rounded once."""
-    first = register(src0, "src0", ALL_FLOATS)
+    first = register(src0, "src0")
     others = alike(dst, "dst", first), alike(src1, "src1", first)
     return lanewise(first.dtype, formulas.fma, preg, mode, first, *others)
 
 
-@vf_op(FAMILY)
-def axpy(src: Register, scalar: Any, preg: Mask, /, *, mode: Mode = None) -> Register:
+@_updating(dtypes=_AXPY_TYPES)
+def axpy(src: Register, scalar: Scalar, preg: Mask, /, *, mode: Mode = None) -> Register:
     """`dst = axpy(...)` gives src * scalar + dst, rounded once."""
     return axpy_acc(destination(register(src, "src").dtype, must_be_set=True), src, scalar, preg, mode=mode)
 
 
-@vf_op(FAMILY)
-def axpy_acc(dst: Register, src: Register, factor: Any, preg: Mask, /, *, mode: Mode = None) -> Register:
+@_op(dtypes=_AXPY_TYPES)
+def axpy_acc(dst: Register, src: Register, factor: Scalar, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src * factor + dst, rounded once."""
-    source = register(src, "src", {INT64, UINT64, *FLOATS})
+    source = register(src, "src")
     others = scalar(factor, "scalar", source.dtype), alike(dst, "dst", source)
     return lanewise(source.dtype, formulas.fma, preg, mode, source, *others)
 
 
-@vf_op(FAMILY)
-def mull(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> tuple[Register, Register]:
+@_op(dtypes=_WORDS)
+def mull(src0: Register, src1: Register, preg: Mask, /) -> tuple[Register, Register]:
     """The low and the high 32 bits of src0 * src1."""
-    removed_keyword(mode, "vf.select/mull/addc/subc(mode=)")
-    first = register(src0, "src0", _WORDS)
+    first = register(src0, "src0")
     wide = INT64 if first.dtype.signed else UINT64
 
     def halves(a: Value, b: Value, active: Value) -> list[Value]:
@@ -271,27 +271,22 @@ def mull(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) ->
     return compute_two(first.dtype, halves, first, alike(src1, "src1", first), mask(preg).at(first.lanes))
 
 
-@vf_op(FAMILY)
-def addc(
-    src0: Register, src1: Register, carry_src: Mask, preg: Mask, /, *, mode: Mode = None
-) -> tuple[Mask, Register]:
+@_op(dtypes=_WORDS)
+def addc(src0: Register, src1: Register, carry_src: Mask, preg: Mask, /) -> tuple[Mask, Register]:
     """The carry and the sum of src0 + src1 + carry_src."""
-    return _with_carry(src0, src1, carry_src, preg, mode, subtract=False)
+    return _with_carry(src0, src1, carry_src, preg, subtract=False)
 
 
-@vf_op(FAMILY)
-def subc(
-    src0: Register, src1: Register, borrow_src: Mask, preg: Mask, /, *, mode: Mode = None
-) -> tuple[Mask, Register]:
+@_op(dtypes=_WORDS)
+def subc(src0: Register, src1: Register, borrow_src: Mask, preg: Mask, /) -> tuple[Mask, Register]:
     """The carry and the sum of src0 + ~src1 + borrow_src. So in both masks, a set bit means no borrow."""
-    return _with_carry(src0, src1, borrow_src, preg, mode, subtract=True)
+    return _with_carry(src0, src1, borrow_src, preg, subtract=True)
 
 
 def _with_carry(
-    src0: Any, src1: Any, carry: Any, preg: Any, mode: Mode, *, subtract: bool
+    src0: Register, src1: Register, carry: Mask, preg: Mask, *, subtract: bool
 ) -> tuple[Mask, Register]:
-    removed_keyword(mode, "vf.select/mull/addc/subc(mode=)")
-    first = register(src0, "src0", _WORDS)
+    first = register(src0, "src0")
 
     def total(a: Value, b: Value, carried: Value, active: Value) -> list[Value]:
         partial = a.bits() + (~b if subtract else b).bits()

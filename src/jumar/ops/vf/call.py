@@ -13,11 +13,11 @@ from jumar.emit import Emitter, SubprogramRef, TileRef, Value
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.program import If, Inline, Loop, Scope, Statement, walk
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops.vf import log, plan, state, unaligned
 
 _PORTS = {None: rates.COMPUTE_PORTS, plan.Kind.LOAD: rates.LOAD_PORTS, plan.Kind.STORE: rates.STORE_PORTS}
-_SPECIAL_OPS = {"vf.exp", "vf.exp_sub", "vf.log", "vf.ln", "vf.log2", "vf.log10", "vf.sqrt", "vf.div"}
 _CYCLES = "cycles"
 
 
@@ -32,8 +32,8 @@ def vector_function(arguments: Sequence[Any]) -> Iterator[list[Any]]:
     builder.require_core(CoreKind.VECTOR)
     builder.require_pipe(PipeType.V)
     with builder.subprogram("simd") as subprogram:
-        function = state.VectorFunction(subprogram.body, len(builder.notes.get("loops", [])))
-        builder.notes[state.VectorFunction] = function
+        function = state.VectorFunction(subprogram.body, len(builder.turns))
+        builder.state(state.Entered).append(function)
         yield [_entered(argument, function) for argument in arguments]
         unaligned.report_held_bytes(function)
     builder.call = call
@@ -70,12 +70,12 @@ def _cycles_of(inlines: list[Inline]) -> int:
     uses: Counter[plan.Kind | None] = Counter()  # None: arithmetic
     holdups = 0
     for inline in inlines:
-        op, point = current().tables.sites[inline.site].op, plan.point_of(inline)
+        traits, point = current().tables.sites[inline.site].traits, plan.point_of(inline)
         if point is None:
-            uses[None] += rates.SPECIAL_PORT_CYCLES if op in _SPECIAL_OPS else 1
+            uses[None] += rates.SPECIAL_PORT_CYCLES if Trait.SPECIAL_PORT in traits else 1
         elif point.kind is plan.Kind.BARRIER:
             holdups += rates.MEMORY_BARRIER
-        elif op in ("vf.gather", "vf.scatter"):
+        elif Trait.INDEXED in traits:
             holdups += rates.GATHER
         else:
             uses[point.kind] += 1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 from jumar.base.dtypes import (
@@ -27,13 +26,14 @@ from jumar.base.dtypes import (
     integer_type,
 )
 from jumar.base.enums import RoundMode
-from jumar.base.errors import InvalidArgument, PyptoProWarning
+from jumar.base.errors import InvalidArgument
 from jumar.emit import Value
 from jumar.emit.convert import convert, round_to_integral
-from jumar.ir.builder import current
 from jumar.ir.sites import Diagnostic
+from jumar.ir.traits import Trait
 from jumar.ops import checks, formulas
 from jumar.ops.tile.control import always_saturates, conversion_saturates, convert_as_set
+from jumar.ops.versions import NEWEST, OLDER, keeps_older_meaning
 from jumar.ops.vf import operands
 from jumar.ops.vf.arithmetic import flushed_exp
 from jumar.ops.vf.enums import CastLayout, MergeMode, SaturateMode, VFRoundMode
@@ -76,8 +76,8 @@ TARGETS = {
     FP32: (INT16, INT32, INT64, HF8, FP8E5M2, FP8E4M3FN, FP16, BF16),
 }
 _DEFAULT_CHANGED = (
-    "vf.truncate rounds toward zero here, but today's compiler rounds to the nearest even number: "
-    "pass round_mode=pl.VFRoundMode.CAST_TRUNC or CAST_RINT"
+    f"Without round_mode, vf.truncate rounds toward zero in {OLDER}, as it does here, and to the nearest "
+    f"even number in {NEWEST}."
 )
 _OVERRULED = Diagnostic(
     "misuse",
@@ -87,7 +87,7 @@ _OVERRULED = Diagnostic(
     is_check=True,
 )
 _R = VFRoundMode
-_COMMON_ROUNDINGS = (_R.CAST_RINT, _R.CAST_ROUND, _R.CAST_FLOOR, _R.CAST_CEIL, _R.CAST_TRUNC)
+COMMON_ROUNDINGS = (_R.CAST_RINT, _R.CAST_ROUND, _R.CAST_FLOOR, _R.CAST_CEIL, _R.CAST_TRUNC)
 
 
 def roundings(source: DataType, target: DataType) -> tuple[VFRoundMode, ...]:
@@ -96,7 +96,7 @@ def roundings(source: DataType, target: DataType) -> tuple[VFRoundMode, ...]:
         return _R.CAST_ROUND, _R.CAST_HYBRID
     if target in (FP8E5M2, FP8E4M3FN):
         return (_R.CAST_RINT,)
-    return (*_COMMON_ROUNDINGS, _R.CAST_ODD) if (source, target) == (FP32, FP16) else _COMMON_ROUNDINGS
+    return (*COMMON_ROUNDINGS, _R.CAST_ODD) if (source, target) == (FP32, FP16) else COMMON_ROUNDINGS
 
 
 def _rounding(round_mode: Any, allowed: tuple[VFRoundMode, ...]) -> RoundMode:
@@ -144,7 +144,7 @@ def _pairs(nibbles: Value) -> Value:
     return (wide | wide >> 4).cast(UINT8)
 
 
-@vf_op(FAMILY)
+@vf_op(FAMILY, traits=Trait.COMPUTES)
 def astype(
     src: Register,
     preg: Mask,
@@ -200,7 +200,7 @@ def bit_cast(src: Register, /, *, dtype: DataType) -> Register:
     return viewed_as(register(src, "src"), element_type(dtype, None))
 
 
-@vf_op(FAMILY)
+@vf_op(FAMILY, traits=Trait.COMPUTES, dtypes=ALL_FLOATS)
 def truncate(
     src: Register, preg: Mask, /, *, round_mode: VFRoundMode | None = None, mode: MergeMode | None = None
 ) -> Register:
@@ -209,16 +209,15 @@ def truncate(
     Without `round_mode`, older releases round toward zero and today's to the nearest even number. Jumar
     warns and does the former, or under `--strict` does the latter.
     """
-    source = register(src, "src", ALL_FLOATS)
-    builder = current()
-    if round_mode is None and not builder.settings.strict:
-        round_mode, location = VFRoundMode.CAST_TRUNC, builder.call.location
-        warnings.warn_explicit(_DEFAULT_CHANGED, PyptoProWarning, location.file, location.line)
-    rounding = _rounding(round_mode, _COMMON_ROUNDINGS)
+    source = register(src, "src")
+    hint = "Pass round_mode=pl.VFRoundMode.CAST_TRUNC or CAST_RINT."
+    if round_mode is None and keeps_older_meaning(_DEFAULT_CHANGED, hint):
+        round_mode = VFRoundMode.CAST_TRUNC
+    rounding = _rounding(round_mode, COMMON_ROUNDINGS)
     return lanewise(source.dtype, lambda x: round_to_integral(x, rounding), preg, mode, source)
 
 
-@vf_op(FAMILY)
+@vf_op(FAMILY, traits=Trait.COMPUTES | Trait.SPECIAL_PORT, dtypes=FLOATS)
 def exp_sub(
     src0: Register,
     src1: Register,
@@ -229,7 +228,7 @@ def exp_sub(
     dtype: DataType | None = None,
 ) -> Register:
     """e ** (src0 - src1) in FP32. Of FP16 registers it takes the lanes that `layout` names."""
-    first = register(src0, "src0", FLOATS)
+    first = register(src0, "src0")
     target, ratio = element_type(dtype, FP32, [FP32]), FP32.size // first.dtype.size
     part = _part(layout, 2)
 
@@ -240,7 +239,7 @@ def exp_sub(
     return lanewise(target, power, preg, None, first, alike(src1, "src1", first))
 
 
-@vf_op(FAMILY)
+@vf_op(FAMILY, traits=Trait.COMPUTES, dtypes=[FP32])
 def muls_cast(
     src: Register,
     scalar: Any,
@@ -251,7 +250,7 @@ def muls_cast(
     layout: CastLayout | None = None,
 ) -> Register:
     """src * scalar, from FP32 to FP16, with ties rounded away from zero."""
-    source, target = register(src, "src", [FP32]), element_type(dtype, None, [FP16])
+    source, target = register(src, "src"), element_type(dtype, None, [FP16])
     part = _part(layout, 2)
 
     def scaled(value: Value, factor: Value, active: Value) -> Value:

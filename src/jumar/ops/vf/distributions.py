@@ -21,6 +21,7 @@ BLOCKS = REGISTER_BYTES // BLOCK_BYTES
 class Distribution:
     """`count` elements of type `unit` in memory. `arrange` makes registers of them, or them of registers."""
 
+    meaning: str
     unit: DataType
     count: int
     arrange: Callable[..., Any]
@@ -39,44 +40,58 @@ class Distribution:
 def _loads(unit: DataType) -> dict[str, Distribution]:
     lanes, per_block = REGISTER_BYTES // unit.size, BLOCK_BYTES // unit.size
 
-    def picking(count: int, source: Callable[[int], int]) -> Distribution:
-        return Distribution(unit, count, lambda x: x.shuffle([source(lane) for lane in range(lanes)]))
+    def picking(meaning: str, count: int, source: Callable[[int], int]) -> Distribution:
+        return Distribution(
+            meaning, unit, count, lambda x: x.shuffle([source(lane) for lane in range(lanes)])
+        )
 
     def widening(ratio: int) -> Distribution:
-        return Distribution(unit, lanes // ratio, lambda x: x.cast(integer_type(unit.bits * ratio)))
+        meaning = f"Each element in the low bits of a lane {ratio} times as wide, under zeros"
+        return Distribution(meaning, unit, lanes // ratio, lambda x: x.cast(integer_type(unit.bits * ratio)))
 
     def split(x: Value) -> list[Value]:
         return [x.shuffle(deinterleaving(lanes)[start : start + lanes]) for start in (0, lanes)]
 
     return {
-        "NORM": Distribution(unit, lanes, lambda x: x),
-        "BRC": picking(1, lambda _: 0),
-        "US": picking(lanes // 2, lambda lane: lane // 2),
-        "DS": picking(2 * lanes, lambda lane: 2 * lane),
-        "BLK": picking(per_block, lambda lane: lane % per_block),
-        "E2B": picking(BLOCKS, lambda lane: lane // per_block),
+        "NORM": Distribution("One element in each lane", unit, lanes, lambda x: x),
+        "BRC": picking("One element in all lanes", 1, lambda _: 0),
+        "US": picking("Each element twice", lanes // 2, lambda lane: lane // 2),
+        "DS": picking("Every second element", 2 * lanes, lambda lane: 2 * lane),
+        "BLK": picking("One 32-byte block in all eight", per_block, lambda lane: lane % per_block),
+        "E2B": picking("Eight elements, each over one block", BLOCKS, lambda lane: lane // per_block),
         "UNPK": widening(2),
         "UNPK4": widening(4),
-        "DINTLV": Distribution(unit, 2 * lanes, split, registers=2),
+        "DINTLV": Distribution(
+            "Two registers: the even and the odd elements", unit, 2 * lanes, split, registers=2
+        ),
     }
 
 
 def _stores(unit: DataType) -> dict[str, Distribution]:
     lanes = REGISTER_BYTES // unit.size
 
-    def narrowing(ratio: int) -> Distribution:
+    def narrowing(meaning: str, ratio: int) -> Distribution:
         narrow = integer_type(max(8, unit.bits // ratio))
-        return Distribution(narrow, lanes, lambda x: x.bitcast(unit).cast(narrow))
+        return Distribution(meaning, narrow, lanes, lambda x: x.bitcast(unit).cast(narrow))
 
     def joined(even: Value, odd: Value) -> Value:
         return even.bitcast(unit).shuffle(interleaving(lanes), odd.bitcast(unit))
 
     return {
-        "NORM": narrowing(1),
-        "FIRST_ELEMENT": Distribution(unit, 1, lambda x: x.bitcast(unit).part(0, 1), masked=False),
-        "PACK": narrowing(2),
-        "PACK4": narrowing(4),
-        "INTLV": Distribution(unit, 2 * lanes, joined, registers=2, masked=False),
+        "NORM": narrowing("Each active lane", 1),
+        "FIRST_ELEMENT": Distribution(
+            "Lane 0, whatever the mask", unit, 1, lambda x: x.bitcast(unit).part(0, 1), masked=False
+        ),
+        "PACK": narrowing("The low half of each active lane, with no gaps", 2),
+        "PACK4": narrowing("The low quarter of each active lane, with no gaps", 4),
+        "INTLV": Distribution(
+            "Two registers, lane by lane in turns, whatever the mask",
+            unit,
+            2 * lanes,
+            joined,
+            registers=2,
+            masked=False,
+        ),
     }
 
 

@@ -9,6 +9,7 @@ from jumar.base.dtypes import INT32, INT64, UINT32, DataType, integer_type
 from jumar.base.errors import InvalidArgument
 from jumar.emit import Value
 from jumar.ir.expr import Apply, Expr
+from jumar.ir.traits import Trait
 from jumar.ops.vf.aligned import active_blocks, load_blocks
 from jumar.ops.vf.distributions import BLOCKS
 from jumar.ops.vf.enums import DataCopyMode
@@ -49,7 +50,7 @@ def _picked(source: Any, offsets: Value, element: DataType) -> Value:
     return found.load(element, offsets.lanes)
 
 
-@vf_op(FAMILY)
+@vf_op(FAMILY, traits=Trait.INDEXED)
 def gather(
     src: TilePointer | Register,
     index: Register,
@@ -95,7 +96,7 @@ def _from_register(data: Value, indices: Value) -> Value:
     return _picked(table, offsets, data.bits().dtype)
 
 
-@vf_op(FAMILY)
+@vf_op(FAMILY, traits=Trait.INDEXED)
 def scatter(tile: TilePointer, src: Register, index: Register, preg: Mask, /) -> None:
     """Stores each active lane at element `index` of the tile. Of 8-bit lanes it takes the even ones."""
     place, source = pointer(tile), register(src, "src")

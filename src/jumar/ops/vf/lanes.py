@@ -23,7 +23,6 @@ from jumar.ops.vf.operands import (
     option,
     previous,
     register,
-    removed_keyword,
     scalar,
     vf_op,
     viewed_as,
@@ -58,7 +57,7 @@ def full(
         value = scalar(src, "src", held_as(dtype))
     if preg is None:
         preg = constant_mask(dtype, [True] * lanes_of(dtype))
-    return lanewise(dtype, lambda x: x.lane(lane) if x.lanes else x, preg, mode, value, merges=True)
+    return lanewise(dtype, lambda x: x.lane(lane) if x.lanes else x, preg, mode, value)
 
 
 def _implied_type(number: Any) -> DataType:
@@ -85,13 +84,10 @@ def arange(start: Any, dtype: DataType | None = None, *, index_order: IndexOrder
 
 
 @vf_op(FAMILY)
-def unsqueeze(preg: Mask, /, *, dtype: DataType | None = None) -> Register:
+def unsqueeze(preg: Mask, /) -> Register:
     """Each lane gets the number of active lanes before it."""
-    removed_keyword(dtype, "vf.xor/shift_right/unsqueeze(dtype=)")
     made_for = mask(preg).dtype
-    chosen = element_type(
-        dtype, made_for if made_for in INTEGERS else integer_type(8 * made_for.size), INTEGERS
-    )
+    chosen = made_for if made_for in INTEGERS else integer_type(8 * made_for.size)
     return compute(chosen, lambda on: running_sums(moved_up(on.cast(chosen), 1)), preg.at(lanes_of(chosen)))
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from jumar.base.dtypes import INT16, DataType
+from jumar.base.dtypes import INT16
 from jumar.base.errors import InvalidArgument
 from jumar.emit import Value
+from jumar.ir.expr import Expr, Index
 from jumar.ops import checks, formulas
 from jumar.ops.formulas import Formula
+from jumar.ops.tile.constraints import Scalar
 from jumar.ops.vf.enums import MergeMode
 from jumar.ops.vf.operands import (
     INTEGERS,
@@ -17,12 +17,10 @@ from jumar.ops.vf.operands import (
     compute,
     compute_mask,
     destination,
-    element_type,
     lanewise,
     mask,
     option,
     register,
-    removed_keyword,
     scalar,
     vf_op,
     viewed_as,
@@ -36,7 +34,7 @@ Mode = MergeMode | None
 Bits = Register | Mask
 
 
-def _on_masks(formula: Formula, preg: Any, mode: Mode, *sources: Any) -> Mask:
+def _on_masks(formula: Formula, preg: Mask, mode: Mode, *sources: Bits) -> Mask:
     zeroing_only(mode)
     active, operands = mask(preg), [mask(source, "each operand") for source in sources]
     lanes = active.finest_lanes
@@ -46,7 +44,7 @@ def _on_masks(formula: Formula, preg: Any, mode: Mode, *sources: Any) -> Mask:
     )
 
 
-def _bitwise(formula: Formula, preg: Any, mode: Mode, src0: Any, *others: Any) -> Bits:
+def _bitwise(formula: Formula, preg: Mask, mode: Mode, src0: Bits, *others: Bits) -> Bits:
     if isinstance(src0, Mask):
         return _on_masks(formula, preg, mode, src0, *others)
     first = register(src0, "src0")
@@ -67,9 +65,9 @@ def or_(src0: Bits, src1: Bits, preg: Mask, /, *, mode: Mode = None) -> Bits:
 
 
 @vf_op(FAMILY)
-def xor(src0: Bits, src1: Bits, preg: Mask, /, *, mode: Mode = None, dtype: DataType | None = None) -> Bits:
+def xor(src0: Bits, src1: Bits, preg: Mask, /, *, mode: Mode = None) -> Bits:
     """The bits in which two registers, or two masks, differ."""
-    return _bitwise(formulas.xor, preg, mode, _retyped(src0, dtype), src1)
+    return _bitwise(formulas.xor, preg, mode, src0, src1)
 
 
 @vf_op(FAMILY)
@@ -78,86 +76,73 @@ def not_(src: Bits, preg: Mask, /, *, mode: Mode = None) -> Bits:
     return _bitwise(formulas.not_, preg, mode, src)
 
 
-def _retyped(source: Any, dtype: Any) -> Any:
-    removed_keyword(dtype, "vf.xor/shift_right/unsqueeze(dtype=)")
-    return viewed_as(source, element_type(dtype, source.dtype)) if isinstance(source, Register) else source
-
-
-def _shift(formula: Formula, src: Any, shift: Any, preg: Any, mode: Mode) -> Register:
-    source = register(src, "src", INTEGERS)
+def _shift(formula: Formula, src: Register, shift: Register | Index, preg: Mask, mode: Mode) -> Register:
+    source = register(src, "src")
     if isinstance(shift, Register):
-        count: Any = alike(shift, "shift", source)
+        count: Register | Expr = alike(shift, "shift", source)
     else:
         count = scalar(checks.integer(shift, "shift"), "shift", INT16)
     return lanewise(source.dtype, formula, preg, mode, source, count)
 
 
-@vf_op(FAMILY)
-def shift_left(src: Register, shift: Any, preg: Mask, /, *, mode: Mode = None) -> Register:
+@vf_op(FAMILY, dtypes=INTEGERS)
+def shift_left(src: Register, shift: Register | Index, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src << shift, which is a scalar or a register. A count beyond the width shifts every bit out."""
     return _shift(formulas.shift_left, src, shift, preg, mode)
 
 
-@vf_op(FAMILY)
-def shift_right(
-    src: Register, shift: Any, preg: Mask, /, *, mode: Mode = None, dtype: DataType | None = None
-) -> Register:
+@vf_op(FAMILY, dtypes=INTEGERS)
+def shift_right(src: Register, shift: Register | Index, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src >> shift, which is a scalar or a register. A signed type keeps its sign."""
-    return _shift(formulas.shift_right, _retyped(src, dtype), shift, preg, mode)
+    return _shift(formulas.shift_right, src, shift, preg, mode)
 
 
-def _compare(formula: Formula, src0: Any, src1: Any, preg: Any, cmp_dtype: Any) -> Mask:
-    removed_keyword(cmp_dtype, "vf comparisons: cmp_dtype=")
-    dtype = element_type(cmp_dtype, register(src0, "src0", NUMBERS).dtype, NUMBERS)
-    first = viewed_as(src0, dtype)
-    if not isinstance(src1, Register):
-        second: Any = scalar(src1, "src1", dtype)
-    else:
-        second = alike(src1, "src1", first) if cmp_dtype is None else viewed_as(src1, dtype)
+def _compare(formula: Formula, src0: Register, src1: Register | Scalar, preg: Mask) -> Mask:
+    first = register(src0, "src0")
+    second = alike(src1, "src1", first) if isinstance(src1, Register) else scalar(src1, "src1", first.dtype)
     active = mask(preg).at(first.lanes)
-    return compute_mask(dtype, first.lanes, lambda a, b, on: formula(a, b) & on, first, second, active)
+    return compute_mask(first.dtype, first.lanes, lambda a, b, on: formula(a, b) & on, first, second, active)
 
 
-@vf_op(FAMILY)
-def eq(src0: Register, src1: Any, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+@vf_op(FAMILY, dtypes=NUMBERS)
+def eq(src0: Register, src1: Register | Scalar, preg: Mask, /) -> Mask:
     """The active lanes where src0 equals src1, which is a register or a scalar."""
-    return _compare(formulas.eq, src0, src1, preg, cmp_dtype)
+    return _compare(formulas.eq, src0, src1, preg)
 
 
-@vf_op(FAMILY)
-def ne(src0: Register, src1: Any, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+@vf_op(FAMILY, dtypes=NUMBERS)
+def ne(src0: Register, src1: Register | Scalar, preg: Mask, /) -> Mask:
     """The active lanes where src0 differs from src1, which is a register or a scalar."""
-    return _compare(formulas.ne, src0, src1, preg, cmp_dtype)
+    return _compare(formulas.ne, src0, src1, preg)
 
 
-@vf_op(FAMILY)
-def lt(src0: Register, src1: Any, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+@vf_op(FAMILY, dtypes=NUMBERS)
+def lt(src0: Register, src1: Register | Scalar, preg: Mask, /) -> Mask:
     """The active lanes where src0 is less than src1, which is a register or a scalar."""
-    return _compare(formulas.lt, src0, src1, preg, cmp_dtype)
+    return _compare(formulas.lt, src0, src1, preg)
 
 
-@vf_op(FAMILY)
-def le(src0: Register, src1: Any, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+@vf_op(FAMILY, dtypes=NUMBERS)
+def le(src0: Register, src1: Register | Scalar, preg: Mask, /) -> Mask:
     """The active lanes where src0 is at most src1, which is a register or a scalar."""
-    return _compare(formulas.le, src0, src1, preg, cmp_dtype)
+    return _compare(formulas.le, src0, src1, preg)
 
 
-@vf_op(FAMILY)
-def gt(src0: Register, src1: Any, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+@vf_op(FAMILY, dtypes=NUMBERS)
+def gt(src0: Register, src1: Register | Scalar, preg: Mask, /) -> Mask:
     """The active lanes where src0 is greater than src1, which is a register or a scalar."""
-    return _compare(formulas.gt, src0, src1, preg, cmp_dtype)
+    return _compare(formulas.gt, src0, src1, preg)
 
 
-@vf_op(FAMILY)
-def ge(src0: Register, src1: Any, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+@vf_op(FAMILY, dtypes=NUMBERS)
+def ge(src0: Register, src1: Register | Scalar, preg: Mask, /) -> Mask:
     """The active lanes where src0 is at least src1, which is a register or a scalar."""
-    return _compare(formulas.ge, src0, src1, preg, cmp_dtype)
+    return _compare(formulas.ge, src0, src1, preg)
 
 
 @vf_op(FAMILY)
-def select(src0: Bits, src1: Bits, preg: Mask, /, *, mode: Mode = None) -> Bits:
+def select(src0: Bits, src1: Bits, preg: Mask, /) -> Bits:
     """src0 in the active lanes and src1 in the others, for registers or for masks."""
-    removed_keyword(mode, "vf.select/mull/addc/subc(mode=)")
     if isinstance(src0, Mask):
         lanes = (src0 | mask(src1, "src1")).finest_lanes
         flags = (mask(each).at(lanes) for each in (preg, src0, src1))

@@ -10,12 +10,12 @@ from jumar.base.enums import MemorySpace, PipeType
 from jumar.base.errors import InvalidArgument, InvalidOperation
 from jumar.emit import Emitter, Value
 from jumar.ir.builder import current
-from jumar.ir.expr import Const, Expr, Var, as_index, constant_of
+from jumar.ir.expr import Expr, Index, Var, as_index, constant_of
 from jumar.ir.program import Inline
 from jumar.ir.records import Opcode
 from jumar.ir.sites import Operand, Site
 from jumar.ir.values import Tile
-from jumar.ops import checks, removed
+from jumar.ops import checks
 from jumar.ops.vf.enums import MemBarMode
 from jumar.ops.vf.log import log_of
 from jumar.ops.vf.operands import element_type, expression_of, fitted, option, vf_op
@@ -89,7 +89,9 @@ def access(
     call, locked = builder.call, bool(tile.mutex_ids) and builder.settings.auto_mutex
     name = place.argument.name if place.certain else builder.name_of(place)
     described = Operand(name, tile.dtype, tile.type, locked)
-    site = builder.tables.sites.number(Site(call.op, call.location, PipeType.V, Opcode.DATA, (described,)))
+    site = builder.tables.sites.number(
+        Site(call.op, call.location, PipeType.V, Opcode.DATA, (described,), traits=call.traits)
+    )
     names = call.targets if kind is Kind.LOAD else _stored_names(operands)
     number = place.argument.number if place.certain else -1
     point = Point(site, kind, tile.dtype.size, alignment, number, names, piece, pieces)
@@ -116,17 +118,18 @@ def mem_bar(*, mode: MemBarMode | None = None) -> None:
 
 
 @vf_op(FAMILY)
-def create_addr_reg(*strides: Any, dtype: DataType | None = None) -> AddressRegister:
+def create_addr_reg(*strides: Index, dtype: DataType | None = None) -> AddressRegister:
     """An offset that grows by one stride, in elements of `dtype` (FP32), with each pass of a loop.
 
     It takes one stride for each of the innermost one to four loops, the outermost of those first.
     """
-    loops = vector_function().loops
-    if len(strides) % 2 == 0 and any(_is_loop_variable(index, loops) for index in strides[::2]):
-        removed.use_of("vf.create_addr_reg(index, stride)")
-        passes, strides = [checks.integer(index, "index") for index in strides[::2]], strides[1::2]
-    else:
-        passes = [count for _, count in loops][-len(strides) :]
+    passes = [turn.number for turn in vector_function().loops]
+    return address_register(passes[-len(strides) :], strides, dtype)
+
+
+def address_register(
+    passes: Sequence[Expr], strides: Sequence[Index], dtype: DataType | None
+) -> AddressRegister:
     if not 1 <= len(strides) <= _LOOP_AXES:
         raise InvalidArgument(f"vf.create_addr_reg takes 1 to {_LOOP_AXES} strides, got {len(strides)}")
     if any(constant_of(stride) != 0 for stride in strides[: len(strides) - len(passes)]):
@@ -139,7 +142,3 @@ def create_addr_reg(*strides: Any, dtype: DataType | None = None) -> AddressRegi
         for count, stride in zip(passes[::-1], strides[::-1], strict=False)
     )
     return AddressRegister(current().let(sum(terms, as_index(0)) * element_type(dtype, FP32).size))
-
-
-def _is_loop_variable(value: Any, loops: Sequence[tuple[Any, Expr]]) -> bool:
-    return not isinstance(value, int | Const) and any(value is variable for variable, _ in loops)

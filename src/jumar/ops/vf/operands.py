@@ -17,7 +17,7 @@ from jumar.ir.builder import current
 from jumar.ir.expr import Apply, Const, Expr, Var, constant_of
 from jumar.ir.records import POISON_BYTE
 from jumar.ir.sites import Diagnostic
-from jumar.ops import checks, removed
+from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.tile.control import compute_as_set
 from jumar.ops.vf.enums import MergeMode
@@ -46,7 +46,7 @@ _UNSEEDED = Diagnostic(
 )
 
 
-def register(value: Any, parameter: str, allowed: Collection[DataType] = ANY_TYPE) -> Register:
+def register(value: object, parameter: str, allowed: Collection[DataType] = ANY_TYPE) -> Register:
     vector_function()
     if not isinstance(value, Register):
         raise InvalidType(
@@ -57,7 +57,7 @@ def register(value: Any, parameter: str, allowed: Collection[DataType] = ANY_TYP
     return value
 
 
-def alike(value: Any, parameter: str, first: Register) -> Register:
+def alike(value: object, parameter: str, first: Register) -> Register:
     """A register of the first operand's type. An integer that differs in sign only is taken as that."""
     other = register(value, parameter)
     if not (first.dtype.integer and other.dtype.integer and first.dtype.bits == other.dtype.bits):
@@ -65,7 +65,7 @@ def alike(value: Any, parameter: str, first: Register) -> Register:
     return viewed_as(other, first.dtype)
 
 
-def mask(value: Any, parameter: str = "preg") -> Mask:
+def mask(value: object, parameter: str = "preg") -> Mask:
     vector_function()
     if not isinstance(value, Mask):
         raise InvalidType(
@@ -89,11 +89,13 @@ def scalar(value: Any, parameter: str, dtype: DataType) -> Expr:
     return Apply(dtype, partial(convert, dtype=dtype, rounding=RoundMode.CAST_NONE), (value,))
 
 
-def option(value: Any, parameter: str, default: Member) -> Member:
+def option(value: object, parameter: str, default: Member) -> Member:
     return default if value is None else checks.member(value, parameter, type(default))
 
 
-def element_type(value: Any, default: DataType | None, allowed: Collection[DataType] = ANY_TYPE) -> DataType:
+def element_type(
+    value: object, default: DataType | None, allowed: Collection[DataType] = ANY_TYPE
+) -> DataType:
     """The `dtype` argument, which is required if it has no default."""
     dtype = default if value is None else value
     if not isinstance(dtype, DataType) or dtype not in allowed:
@@ -104,17 +106,12 @@ def element_type(value: Any, default: DataType | None, allowed: Collection[DataT
     return dtype
 
 
-def zeroing_only(mode: Any, parameter: str = "mode") -> None:
+def zeroing_only(mode: MergeMode | None, parameter: str = "mode") -> None:
     if option(mode, parameter, MergeMode.ZEROING) is MergeMode.MERGING:
         raise InvalidArgument(
             f"{checks.subject(parameter)} cannot be MERGING: this op only supports ZEROING",
             hint="to keep the inactive lanes, follow it with vf.select(result, old, preg)",
         )
-
-
-def removed_keyword(value: Any, name: str) -> None:
-    if value is not None:
-        removed.use_of(name)
 
 
 def previous() -> Any:
@@ -185,21 +182,16 @@ def compute_mask(dtype: DataType, lanes: int, formula: Callable[..., Value], *op
 
 
 def lanewise(
-    dtype: DataType, formula: Callable[..., Value], preg: Any, mode: Any, *operands: Any, merges: bool = False
+    dtype: DataType, formula: Callable[..., Value], preg: Mask, mode: MergeMode | None, *operands: Any
 ) -> Register:
-    """`formula` in the active lanes. The others are zero, unless the op `merges` and `mode` asks it to."""
+    """`formula` in the active lanes. The others are zero."""
     active = mask(preg).at(lanes_of(dtype))
-    rest: Any = 0
-    if merges and option(mode, "mode", MergeMode.ZEROING) is MergeMode.MERGING:
-        removed.use_of("vf: mode=MERGING")
-        rest = destination(dtype, must_be_set=False)
-    else:
-        zeroing_only(mode)
+    zeroing_only(mode)
 
-    def masked(on: Value, off: Any, *values: Value) -> Value:
-        return on.select(compute_as_set(emitter_of(on), formula, *values), off)
+    def masked(on: Value, *values: Value) -> Value:
+        return on.select(compute_as_set(emitter_of(on), formula, *values), 0)
 
-    return compute(dtype, masked, active, rest, *operands)
+    return compute(dtype, masked, active, *operands)
 
 
 def emitter_of(value: Value) -> Emitter:

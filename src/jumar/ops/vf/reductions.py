@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from jumar.base.chip import BLOCK_BYTES, REGISTER_BYTES
 from jumar.base.dtypes import FP16, INT64, UINT8, UINT16, UINT64
 from jumar.emit import Value
 from jumar.emit.convert import constant, convert
+from jumar.ir.traits import Trait
 from jumar.ops import formulas
 from jumar.ops.formulas import Formula
 from jumar.ops.tile.control import saturate_as_set
@@ -31,6 +30,7 @@ from jumar.ops.vf.values import Register, lanes_of
 FAMILY = "Vector functions: reductions"
 Mode = MergeMode | None
 _BLOCKS = REGISTER_BYTES // BLOCK_BYTES
+_REDUCIBLE = WIDE_INTEGERS | FLOATS
 _BYTE_VALUES = 256
 
 
@@ -64,9 +64,9 @@ def _first_set(flags: Value) -> Value:
     return found
 
 
-def _reduce(formula: Formula, src: Any, preg: Any, datablock: bool, merge_mode: Mode) -> Register:
+def _reduce(formula: Formula, src: Register, preg: Mask, datablock: bool, merge_mode: Mode) -> Register:
     zeroing_only(merge_mode, "merge_mode")
-    source = register(src, "src", WIDE_INTEGERS | FLOATS)
+    source = register(src, "src")
 
     def reduced(x: Value, active: Value) -> Value:
         joined = _tree(formula, x, active, _BLOCKS if datablock else 1)
@@ -81,7 +81,7 @@ def _reduce(formula: Formula, src: Any, preg: Any, datablock: bool, merge_mode: 
     return compute(source.dtype, reduced, source, mask(preg).at(source.lanes))
 
 
-@vf_op(FAMILY)
+@vf_op(FAMILY, traits=Trait.COMPUTES | Trait.SUMS_LANES, dtypes=_REDUCIBLE)
 def reduce_sum(src: Register, preg: Mask, /, *, datablock: bool = False, merge_mode: Mode = None) -> Register:
     """Lane 0 gets the sum of the active lanes, added as a binary tree.
 
@@ -90,7 +90,7 @@ def reduce_sum(src: Register, preg: Mask, /, *, datablock: bool = False, merge_m
     return _reduce(formulas.add, src, preg, datablock, merge_mode)
 
 
-@vf_op(FAMILY)
+@vf_op(FAMILY, dtypes=_REDUCIBLE)
 def reduce_max(src: Register, preg: Mask, /, *, datablock: bool = False, merge_mode: Mode = None) -> Register:
     """Lane 0 gets the greatest active lane, or the first NaN, and lane 1 its index as an integer's bits.
 
@@ -99,17 +99,17 @@ def reduce_max(src: Register, preg: Mask, /, *, datablock: bool = False, merge_m
     return _reduce(formulas.maximum, src, preg, datablock, merge_mode)
 
 
-@vf_op(FAMILY)
+@vf_op(FAMILY, dtypes=_REDUCIBLE)
 def reduce_min(src: Register, preg: Mask, /, *, datablock: bool = False, merge_mode: Mode = None) -> Register:
     """Like `reduce_max`, for the least."""
     return _reduce(formulas.minimum, src, preg, datablock, merge_mode)
 
 
-@vf_op(FAMILY)
+@vf_op(FAMILY, traits=Trait.COMPUTES | Trait.SUMS_PAIRS, dtypes=FLOATS)
 def pair_reduce_sum(src: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """Lane i of the lower half gets the sum of the active ones among lanes 2i and 2i + 1."""
     zeroing_only(mode)
-    source = register(src, "src", FLOATS)
+    source = register(src, "src")
 
     def paired(x: Value, active: Value) -> Value:
         return _padded(_tree(formulas.add, x, active, x.lanes // 2), x)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 from jumar.base.errors import InvalidOperation
-from jumar.ir.builder import Call, current
-from jumar.ir.expr import Expr, Var, as_index
+from jumar.ir.builder import Call, Turn, current
+from jumar.ir.expr import Var, as_index
 from jumar.ir.program import Assign, Statement
 from jumar.ir.values import Tile, TileField
 from jumar.ops.vf.values import TileArgument, TilePointer, UnalignRegister
@@ -19,7 +19,7 @@ class VectorFunction:
     outer_loops: int  # how many of the frontend's loops enclose the call
     pointers: dict[Tile, TilePointer] = field(default_factory=dict)
     latest_stores: dict[UnalignRegister, Call] = field(default_factory=dict)
-    counters: dict[Any, Var] = field(default_factory=dict)
+    counters: dict[Hashable, Var] = field(default_factory=dict)
 
     def pointer_to(self, tile: Tile, name: str) -> TilePointer:
         if tile not in self.pointers:
@@ -27,16 +27,20 @@ class VectorFunction:
             self.pointers[tile] = TilePointer(argument, tile.field(TileField.ADDRESS), self.body)
         return self.pointers[tile]
 
-    def counter(self, key: Any) -> Var:
+    def counter(self, key: Hashable) -> Var:
         """An integer that is zero when the function starts."""
         if key not in self.counters:
             self.counters[key] = zero_on_entry(self.body)
         return self.counters[key]
 
     @property
-    def loops(self) -> list[tuple[Any, Expr]]:
-        """Outermost first: the value of each enclosing loop's variable, and how many passes it has made."""
-        return current().notes.get("loops", [])[self.outer_loops :]
+    def loops(self) -> list[Turn]:
+        """Of the function's own loops around this point, outermost first."""
+        return current().turns[self.outer_loops :]
+
+
+class Entered(list[VectorFunction]):
+    """The vector functions so far. The last is the one being compiled."""
 
 
 def zero_on_entry(block: list[Statement]) -> Var:
@@ -53,4 +57,4 @@ def vector_function() -> VectorFunction:
             f"{builder.call.op} can only be used inside a vector function",
             hint="move it into a function decorated with @pl.vector_function, and call that from the kernel",
         )
-    return builder.notes[VectorFunction]
+    return builder.state(Entered)[-1]

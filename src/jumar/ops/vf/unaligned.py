@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from jumar.base.chip import BLOCK_BYTES, REGISTER_BYTES
 from jumar.base.dtypes import BOOL, INT64, UINT8, DataType
 from jumar.base.enums import CoreKind, PipeType, Space
 from jumar.base.errors import InvalidArgument, InvalidType
 from jumar.emit import Emitter, Pointer, Value
 from jumar.ir.builder import current
-from jumar.ir.expr import Apply, Const, Expr, Var, as_index
+from jumar.ir.expr import Apply, Const, Expr, Index, Var, as_index
 from jumar.ir.sites import Diagnostic
-from jumar.ops import checks, removed
+from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.vf.aligned import blend, load_run, store_flags
 from jumar.ops.vf.distributions import distribution
@@ -27,9 +25,7 @@ from jumar.ops.vf.operands import (
     new_register,
     option,
     register,
-    removed_keyword,
     vf_op,
-    viewed_as,
 )
 from jumar.ops.vf.plan import Kind, Point
 from jumar.ops.vf.predicates import Mask
@@ -66,7 +62,7 @@ _SQUEEZED_TWICE = _misuse(
 )
 
 
-def _carrier(value: Any) -> UnalignRegister:
+def _carrier(value: object) -> UnalignRegister:
     if not isinstance(value, UnalignRegister):
         raise InvalidType(
             f"{checks.subject('align_reg')} must be an unalign register, got {checks.describe(value)}",
@@ -90,27 +86,23 @@ def load_unalign_pre(align_reg: UnalignRegister, tile: TilePointer, /) -> None:
 
 @vf_op(FAMILY)
 def load_unalign(
-    align_reg: UnalignRegister, tile: TilePointer, stride: Any = None, /, *, post_update: bool | None = None
+    align_reg: UnalignRegister,
+    tile: TilePointer,
+    stride: Index | AddressRegister | None = None,
+    /,
+    *,
+    post_update: bool | None = None,
 ) -> Register:
     """Like `load`, in a chain that `load_unalign_pre` began."""
     current().report_if(Const(BOOL, not _carrier(align_reg).primed), _NOT_PRIMED)
-    return load(tile, stride, post_update=post_update)
+    return load(tile, stride)
 
 
 @vf_op(FAMILY)
 def load(
-    tile: TilePointer,
-    stride: Any = None,
-    /,
-    *,
-    dtype: DataType | None = None,
-    post_update: bool | None = None,
-    repeat_stride: Any = None,
-    count: Any = None,
+    tile: TilePointer, stride: Index | AddressRegister | None = None, /, *, dtype: DataType | None = None
 ) -> Register:
     """Loads a register from any address. With a `stride`, the tile's cursor then moves that many elements."""
-    for unused in (post_update, repeat_stride, count):
-        removed_keyword(unused, "vf.load/store(post_update=, repeat_stride=, count=)")
     place = pointer(tile)
     chosen, address = element_type(dtype, place.dtype), address_of(place, stride, stride is not None)
     return load_run(place, address, chosen, distribution(LoadDist.NORM, chosen), aligned=False)[0]
@@ -128,7 +120,7 @@ def _store_bytes(place: TilePointer, address: Expr, source: Register, size: Expr
     access(Kind.STORE, place, body, address, source, size)
 
 
-def _size_of(count: Any, parameter: str, source: Register) -> Expr:
+def _size_of(count: object, parameter: str, source: Register) -> Expr:
     elements = checks.integer(count, parameter)
     if isinstance(elements, Const):
         checks.constant_integer(elements, parameter, 0, source.lanes)
@@ -136,22 +128,11 @@ def _size_of(count: Any, parameter: str, source: Register) -> Expr:
 
 
 @vf_op(FAMILY)
-def store(
-    tile: TilePointer,
-    src: Register,
-    length: Any = None,
-    /,
-    *,
-    count: Any = None,
-    post_update: bool | None = None,
-    repeat_stride: Any = None,
-) -> None:
+def store(tile: TilePointer, src: Register, length: Index | None = None, /) -> None:
     """Stores the first `length` elements, by default all, at any address."""
-    for old in (count, post_update, repeat_stride):
-        removed_keyword(old, "vf.load/store(post_update=, repeat_stride=, count=)")
     place, source = pointer(tile), register(src, "src")
-    size = _size_of(next(n for n in (length, count, source.lanes) if n is not None), "count", source)
-    _store_bytes(place, step_cursor(place, size) if post_update else place.address, source, size)
+    size = _size_of(source.lanes if length is None else length, "count", source)
+    _store_bytes(place, place.address, source, size)
 
 
 @vf_op(FAMILY)
@@ -176,7 +157,7 @@ def store_unalign(
     tile: TilePointer,
     src: Register | Mask,
     align_reg: UnalignRegister,
-    stride: Any = None,
+    stride: Index | AddressRegister | None = None,
     /,
     *,
     post_update: bool = False,
@@ -191,10 +172,6 @@ def store_unalign(
         size = as_index(flags.lanes // 8)
         address = step_cursor(place, size)
         store_flags(place, address, flags, aligned=False)
-    elif stride is None:
-        removed.use_of("vf.store_unalign without a stride")
-        squeeze_store_unalign(tile, src, align_reg)
-        return
     elif isinstance(stride, AddressRegister):
         size, address = as_index(REGISTER_BYTES), place.address + stride.offset
         _store_bytes(place, address, register(src, "src"), size)
@@ -209,7 +186,12 @@ def store_unalign(
 
 @vf_op(FAMILY)
 def store_unalign_post(
-    tile: TilePointer, align_reg: UnalignRegister, stride: Any = None, /, *, post_update: bool = False
+    tile: TilePointer,
+    align_reg: UnalignRegister,
+    stride: Index | AddressRegister | None = None,
+    /,
+    *,
+    post_update: bool = False,
 ) -> None:
     """Ends a chain of `store_unalign` calls. With `post_update`, the cursor then moves `stride` elements."""
     address_of(pointer(tile), stride, post_update)
@@ -238,12 +220,10 @@ def _read_ar(e: Emitter) -> Value:
     return (e.memory(Space.UB) + AR_ADDRESS).load(INT64).max(0)
 
 
-@vf_op(FAMILY)
-def squeeze(
-    src: Register, preg: Mask, /, *, gather_mode: SqueezeMode | None = None, dtype: DataType | None = None
-) -> Register:
+@vf_op(FAMILY, dtypes=NUMBERS)
+def squeeze(src: Register, preg: Mask, /, *, gather_mode: SqueezeMode | None = None) -> Register:
     """The active lanes, moved to the front, and then zeros. Unless NO_STORE_REG, AR grows by their bytes."""
-    source = viewed_as(src, element_type(dtype, register(src, "src", NUMBERS).dtype, NUMBERS))
+    source = register(src, "src")
     result, size = new_register(source.dtype), Var(INT64)
     evaluate(_squeezed, source, mask(preg).at(source.lanes), results=[result.value, size])
     if option(gather_mode, "gather_mode", SqueezeMode.STORE_REG) is SqueezeMode.STORE_REG:

@@ -1,4 +1,4 @@
-"""The pipelined loops that only Jumar compiles."""
+"""The pipelined loops that no version of PyPTO Pro compiles."""
 
 from __future__ import annotations
 
@@ -9,15 +9,17 @@ from collections.abc import Sequence
 from jumar.base.errors import InvalidOperation
 from jumar.frontend.pipeline.survey import Stage
 from jumar.frontend.walker import Walker
-from jumar.ops.portability import reject
 from jumar.ops.resources.groups import Buffer
 
 
 def check_stages(walker: Walker, stages: Sequence[Stage]) -> None:
     for number, stage in enumerate(stages):
         if any(earlier.name == stage.name for earlier in stages[:number]):
-            what = f"a second call of the stage {stage.name} in one loop"
-            reject(InvalidOperation, what, "give each step a function of its own", stage.location)
+            raise InvalidOperation(
+                f"the stage {stage.name} is called twice in one loop",
+                hint="give each step a function of its own",
+                location=stage.location,
+            )
     _check_statements(walker, stages)
     _check_buffers(stages)
 
@@ -30,9 +32,11 @@ def _check_statements(walker: Walker, stages: Sequence[Stage]) -> None:
     beside = [inner for holder in holders if isinstance(holder, ast.With) for inner in holder.body]
     for statement in (*between, *beside):
         if not isinstance(statement, ast.If) and calls.isdisjoint(ast.walk(statement)):
-            what = "a statement between two stages, or in a stage's section"
-            hint = "move it before the first stage's section, after the last one's, or into a stage"
-            reject(InvalidOperation, what, hint, walker.location(statement))
+            raise InvalidOperation(
+                "no statement can stand between two stages, or in a stage's section",
+                hint="move it before the first stage's section, after the last one's, or into a stage",
+                location=walker.location(statement),
+            )
 
 
 def _check_buffers(stages: Sequence[Stage]) -> None:
@@ -43,6 +47,8 @@ def _check_buffers(stages: Sequence[Stage]) -> None:
     for buffer, numbers in users.items():
         if buffer.has_events and numbers != [numbers[0], numbers[0] + 1]:
             names = " and ".join(stages[number].name for number in numbers)
-            what = f"fwd_ids or bwd_ids on {buffer.name}, which is used by {names}"
-            hint = "hand it from one stage to the next, or leave the ids out"
-            reject(InvalidOperation, what, hint, buffer.location)
+            raise InvalidOperation(
+                f"{buffer.name} has fwd_ids or bwd_ids, and is used by {names}",
+                hint="hand it from one stage to the next, or leave the ids out",
+                location=buffer.location,
+            )

@@ -1,0 +1,133 @@
+"""Older spellings of the ops that a kernel itself calls."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Sequence
+
+from jumar.base.enums import MemorySpace, PipeType, SyncCoreType
+from jumar.base.errors import InvalidArgument, InvalidType, NotSupported
+from jumar.emit import Value
+from jumar.ir.expr import Index, constant_of
+from jumar.ir.values import Tensor, Tile, TileType
+from jumar.ops import checks, formulas
+from jumar.ops.older.spellings import older_form, renamed
+from jumar.ops.registry import Function
+from jumar.ops.resources.tiles import make_tile
+from jumar.ops.structure import VectorFunction
+from jumar.ops.system import barriers, signals
+from jumar.ops.system.enums import SyncAllMode
+from jumar.ops.tile import broadcasts, elementwise, reductions
+from jumar.ops.tile.constraints import FROM_16_BITS, alike
+from jumar.ops.tile.mapping import elements, issue_map
+from jumar.ops.transfer import window
+
+_WORKSPACES = {
+    SyncCoreType.AIV_ONLY: [MemorySpace.Vec],
+    SyncCoreType.AIC_ONLY: [MemorySpace.Mat],
+    SyncCoreType.MIX: [MemorySpace.Vec, MemorySpace.Mat],
+}
+
+
+def _with_dim(name: str, op: Function) -> None:
+    @renamed(name, like=op)
+    def call(out: Tile, src: Tile, other: Tile) -> None:
+        op(out, src, other, dim=int(name.startswith("col_")))
+
+
+_with_dim("row_max", elementwise.maximum)
+_with_dim("row_sum", reductions.sum)
+_with_dim("row_expand_sub", broadcasts.expand_sub)
+_with_dim("row_expand_mul", broadcasts.expand_mul)
+_with_dim("row_expand_div", broadcasts.expand_div)
+_with_dim("col_expand_sub", broadcasts.expand_sub)
+_with_dim("col_expand_mul", broadcasts.expand_mul)
+renamed("set_stride", "give the strides to pl.make_tensor")(window.set_stride)
+
+
+def sets_strides(names: Iterable[str]) -> bool:
+    """Whether a kernel with these names counts 4-bit elements as bytes, as its compiler did."""
+    return window.set_stride.__name__ in names
+
+
+@renamed("addc", "use pl.add twice", like=elementwise.add)
+def _addc(out: Tile, a: Tile, b: Tile, c: Tile) -> None:
+    alike(out=out, a=a, b=b, c=c)
+    checks.dtype(out, "out", FROM_16_BITS)
+    issue_map(_add_three, out, (elements, a), (elements, b), (elements, c))
+
+
+@formulas.arithmetic
+def _add_three(a: Value, b: Value, c: Value) -> Value:
+    return formulas.add(formulas.add(a, b), c)
+
+
+@renamed("simt.launch", "write function[threads](arguments)")
+def launch(callee: VectorFunction, *, threads: object, args: Sequence[object]) -> Function:
+    """Gives the call, for the frontend to make."""
+    if not isinstance(callee, VectorFunction) or not isinstance(args, tuple | list):
+        raise InvalidType("simt.launch takes a launchable SIMT function, and its arguments as a tuple")
+    return functools.partial(callee.on(threads), *args)
+
+
+@older_form("make_tile(size=)", "leave it out: the type gives the size", make_tile, keywords=("size",))
+def _make_tile(op: Function, tile_type: TileType, /, *, addr: int, size: int) -> Tile:
+    checks.constant_integer(size, "size", 1)
+    return op(tile_type, addr=addr)
+
+
+@older_form(
+    "mutex_lock(mode=, max_mutex_id=, mutex_ids=)",
+    "pass only pipe= and mutex_id=",
+    signals.mutex_lock,
+    signals.mutex_unlock,
+    keywords=("mode", "max_mutex_id", "mutex_ids"),
+)
+def _mutex(
+    op: Function,
+    *,
+    pipe: PipeType,
+    mutex_id: Index,
+    mode: int = 0,
+    max_mutex_id: int = 2,
+    mutex_ids: Sequence[int] | None = None,
+) -> None:
+    if constant_of(mode) != 0:
+        raise NotSupported("Jumar models only mutexes with mode=0", hint="leave mode= out")
+    op(pipe=pipe, mutex_id=mutex_id)
+
+
+@older_form(
+    "sync_all(workspaces, mode=)",
+    "pass only core_type=",
+    barriers.sync_all,
+    keywords=("mode", "workspaces"),
+    when=lambda arguments, _: bool(arguments),
+)
+def _sync_all(
+    _op: Function,
+    workspaces: Sequence[object] | None = None,
+    *,
+    core_type: SyncCoreType = SyncCoreType.MIX,
+    mode: SyncAllMode = SyncAllMode.HARD,
+) -> None:
+    used_cores: Index = 0
+    if checks.member(mode, "mode", SyncAllMode) is SyncAllMode.SOFT:
+        used_cores = _used_cores(workspaces, _WORKSPACES[checks.member(core_type, "core_type", SyncCoreType)])
+    elif workspaces is not None and workspaces not in ([], ()):
+        raise InvalidArgument("a hard sync_all takes no workspace", hint="pass only core_type=")
+    barriers.meet(core_type, used_cores)
+
+
+def _used_cores(workspaces: object, spaces: list[MemorySpace]) -> Index:
+    """A soft `sync_all` takes a zeroed tensor, a tile per kind of core and, optionally, this number."""
+    items = workspaces if isinstance(workspaces, list | tuple) else []
+    given = {item.type.target_memory for item in items if isinstance(item, Tile)}
+    if not any(isinstance(item, Tensor) for item in items) or not given.issuperset(spaces):
+        tiles = " and ".join(f"a {space.name} tile" for space in spaces)
+        raise InvalidArgument(
+            f"a soft sync_all requires a list of workspaces: a tensor and {tiles}",
+            hint="or leave out mode=, since a hard sync_all needs none",
+        )
+    counts = [checks.integer(item, "used_cores") for item in items if not isinstance(item, Tensor | Tile)]
+    return counts[-1] if counts else 0
