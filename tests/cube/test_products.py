@@ -91,7 +91,7 @@ def test_three_axes_merge_into_rows(order, layout):
             pl.store(out, result, [0, 0])
 
     x, out = integers((2, 9, 2, 6, 24), F16), np.zeros(valid, np.float32)
-    kernel(x, np.eye(valid[1], dtype=np.float16), out)
+    kernel[1](x, np.eye(valid[1], dtype=np.float16), out)
     expected = x[1, 2:, 1, :, 4:].reshape(-1, 20)[:41]
     np.testing.assert_array_equal(out, expected if layout is pl.NZ else expected.T)
 

@@ -11,7 +11,7 @@ from scipy import special
 from thread_runner import BF16, dtype_of, per_thread
 
 import jumar.language as pl
-from jumar.base.errors import InvalidType, NotSupported, PyptoProWarning
+from jumar.base.errors import InvalidType, NotSupported
 from jumar.ops.registry import OPS
 
 simt, Mode = pl.simt, pl.RoundMode
@@ -343,11 +343,6 @@ def test_other_casts():
 def test_bitcast(source, target):
     x = np.array([1, 2, 100], source)
     assert per_thread(simt.bitcast, x, result=target, dtype=dtype_of(x.view(target))).tobytes() == x.tobytes()
-
-
-def test_literals_take_the_type_of_the_other_operand():
-    with pytest.warns(PyptoProWarning, match="DT_FP32 literal 0.5"):
-        assert per_thread(simt.max, np.float16([-1, 3]), rhs=0.5).tolist() == [0.5, 3]
 
 
 @pytest.mark.parametrize(

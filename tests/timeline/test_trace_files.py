@@ -117,7 +117,7 @@ os.kill(os.getpid(), signal.SIGKILL)
 
 
 def test_a_run_that_does_not_ask_loads_none_of_this(tmp_path):
-    code = "import sys\nchain(*arrays())\nprint([name for name in sys.modules if 'jumar.timeline' in name])"
+    code = "import sys\nchain[1](*arrays())\nprint([name for name in sys.modules if 'jumar.timeline' in name])"
     result = run(tmp_path, code)
     assert (result.stdout, result.stderr) == ("[]\n", "")
 
