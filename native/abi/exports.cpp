@@ -1,5 +1,6 @@
 // The library's C functions: those of abi/instructions.h for generated code, and two for Python.
 #include "exec/launch.h"
+#include "replay/recorder.h"
 
 namespace jumar {
 namespace {
@@ -8,6 +9,7 @@ std::atomic<void (*)(Core*, const Region*)> region_observer{nullptr};
 
 void observe(Core* core, const Region* region) {
   if (const auto observer = region_observer.load(std::memory_order_relaxed)) observer(core, region);
+  if (Recorder* recorder = Recorder::active()) recorder->reached(*core, *region);
 }
 
 Place running_at(const Core* core, int64_t site) {
@@ -33,7 +35,9 @@ int64_t* jumar_run(const Plan* plan) {
 void jumar_free_outcome(const int64_t* outcome) { delete[] outcome; }
 
 int32_t jumar_issue(Core* core, const Instruction* instruction) {
-  return core->block->issue(*core, *instruction) ? 1 : 0;
+  const bool stalls = core->block->issue(*core, *instruction);
+  if (Recorder* recorder = Recorder::active()) recorder->issued(*core, *instruction);
+  return stalls ? 1 : 0;
 }
 
 uint8_t* jumar_access(Core* core, Region* region) {

@@ -1,6 +1,7 @@
 // From the head of a queue into effect. Every happens-before edge is a `send` and a `receive`.
 #include "exec/block.h"
 #include "exec/launch.h"
+#include "replay/recorder.h"
 
 namespace jumar {
 namespace {
@@ -127,6 +128,7 @@ void Block::execute(Core& core, const Pending& pending) {
   const int64_t* operands = pending.words.data() + __builtin_popcount(pending.locks);
   const int64_t cycles = std::clamp<int64_t>(pending.function(&core, operands, place.site), 1, INT32_MAX);
   core.cycles += cycles;
+  if (Recorder* recorder = Recorder::active()) recorder->ran(core, cycles);
   if (log_ != nullptr) {
     log_->nodes.back().cycles = static_cast<int32_t>(cycles);
     log_->nodes.back().amount = core.gm_bytes;

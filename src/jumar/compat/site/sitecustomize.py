@@ -22,6 +22,10 @@ if find_spec("jumar") is not None:
     from jumar.compat import hook
 
     hook.install()
+    if "JUMAR_FIXING" in os.environ:
+        from jumar.compat import drafts
+
+        drafts.install(os.environ["JUMAR_FIXING"])
     # `jumar run` began a run in this very process, before it became Python.
     if os.environ.get("JUMAR_RUN", "").startswith(f"{os.getpid()}-"):
         hook.begin_run()
