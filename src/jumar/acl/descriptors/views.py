@@ -43,7 +43,9 @@ class TensorInfo:
     @property
     def contiguous(self) -> bool:
         axes = zip(self.shape, self.strides, row_major(self.shape), strict=True)
-        return self.size <= 1 or all(size == 1 or stride == step for size, stride, step in axes)
+        return (
+            self.size <= 1 or all(n == 1 or stride == step for n, stride, step in axes) or self.format.private
+        )
 
     @property
     def reach(self) -> int:
@@ -55,10 +57,11 @@ def describe(name: str, fields: Fields) -> TensorInfo:
     """Check that the fields make sense together."""
     shape, dtype, strides, offset, format, storage = fields
     if Format(format).private:
-        # Memory holds blocks, so the strides mean nothing. Kernels declare an NZ tensor by its logical
-        # shape, and the others by the shape of their blocks.
+        # Memory holds blocks, so strides only say whether NZ matrices are transposed. Kernels declare an NZ
+        # tensor by its logical shape, and the others by the shape of their blocks.
+        turned = Format(format).is_nz and len(shape) > 1 and strides[-2:] == (1, shape[-2])
         shape = shape if Format(format).is_nz else storage or shape
-        strides = row_major(shape)
+        strides = row_major(shape)[:-2] + strides[-2:] if turned else row_major(shape)
     info = TensorInfo(name, shape, DataType(dtype), strides, offset, Format(format), storage)
     if len(strides) != len(shape):
         raise AclError(

@@ -100,12 +100,15 @@ def _check_output(entry: Entry, out: TensorInfo, result: Array) -> None:
     )
 
 
+def _rounded_up(size: int) -> int:
+    return -(-size // _WORKSPACE_GRAIN) * _WORKSPACE_GRAIN
+
+
 def _workspace(entry: Entry, tensors: Sequence[TensorInfo], results: Sequence[Array]) -> int:
     """The real library stages strided and converted tensors there, so a client must be able to supply it."""
     types = {tensor.dtype for tensor in tensors}
     converts = entry.flow is Flow.EACH and len(types) > 1 and all(r.dtype != bool for r in results)
-    staged = sum(-(-t.size * t.dtype.bits // 8) for t in tensors if converts or not t.contiguous)
-    return -(-staged // _WORKSPACE_GRAIN) * _WORKSPACE_GRAIN
+    return _rounded_up(sum(-(-t.size * t.dtype.bits // 8) for t in tensors if converts or not t.contiguous))
 
 
 def _resized(out: TensorInfo, array: Array, result: Array) -> TensorInfo:
@@ -118,11 +121,25 @@ def _resized(out: TensorInfo, array: Array, result: Array) -> TensorInfo:
     return revised
 
 
+def _plan_to_nz(tensor: TensorInfo) -> Plan:
+    target = packing.in_nz(tensor)
+    require(tensor.reach <= tensor.size or not tensor.size, f"{tensor.name} must have no gaps.")
+
+    def run(arrays: Sequence[Array], workspace: Array | None) -> list[TensorInfo]:
+        packing.store(target, arrays[0], packing.unpack(tensor, arrays[0]).copy())
+        return [target]
+
+    stored = packing.stored(target)
+    return Plan(_rounded_up(stored.size), run, [stored])
+
+
 def _plan(entry: Entry, *arguments: Any) -> Plan:
     given = {argument.name: value for argument, value in zip(entry.arguments, arguments, strict=True)}
     tensors = {a.name: _members(given[a.name]) for a in entry.arguments if a.is_tensor}
     every = [tensor for members in tensors.values() for tensor in members]
     entry.check_tensors(tensors)
+    if entry.to_nz:
+        return _plan_to_nz(*every)
 
     def inputs(array_of: Callable[[TensorInfo], Array]) -> list[Any]:
         return [_input(argument, given[argument.name], array_of) for argument in entry.inputs]
@@ -154,4 +171,5 @@ def _plan(entry: Entry, *arguments: Any) -> Plan:
         return []
 
     workspace = _workspace(entry, every, [result for _, result in predicted])
-    return Plan(workspace, run, [packing.stored(tensor) for tensor in every])
+    spared = {tensor.name for tensor in every} - {out.name for out, _ in predicted}
+    return Plan(workspace, run, [packing.stored(tensor) for tensor in every], frozenset(spared))

@@ -39,11 +39,13 @@ class Plan(NamedTuple):
     """What phase 1 decides. `run` takes an array for each tensor, in order, and the workspace.
 
     It may return new descriptions of outputs. `stored` says how to view each tensor, if not as described.
+    `spared` names the outputs that it leaves as they are.
     """
 
     workspace: int
     run: Callable[[Sequence[Array], Array | None], Sequence[TensorInfo] | None]
     stored: Sequence[TensorInfo] | None = None
+    spared: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -108,6 +110,7 @@ class Operator:
             raise AclError(f"The workspace size, {plan.workspace} bytes, overflows.")
         for operand, stored in zip(operands, plan.stored or (), strict=False):
             operand.info = stored
+            operand.writes &= stored.name not in plan.spared
         return plan.workspace, Executor(self, operands, plan).register()
 
     def launch(self, workspace: int, size: int, handle: int, stream_handle: int) -> None:

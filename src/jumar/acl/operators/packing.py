@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 from math import prod
 
@@ -10,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike
 
 from jumar.acl.abi.enums import DataType, Format
-from jumar.acl.descriptors.tensors import Dims
+from jumar.acl.descriptors.tensors import Dims, row_major
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.promotion import convert
 from jumar.acl.operators.shapes import require
@@ -43,6 +44,11 @@ def fractal_shape(shape: Dims, dtype: DataType, format: Format = Format.FRACTAL_
     named = format.name.partition("_C0_")[2]
     width = int(named) if named else max(256 // dtype.bits, 16)
     return *shape[:-2], -(-shape[-1] // width), -(-shape[-2] // FRACTAL_ROWS), FRACTAL_ROWS, width
+
+
+def in_nz(info: TensorInfo) -> TensorInfo:
+    storage = fractal_shape(info.shape, info.dtype)
+    return replace(info, strides=row_major(info.shape), format=Format.FRACTAL_NZ, storage_shape=storage)
 
 
 def _is_transposed(info: TensorInfo) -> bool:
@@ -94,8 +100,11 @@ def _values(dtype: DataType) -> Array:
 
 def load(info: TensorInfo, raw: Array) -> Array:
     """The tensor's values, from the view that `stored` asked for."""
-    if not _is_packed(info):
-        return raw
+    return unpack(info, raw) if _is_packed(info) else raw
+
+
+def unpack(info: TensorInfo, raw: Array) -> Array:
+    """The tensor's values, from its bytes."""
     if not info.size:
         return np.empty(info.shape, plain_type(info.dtype).numpy)
     elements = _arranged(info, _elements(info, raw))

@@ -8,6 +8,7 @@ from itertools import zip_longest
 import numpy as np
 from numpy.typing import DTypeLike
 
+from jumar.acl.abi.enums import Format
 from jumar.acl.abi.status import AclError
 from jumar.acl.descriptors.tensors import Dims
 from jumar.acl.descriptors.views import Array, TensorInfo
@@ -59,6 +60,15 @@ def per_axis(name: str, values: Sequence[int], count: int, least: int = 1) -> tu
     require(len(values) in (1, count), f"{name} is {list(values)}; it must have 1 or {count} values.")
     require(min(values) >= least, f"{name} is {list(values)}; its values must be at least {least}.")
     return tuple(values) * (count // len(values))
+
+
+def channels_first(tensors: Mapping[str, Sequence[TensorInfo]]) -> None:
+    """Jumar does not implement the formats NHWC, NDHWC and HWCN for it."""
+    for tensor in (tensor for members in tensors.values() for tensor in members):
+        require(
+            tensor.format not in (Format.NHWC, Format.NDHWC, Format.HWCN),
+            f"{tensor.name} has the format {tensor.format.c_name}, which Jumar does not implement here.",
+        )
 
 
 def same_formats(tensors: Mapping[str, Sequence[TensorInfo]]) -> None:

@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jumar.acl.abi.enums import DataType
-from jumar.acl.abi.table import snake_case
+from jumar.acl.abi.table import functions, parse, snake_case
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators import families, promotion, signatures
 from jumar.acl.operators.executors import Flow
@@ -42,6 +42,7 @@ class Entry:
     `outline` stands in for a costly meaning in the first phase: it takes the same arguments, refuses the
     same, and returns blanks. `check` is a further rule on the tensors, which its docstring states. An
     operator that `resizes` fills only the start of its outputs, and its second phase sets their shapes.
+    One that goes `to_nz` rewrites its only tensor in that format.
     An element-wise one that is `floating` computes integers as float32, and an `exact` one rounds scalars to
     its tensors' type first.
     """
@@ -54,6 +55,7 @@ class Entry:
     outline: Meaning | None = None
     check: Callable[[Tensors], None] | None = None
     resizes: bool = False
+    to_nz: bool = False
     floating: bool = False
     exact: bool = False
     self_ref: str | None = None
@@ -164,6 +166,17 @@ each_exact = _declarer(Flow.EACH, exact=True)
 moves = _declarer(Flow.MOVE)
 # Each float that is narrower than 32 bits arrives as float32.
 combines = _declarer(Flow.COMBINE)
+
+
+def companion(header: str, prototype: str) -> Callable[[M], M]:
+    """Declare a plain C function that comes with an operator, such as one that computes a size."""
+
+    def enter(body: M) -> M:
+        function = parse(prototype, f"aclnnop/aclnn_{header}.h", body)
+        functions[function.name] = replace(function, family=body.__module__.rpartition(".")[2])
+        return body
+
+    return enter
 
 
 def load(family: str) -> None:
