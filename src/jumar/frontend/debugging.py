@@ -8,14 +8,17 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from jumar.base.errors import PyptoProError
 from jumar.frontend.joins import Partial, PeekedNames, Pending, UnshowableError, settle
-from jumar.frontend.source import text_of
+from jumar.frontend.source import function_ast, text_of
 from jumar.frontend.walker import Frame, Listener, Moment, Walker
 from jumar.ir.builder import Probes
 from jumar.ir.program import KernelProgram
+
+if TYPE_CHECKING:
+    from jumar.probes.breakpoints import Request
 
 Program = TypeVar("Program", bound=KernelProgram)
 
@@ -25,16 +28,41 @@ def is_breakpoint(callee: Any) -> bool:
     return callee is builtins.breakpoint or (callee is set_trace and callable(callee))
 
 
-def add_breakpoint(walker: Walker, node: ast.expr | ast.stmt, requests: Sequence[Any] = ()) -> None:
+class _NeedsStepsError(PyptoProError):
+    """A step can end anywhere, so a kernel that turns out to have a breakpoint is built again."""
+
+
+def add_breakpoint(walker: Walker, node: ast.expr | ast.stmt, requests: Sequence[Request] = ()) -> None:
+    builder = walker.builder
+    if not builder.settings.probes.steps:
+        raise _NeedsStepsError("a breakpoint")
+    statement, aside = builder.notes.get(_add_stop, (None, None))
+    if not requests and getattr(statement, "value", None) is node and builder.statements[-1] is aside:
+        builder.statements.pop()  # the line would stop a step twice
+    _add_stop(walker, node, requests, is_call=not requests)
+    builder.notes[add_breakpoint] = builder.function_mode
+
+
+def _add_stop(
+    walker: Walker,
+    node: ast.expr | ast.stmt,
+    requests: Sequence[Request] = (),
+    result: Any = None,
+    **kind: bool,
+) -> None:
     from jumar.probes import breakpoints
 
-    walker.announce("breakpoint", node)
     location = walker.location(node)
     levels = [
         breakpoints.Level(frame.function, place, _visible(walker, frame))
         for frame, place in zip(walker.frame.chain, [location, *location.callers], strict=True)
     ]
-    breakpoints.add_stop(levels, requests)
+    if kind.get("returns"):
+        levels[0].names["__return__"] = result
+    with walker.builder.aside():
+        walker.announce("breakpoint", node)
+        breakpoints.add_stop(levels, requests, **kind)
+    walker.builder.notes[_add_stop] = node, walker.builder.statements[-1]
 
 
 def _visible(walker: Walker, frame: Frame) -> dict[str, Any]:
@@ -60,7 +88,9 @@ def with_probes(build: Callable[[Probes], Program], probes: Probes) -> Program:
         program = build(probes)
     except UnshowableError as error:
         return with_probes(build, replace(probes, unshown=probes.unshown | {error.message}))
-    if probes.watches or probes.first_nan:
+    except _NeedsStepsError:
+        return with_probes(build, replace(probes, steps=True))
+    if probes != Probes(first_word=probes.first_word):
         from jumar.probes import instrument
 
         instrument.instrument(program, probes)
@@ -68,19 +98,42 @@ def with_probes(build: Callable[[Probes], Program], probes: Probes) -> Program:
 
 
 def listeners(probes: Probes) -> list[Listener]:
-    return [_stop] if probes.breakpoints else []
+    wanted = {_cover: probes.coverage, _stop: probes.breakpoints or probes.steps}
+    return [listener for listener, is_wanted in wanted.items() if is_wanted]
 
 
-def _stop(walker: Walker, moment: Moment, node: ast.stmt, _result: Any) -> None:
+def _cover(walker: Walker, moment: Moment, node: ast.stmt, _result: Any) -> None:
+    from jumar.probes import coverage
+
+    if moment in (Moment.BEFORE, Moment.SKIPPING, Moment.RETURNING):
+        function = walker.frame.function
+        definition = function_ast(function)
+        node = definition if moment is Moment.RETURNING else node
+        with walker.builder.aside():
+            coverage.add_point(coverage.Point(function, definition, node, moment is Moment.SKIPPING))
+
+
+def _stop(walker: Walker, moment: Moment, node: ast.stmt, result: Any) -> None:
+    """Before each statement, at a loop's line before each further pass, and as a function returns."""
     from jumar.probes import breakpoints
 
-    if moment is not Moment.BEFORE:
-        return
-    header = getattr(node, "iter", None) or getattr(node, "test", None) or node
-    last_line = node.lineno if isinstance(node, ast.With) else header.end_lineno or node.lineno
-    requests = breakpoints.requests_at(walker.location(node).file, node.lineno, last_line)
-    if requests:
-        add_breakpoint(walker, node, requests)
+    builder, loops = walker.builder, walker.frame.loops
+    if not builder.function_mode and builder.notes.pop(add_breakpoint, None):
+        with builder.aside():  # so that a step out of a vector function finds the kernel just after it
+            breakpoints.settle()
+    steps = builder.settings.probes.steps
+    if moment is Moment.BEFORE:
+        header = getattr(node, "iter", None) or getattr(node, "test", None) or node
+        last_line = node.lineno if isinstance(node, ast.With) else header.end_lineno or node.lineno
+        if requests := breakpoints.requests_at(walker.location(node).file, node.lineno, last_line):
+            add_breakpoint(walker, node, requests)
+        elif steps and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            _add_stop(walker, node)
+    ends_pass = moment is Moment.AFTER and loops and node is getattr(loops[-1].node, "body")[-1]
+    if steps and (ends_pass or (moment is Moment.BEFORE and isinstance(node, ast.Continue))):
+        _add_stop(walker, loops[-1].node)
+    if steps and moment is Moment.RETURNING:
+        _add_stop(walker, node, result=result, returns=True, at_end=not isinstance(node, ast.Return))
 
 
 def check_for_nan(node: ast.AST, result: Any, values: Sequence[Any], keywords: Mapping[str, Any]) -> None:

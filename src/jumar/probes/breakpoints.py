@@ -10,14 +10,17 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from jumar.base.dtypes import INT64
+from jumar.base.dtypes import BOOL, INT64
 from jumar.base.enums import PipeType
 from jumar.base.locations import Location
-from jumar.emit import Emitter
+from jumar.emit import Emitter, Value
 from jumar.ir.builder import current
+from jumar.ir.expr import Const, as_index
 from jumar.ir.records import Opcode
 from jumar.ir.sites import HookCall
-from jumar.probes import session
+from jumar.ir.threads import ThreadNumber
+from jumar.probes import session, stepping
+from jumar.probes.stepping import Runner, Stepper
 from jumar.probes.views import Reader, Views, words_of
 
 
@@ -65,56 +68,85 @@ class Level:
     names: dict[str, Any]
 
 
-def add_stop(levels: Sequence[Level], requests: Sequence[Request] = ()) -> None:
-    """`levels` begins with the innermost. Without requests, it is a call of `breakpoint()`."""
+def add_stop(
+    levels: Sequence[Level],
+    requests: Sequence[Request] = (),
+    *,
+    is_call: bool = False,
+    returns: bool = False,
+    at_end: bool = False,
+) -> None:
+    """`levels` begins with the innermost. Without a request or `breakpoint()`, only steps stop here."""
     builder, views = current(), Views()
-    builder.tables.has_breakpoints = True
     for request in requests:
         who = request.core or "any core"
         request.reach(1, f"that line was compiled for a {builder.core.value} core, but never ran on {who}")
     readers = [{name: views.reader(value) for name, value in level.names.items()} for level in levels]
-    if not builder.function_mode:  # a vector function already runs in its turn
-        builder.synchronise(Opcode.SETTLE, PipeType.S)
-    stop = _Stop(levels, readers, requests, settles=not builder.function_mode)
-    builder.inline(_call, views.items, stop=stop)
+    places = [(level.function, level.location) for level in levels]
+    stop = _Stop(places, readers, requests, is_call, returns, at_end, settles=not builder.function_mode)
+    thread = ThreadNumber() if builder.function_mode == "simt" else as_index(-1)
+    with builder.when(Const(BOOL, 1) if is_call or requests else stepping.is_stepping()):
+        if stop.settles:  # a vector function already runs in its turn
+            settle()
+        builder.inline(_call, thread, views.items, stop=stop)
 
 
-def _call(e: Emitter, items: list[Any], *, stop: _Stop) -> None:
-    e.hook(stop, e.call("jumar_backlog", INT64, 0, e.core), *words_of(e, items))
+def settle() -> None:
+    current().synchronise(Opcode.SETTLE, PipeType.S)
+
+
+def _call(e: Emitter, thread: Value, items: list[Any], *, stop: _Stop) -> None:
+    e.hook(stop, e.core.address, thread, e.call("jumar_backlog", INT64, 0, e.core), *words_of(e, items))
 
 
 @dataclass(frozen=True, eq=False)
 class _Stop:
-    levels: Sequence[Level]
+    places: Sequence[tuple[FunctionType, Location]]
     readers: list[dict[str, Reader]]
     requests: Sequence[Request]
+    is_call: bool
+    returns: bool
+    at_end: bool  # of a function, which has no line of its own
     settles: bool
 
     def __call__(self, call: HookCall) -> None:
         from jumar.probes import console  # pdb is slow to import
 
-        launch, location = session.current(), self.levels[0].location
+        launch, depth, location = session.current(), len(self.places), self.places[0][1]
+        stepper: Stepper = launch.notes[Stepper]
+        address, thread, backlog = call.values[:3]
+        runner = Runner(call.core, thread)
+        is_followed = stepper.follows(runner)
+        if is_followed:
+            location = stepper.lines[depth] = stepper.lines.get(depth, location) if self.at_end else location
+        arrives = is_followed and stepper.goal and stepper.goal.is_met(depth, location.line, self.returns)
         filters = launch.notes.setdefault((location.file, location.line), console.Filters())
-        if not self._is_wanted(call.core) or filters.disabled or filters.core not in (None, call.core):
+        is_wanted = self._is_wanted(call.core) and not filters.disabled and filters.core in (None, call.core)
+        if not (arrives or is_wanted):
             return
-        backlog, *rest = call.values
-        words = iter(rest)
+        words, locations = iter(call.values[3:]), [location, *(place for _, place in self.places[1:])]
         frames = [
-            console.Frame(level.function, level.location, {name: read(words) for name, read in names.items()})
-            for level, names in zip(self.levels, self.readers, strict=True)
+            console.Frame(function, place, {name: read(words) for name, read in names.items()})
+            for (function, _), place, names in zip(self.places, locations, self.readers, strict=True)
         ]
-        heading = f"Stopped in kernel {launch.kernel}, on {call.core}."
+        remarks = ["--Return--"] if self.returns else []
+        if not arrives:
+            holds, failure = filters.judge(frames[0])
+            if not holds:
+                return
+            if stepper.goal and not is_followed:
+                return stepper.passed.add(runner)
+            remarks = [f"Stopped in kernel {launch.kernel}, on {runner}.", *failure]
         if self.settles and backlog:
-            heading += (
-                f" Earlier instructions of this core are still waiting ({backlog} of them), "
+            remarks.append(
+                f"Earlier instructions of this core are still waiting ({backlog} of them), "
                 "so their results do not show yet."
             )
-        console.interact(heading, frames, filters)
+        goal = console.current().interact([*remarks, *stepper.remarks()], frames, filters, self.returns)
+        stepper.go_on(goal, runner, address, locations)
 
     def _is_wanted(self, core: str) -> bool:
-        if not self.requests:
-            return os.environ.get("PYTHONBREAKPOINT") != "0"
         wanted = [request for request in self.requests if request.core in (None, core)]
         for request in wanted:
             request.reach(2)
-        return bool(wanted)
+        return bool(wanted) or (self.is_call and os.environ.get("PYTHONBREAKPOINT") != "0")

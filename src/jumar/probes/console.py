@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import bdb
+import math
 import pdb
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from types import FunctionType
@@ -16,9 +18,11 @@ import numpy as np
 
 from jumar.base.errors import RuntimeFailure
 from jumar.base.locations import Location
+from jumar.probes import session
+from jumar.probes.stepping import Goal
 
-# Each of these would go on inside Jumar's own Python.
-_STEPPING = ("n", "next", "s", "step", "r", "return", "unt", "until", "j", "jump", "b", "break", "tbreak")
+# These would act on Jumar's own Python.
+_REFUSED = ("j", "jump", "b", "break", "tbreak")
 
 
 class LaunchQuit(RuntimeFailure, bdb.BdbQuit):
@@ -44,19 +48,138 @@ class Filters:
     core: str | None = None
     condition: str = ""
 
-
-def interact(heading: str, frames: Sequence[Frame], filters: Filters) -> None:
-    """`frames` begins with the innermost."""
-    if filters.condition:
+    def judge(self, frame: Frame) -> tuple[bool, list[str]]:
+        """Whether the condition lets the launch stop, and what went wrong with it."""
         try:
-            if not eval(filters.condition, frames[0].outer_names | frames[0].values):
-                return
+            return bool(eval(self.condition or "True", frame.outer_names | frame.values)), []
         except Exception as error:
-            heading += f" The condition `{filters.condition}` failed: {type(error).__name__}: {error}"
-    run: Callable[[], Any] = partial(_prompt, heading, frames, filters)
-    for frame in frames:
-        run = _called_from(frame, run)
-    run()
+            return True, [f"The condition `{self.condition}` failed: {type(error).__name__}: {error}"]
+
+
+class Console:
+    """That of one launch, so that an empty line repeats the last step."""
+
+    def __init__(self) -> None:
+        self.debugger = debugger = _new_debugger()
+        debugger.nosigint = True  # Ctrl-C goes on ending the launch
+        self.filters = Filters()
+        self.goal: Goal | None = None
+        self.returning_depth = 0
+        commands = dict.fromkeys(_REFUSED, self._refuse) | {
+            **dict.fromkeys(("n", "next"), self._next),
+            **dict.fromkeys(("s", "step"), self._step),
+            **dict.fromkeys(("r", "return"), self._return),
+            **dict.fromkeys(("unt", "until"), self._until),
+            **{"disable": self._disable, "condition": self._condition, "only": self._only},
+        }
+        for name, command in commands.items():
+            setattr(debugger, f"do_{name}", command)
+        listed = [name for name in dir(debugger) if name.removeprefix("do_") not in _REFUSED]
+        debugger.get_names = listed.copy  # what `help` lists
+
+    def interact(
+        self, remarks: Sequence[str], frames: Sequence[Frame], filters: Filters, returns: bool
+    ) -> Goal | None:
+        """`frames` begins with the innermost. It gives where the user wants to step to."""
+        self.filters, self.goal, self.returning_depth = filters, None, len(frames) * returns
+        run: Callable[[], Any] = partial(self._prompt, remarks, len(frames))
+        for frame in frames:
+            run = _called_from(frame, run)
+        run()
+        if self.debugger.quitting:
+            raise LaunchQuit(
+                "the launch was ended from the debugger, and its outputs are incomplete",
+                location=frames[0].location,
+            )
+        if self.returning_depth == 1:
+            self.end_step()
+        return self.goal
+
+    def end_step(self) -> None:
+        """There is no line left to step to. pytest takes the terminal back only at a `continue`."""
+        if self.goal:
+            self.goal = None
+            with _tracer_kept():
+                self.debugger.botframe = sys._getframe()
+                self.debugger.do_continue("")
+
+    def _prompt(self, remarks: Sequence[str], depth: int) -> None:
+        self.debugger.reset()
+        self.debugger.botframe = sys._getframe(depth)
+        if remarks:
+            self.debugger.message(" ".join(remarks))
+        with _tracer_kept():
+            self.debugger.interaction(sys._getframe(1), None)
+
+    def _aim(self, line: float) -> bool:
+        """In the frame that `up` and `down` have chosen. True ends the prompt."""
+        depth = self.debugger.curindex + 1
+        if depth == self.returning_depth:
+            depth, line = depth - 1, line if line == math.inf else 0
+        self.goal = Goal(depth, line)
+        return True
+
+    def _next(self, _: str) -> bool:
+        """n(ext): go on to this core's next line in this function, or to its return."""
+        return self._aim(0)
+
+    def _step(self, _: str) -> bool:
+        """s(tep): go on to this core's next line, also in a helper, a vector function or SIMT code."""
+        self.goal = Goal()
+        return True
+
+    def _return(self, _: str) -> bool:
+        """r(eturn): go on until this function returns on this core."""
+        return self._aim(math.inf)
+
+    def _until(self, text: str) -> bool:
+        """unt(il) [LINE]: go on to a later line of this function, or to LINE or later, or to its return."""
+        line = self.debugger.curframe.f_lineno
+        if text and not (text.isdecimal() and int(text) > line):
+            self.debugger.error(f"Give the number of a line after this one, which is {line}.")
+            return False
+        return self._aim(int(text or line + 1))
+
+    def _refuse(self, _: str) -> None:
+        self.debugger.error(
+            "A kernel cannot jump, and gets breakpoints only from breakpoint() and --break. "
+            "Try `until LINE`. To print a variable that is named like a command, use `p`."
+        )
+
+    def _disable(self, _: str) -> None:
+        """disable: do not stop at this line again in this launch."""
+        self.filters.disabled = True
+        self.debugger.message("This launch will not stop at this line again.")
+
+    def _condition(self, text: str) -> None:
+        """condition [EXPRESSION]: stop at this line again only when the expression holds."""
+        self.filters.condition = text
+        self.debugger.message(f"This line will stop {f'when {text}' if text else 'without a condition'}.")
+
+    def _only(self, name: str) -> None:
+        """only [CORE]: stop at this line again only on that core, such as AIV3."""
+        if not re.fullmatch(r"(AI[CV][0-9]+)?", name.upper()):
+            self.debugger.error("Name a core, such as AIV3 or AIC0.")
+            return
+        self.filters.core = name.upper() or None
+        self.debugger.message(f"This line will stop on {self.filters.core or 'every core'}.")
+
+
+def current() -> Console:
+    launch = session.current()
+    if Console not in launch.notes:
+        launch.notes[Console] = console = Console()
+        launch.endings.callback(console.end_step)
+    return launch.notes[Console]
+
+
+@contextmanager
+def _tracer_kept() -> Iterator[None]:
+    tracer = sys.gettrace()
+    try:
+        yield
+    finally:
+        sys.settrace(tracer)
 
 
 def _called_from(frame: Frame, callee: Callable[[], Any]) -> Callable[[], Any]:
@@ -72,57 +195,7 @@ def _called_from(frame: Frame, callee: Callable[[], Any]) -> Callable[[], Any]:
     return partial(exec, code, frame.outer_names, frame.values)
 
 
-def _prompt(heading: str, frames: Sequence[Frame], filters: Filters) -> None:
-    debugger, tracer = _new_debugger(), sys.gettrace()
-    debugger.nosigint = True  # Ctrl-C goes on ending the launch
-    debugger.reset()
-    debugger.botframe = sys._getframe(len(frames))
-    _adapt_commands(debugger, filters)
-    debugger.message(heading)
-    try:
-        debugger.interaction(sys._getframe(1), None)
-    finally:
-        sys.settrace(tracer)
-    if debugger.quitting:
-        raise LaunchQuit(
-            "the launch was ended from the debugger, and its outputs are incomplete",
-            location=frames[0].location,
-        )
-
-
 def _new_debugger() -> Any:
     """pytest puts its own `set_trace` into pdb. Its debugger gives the terminal back while it prompts."""
     under_pytest = getattr(getattr(pdb.set_trace, "__self__", None), "_init_pdb", None)
     return under_pytest("kernel breakpoint") if under_pytest else pdb.Pdb()
-
-
-def _adapt_commands(debugger: Any, filters: Filters) -> None:
-    def refuse(_: str) -> None:
-        debugger.error(
-            "A kernel is native code, and stops only at breakpoint() and --break lines. Go on with `c`. "
-            "To print a variable that is named like a command, use `p`."
-        )
-
-    def disable(_: str) -> None:
-        """disable: do not stop at this line again in this launch."""
-        filters.disabled = True
-        debugger.message("This launch will not stop at this line again.")
-
-    def condition(text: str) -> None:
-        """condition [EXPRESSION]: stop at this line again only when the expression holds."""
-        filters.condition = text
-        debugger.message(f"This line will stop {f'when {text}' if text else 'without a condition'}.")
-
-    def core(name: str) -> None:
-        """only [CORE]: stop at this line again only on that core, such as AIV3."""
-        if not re.fullmatch(r"(AI[CV][0-9]+)?", name.upper()):
-            debugger.error("Name a core, such as AIV3 or AIC0.")
-            return
-        filters.core = name.upper() or None
-        debugger.message(f"This line will stop on {filters.core or 'every core'}.")
-
-    commands = dict.fromkeys(_STEPPING, refuse) | {"disable": disable, "condition": condition, "only": core}
-    for name, command in commands.items():
-        setattr(debugger, f"do_{name}", command)
-    listed = [name for name in dir(debugger) if getattr(debugger, name, None) is not refuse]
-    debugger.get_names = listed.copy  # what `help` lists

@@ -22,8 +22,10 @@ _Counters = tuple[tuple[str, Expr], ...]
 
 
 def instrument(program: KernelProgram, probes: Probes) -> None:
-    program.argument_words += session.ADDED_WORDS
-    tables = session.watched_addresses(probes), session.site_thresholds(probes)
+    program.argument_words += len(session.Word)
+    program.tables.probed[Probes] = probes
+    program.tables.has_breakpoints = True
+    tables = session.word(probes, session.Word.WATCHED), session.word(probes, session.Word.THRESHOLDS)
     for core in program.cores.values():
         for work, counters in list(_works(core.body, ())):
             chosen = tuple(_probes_for(work, program, probes))

@@ -7,9 +7,10 @@ import ctypes
 import functools
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -22,19 +23,20 @@ from jumar.ir.expr import Expr, Slot
 from jumar.ir.records import FrameSlot
 from jumar.ops.debug.arrays import Place
 
-ADDED_WORDS = 2
-
 _current: ContextVar[Session] = ContextVar("debugger_session")
 
 
-def watched_addresses(probes: Probes) -> Expr:
-    """The address of a count, which that many host addresses follow."""
-    return Slot(INT64, FrameSlot.FIRST_ARGUMENT + probes.first_word)
+class Word(IntEnum):
+    """The addresses that follow the arguments of a kernel with probes."""
+
+    WATCHED = 0  # of a count, which that many host addresses follow
+    THRESHOLDS = 1  # of a byte for each site. A probe with less urgent news than that calls no hook
+    STEPPING = 2  # of the address of the core that the debugger steps through
+    REACHED = 3  # of a byte for each point that coverage measures
 
 
-def site_thresholds(probes: Probes) -> Expr:
-    """The address of a byte for each site. A probe with less urgent news than that calls no hook."""
-    return Slot(INT64, FrameSlot.FIRST_ARGUMENT + probes.first_word + 1)
+def word(probes: Probes, which: Word) -> Expr:
+    return Slot(INT64, FrameSlot.FIRST_ARGUMENT + probes.first_word + which)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +55,14 @@ class Session:
     buffers: Sequence[tuple[int, int]]  # the address and size of each
     thresholds: ctypes.Array[ctypes.c_uint8]
     notes: dict[Any, Any] = field(default_factory=dict)  # what each kind of probe remembers
+    endings: ExitStack = field(default_factory=ExitStack)
 
     @contextmanager
     def activated(self) -> Iterator[None]:
         token = _current.set(self)
         try:
-            yield
+            with self.endings:
+                yield
         finally:
             _current.reset(token)
 

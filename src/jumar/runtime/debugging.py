@@ -1,8 +1,10 @@
-"""Hands the run's options to the debugger, which a run that does not use it never imports."""
+"""Hands the run's options to the probes, which a run that uses none never imports."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +20,13 @@ from jumar.runtime.parameters import PtrParameter, TensorParameter, dense_stride
 
 def wanted(options: Options) -> Probes | None:
     """What decides a kernel's probes, apart from its own `breakpoint()`s."""
-    if not options.debugging:
+    coverage = sys.modules.get("coverage")
+    is_measured = hasattr(coverage, "Coverage") and coverage.Coverage.current() is not None  # type: ignore[union-attr]
+    if not (is_measured or options.debugging):
         return None
-    return Probes(options.breakpoints, _names(options.watches), first_nan=options.first_nan)
+    return Probes(
+        options.breakpoints, _names(options.watches), first_nan=options.first_nan, coverage=is_measured
+    )
 
 
 def _names(elements: Sequence[str]) -> frozenset[str]:
@@ -38,27 +44,22 @@ def runner(
     arrays: Sequence[HostArray],
 ) -> Callable[[machine.Plan], Outcome]:
     """In place of `machine.run`. One thread makes the order repeat, and lets pdb have the terminal."""
-    from jumar.probes.launching import debugged
-    from jumar.probes.watches import Argument
+    from jumar.probes import coverage, launching, session, watches
 
-    arguments = [Argument(*_described(*pair)) for pair in zip(parameters, arrays, strict=True)]
+    tables = compiled.tables
+    has_stops = tables.probed[Probes].steps
+    arguments = [watches.Argument(*_described(*pair)) for pair in zip(parameters, arrays, strict=True)]
 
     def run(plan: machine.Plan) -> Outcome:
-        buffers = [(buffer.address, buffer.size) for buffer in plan.buffers]
-        with debugged(
-            compiled.name,
-            compiled.tables,
-            buffers,
-            arguments,
-            breaks=options.breakpoints,
-            elements=options.watches,
-            first_nan=options.first_nan,
-        ) as words:
-            added = words if options.watches or options.first_nan else []
-            timeout = None if compiled.tables.has_breakpoints else plan.timeout
-            return machine.run(
-                replace(plan, arguments=[*plan.arguments, *added], threads=1, timeout=timeout, progress=None)
-            )
+        with ExitStack() as stack:
+            words = {session.Word.REACHED: stack.enter_context(coverage.measured(tables))}
+            if options.debugging or has_stops:
+                buffers = [(buffer.address, buffer.size) for buffer in plan.buffers]
+                debugged = launching.debugged(compiled.name, tables, buffers, arguments, options)
+                words |= stack.enter_context(debugged)
+                plan = replace(plan, threads=1, timeout=None if has_stops else plan.timeout, progress=None)
+            added = [words.get(word, 0) for word in session.Word]
+            return machine.run(replace(plan, arguments=[*plan.arguments, *added]))
 
     return run
 
