@@ -64,7 +64,7 @@ def test_tiles_and_tensors_hold_what_program_order_gives(stops, schedule):
 
 
 def test_a_helper_shows_its_own_line_and_its_callers(typed):
-    output = typed("where", "p factor, step", "up", "p row", "longlist", "next", "disable", "c")
+    output = typed("where", "p factor, step", "up", "p row", "longlist", "jump 3", "disable", "c")
     run_doubled(line_of(double, "pl.muls") + ":aiv2", blocks=3)
     text = output()
     assert text.count("Stopped in kernel doubled, on AIV2.") == 1
@@ -73,15 +73,15 @@ def test_a_helper_shows_its_own_line_and_its_callers(typed):
         and ")doubled()\n-> double(tile, row // 4)" in text
     )
     assert "(2.0, 2)" in text and "(Pdb) 8\n" in text and "def doubled(" in text
-    assert "stops only at breakpoint()" in text and "jumar/" not in text.replace(__file__, "")
+    assert "cannot jump" in text and "jumar/" not in text.replace(__file__, "")
 
 
 def test_help_lists_the_commands_that_work_in_a_kernel(typed):
     output = typed("help", "help only", "disable", "c")
     run_doubled(line_of(doubled, "pl.load"), rows=4, blocks=1)
     text = output()
-    assert {"only", "condition", "where"} <= set(text.partition("only [CORE]")[0].split())
-    assert "only on that core" in text and not {"step", "tbreak"} & set(text.split())
+    assert {"only", "condition", "where", "step"} <= set(text.partition("only [CORE]")[0].split())
+    assert "only on that core" in text and not {"jump", "tbreak"} & set(text.split())
 
 
 @pytest.mark.parametrize(

@@ -3,21 +3,12 @@
 from __future__ import annotations
 
 import struct
-from dataclasses import dataclass
 
 from jumar.base.dtypes import INT64, DataType
 from jumar.emit import Pointer, Value
 from jumar.emit.emitter import WORD
-from jumar.ir.expr import Array, Expr, Var
+from jumar.ir.expr import Array, Var
 from jumar.ir.records import FrameSlot
-
-
-@dataclass(eq=False)
-class AddressOf(Expr):
-    """The host address of a variable's slot; with no variable, of the frame."""
-
-    variable: Var | None = None
-    dtype: DataType = INT64
 
 
 class Frame:

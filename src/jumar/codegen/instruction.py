@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from jumar.base.dtypes import BOOL
 from jumar.base.errors import NotSupported
-from jumar.codegen.frame import AddressOf, Frame
+from jumar.codegen.frame import Frame
 from jumar.codegen.operands import Binder, leaves_of, static_part
 from jumar.codegen.statements import as_results, constant, run_body
 from jumar.codegen.subprogram import SubprogramWriter
@@ -19,7 +19,7 @@ from jumar.emit.operands import ThreadCode
 from jumar.emit.value import llvm_type
 from jumar.ir import rates
 from jumar.ir.builder import memory_operands
-from jumar.ir.expr import Const, Element, Expr, Mode
+from jumar.ir.expr import AddressOf, Const, Element, Expr, Mode
 from jumar.ir.program import Inline, Subprogram
 from jumar.ir.sites import Tables
 from jumar.ir.values import Tile

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from jumar.base.dtypes import INT32
-from jumar.codegen.frame import AddressOf, Frame
+from jumar.codegen.frame import Frame
 from jumar.codegen.instruction import InstructionFunctions
 from jumar.codegen.state_machine import StateMachineWriter
 from jumar.emit import Emitter, Module, Number, Pointer, Value
 from jumar.emit.emitter import WORD
-from jumar.ir.expr import Array, Expr, Mode, Slot, as_index
+from jumar.ir.expr import AddressOf, Array, Expr, Mode, Slot, as_index
 from jumar.ir.program import CoreProgram, Issue, KernelProgram
 from jumar.ir.records import Pause, UnitFlag
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from jumar.codegen.frame import AddressOf, Frame
+from jumar.codegen.frame import Frame
 from jumar.codegen.statements import StatementWriter
 from jumar.emit import Emitter, Pointer, Value, Variable
 from jumar.emit.emitter import WORD
-from jumar.ir.expr import Apply, Array, Const, Element, Expr, Slot, Var, as_index
+from jumar.ir.expr import AddressOf, Apply, Array, Const, Element, Expr, Slot, Var, as_index
 from jumar.ir.program import Assign, Inline, Loop, Subprogram, walk
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 
 from jumar.base.dtypes import BOOL, INT64
-from jumar.codegen.frame import AddressOf, Frame
+from jumar.codegen.frame import Frame
 from jumar.codegen.state_machine import StateMachineWriter
 from jumar.codegen.subprogram import SubprogramWriter
 from jumar.emit import Emitter, Pointer, Value
 from jumar.emit.emitter import WORD
 from jumar.emit.operands import ThreadCode
-from jumar.ir.expr import Array, Element, Expr, Mode, Slot, Var, as_index
+from jumar.ir.expr import AddressOf, Array, Element, Expr, Mode, Slot, Var, as_index
 from jumar.ir.program import Loop, walk
 from jumar.ir.threads import WARP, Meet, SharedAddress, SharedSlot, Stop, ThreadNumber, ThreadSlot
 

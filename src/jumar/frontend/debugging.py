@@ -53,10 +53,10 @@ def _add_stop(
     from jumar.probes import breakpoints
 
     location = walker.location(node)
-    levels = [
-        breakpoints.Level(frame.function, place, _visible(walker, frame))
-        for frame, place in zip(walker.frame.chain, [location, *location.callers], strict=True)
-    ]
+    levels, is_scalar = [], walker.builder.settings.mode != "simt"
+    for frame, place in zip(walker.frame.chain[::-1], [*location.callers[::-1], location], strict=True):
+        is_scalar = is_scalar and frame.mode not in ("simd", "simt")
+        levels.insert(0, breakpoints.Level(frame.function, place, _visible(walker, frame), is_scalar))
     if kind.get("returns"):
         levels[0].names["__return__"] = result
     with walker.builder.aside():
@@ -122,6 +122,9 @@ def _stop(walker: Walker, moment: Moment, node: ast.stmt, result: Any) -> None:
         with builder.aside():  # so that a step out of a vector function finds the kernel just after it
             breakpoints.settle()
     steps = builder.settings.probes.steps
+    if steps and moment is Moment.ENTERING and not (walker.frame.caller or builder.function_mode):
+        with builder.aside():
+            breakpoints.frames().add_start()
     if moment is Moment.BEFORE:
         header = getattr(node, "iter", None) or getattr(node, "test", None) or node
         last_line = node.lineno if isinstance(node, ast.With) else header.end_lineno or node.lineno
@@ -129,7 +132,7 @@ def _stop(walker: Walker, moment: Moment, node: ast.stmt, result: Any) -> None:
             add_breakpoint(walker, node, requests)
         elif steps and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
             _add_stop(walker, node)
-    ends_pass = moment is Moment.AFTER and loops and node is getattr(loops[-1].node, "body")[-1]
+    ends_pass = moment is Moment.AFTER and loops and node is loops[-1].node.body[-1]
     if steps and (ends_pass or (moment is Moment.BEFORE and isinstance(node, ast.Continue))):
         _add_stop(walker, loops[-1].node)
     if steps and moment is Moment.RETURNING:

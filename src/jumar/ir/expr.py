@@ -126,6 +126,14 @@ class Slot(Expr):
     index: Index
 
 
+@dataclass(eq=False)
+class AddressOf(Expr):
+    """The host address of a scalar program's variable or array; with neither, of its frame."""
+
+    variable: Var | Array | None = None
+    dtype: DataType = INT64
+
+
 @dataclass(frozen=True)
 class Mode:
     """A per-core INT64 register that the scalar program sets and instructions copy when they are issued."""

@@ -20,6 +20,7 @@ from jumar.ir.records import Opcode
 from jumar.ir.sites import HookCall
 from jumar.ir.threads import ThreadNumber
 from jumar.probes import session, stepping
+from jumar.probes.frames import Frames, View
 from jumar.probes.stepping import Runner, Stepper
 from jumar.probes.views import Reader, Views, words_of
 
@@ -66,6 +67,7 @@ class Level:
     function: FunctionType
     location: Location
     names: dict[str, Any]
+    is_scalar: bool  # whether it is part of the scalar program
 
 
 def add_stop(
@@ -81,7 +83,12 @@ def add_stop(
     for request in requests:
         who = request.core or "any core"
         request.reach(1, f"that line was compiled for a {builder.core.value} core, but never ran on {who}")
-    readers = [{name: views.reader(value) for name, value in level.names.items()} for level in levels]
+    # A vector function's breakpoint can come when the scalar program has moved on. A step holds that back.
+    is_paused = not (builder.function_mode and (is_call or requests))
+    readers = []
+    for level in levels:
+        reader = frames().view if level.is_scalar and is_paused else views.reader
+        readers.append({name: reader(value) for name, value in level.names.items()})
     places = [(level.function, level.location) for level in levels]
     stop = _Stop(places, readers, requests, is_call, returns, at_end, settles=not builder.function_mode)
     thread = ThreadNumber() if builder.function_mode == "simt" else as_index(-1)
@@ -89,6 +96,10 @@ def add_stop(
         if stop.settles:  # a vector function already runs in its turn
             settle()
         builder.inline(_call, thread, views.items, stop=stop)
+
+
+def frames() -> Frames:
+    return current().notes.setdefault(Frames, Frames())
 
 
 def settle() -> None:
@@ -102,7 +113,7 @@ def _call(e: Emitter, thread: Value, items: list[Any], *, stop: _Stop) -> None:
 @dataclass(frozen=True, eq=False)
 class _Stop:
     places: Sequence[tuple[FunctionType, Location]]
-    readers: list[dict[str, Reader]]
+    readers: list[dict[str, Reader | View]]
     requests: Sequence[Request]
     is_call: bool
     returns: bool
@@ -120,18 +131,22 @@ class _Stop:
         if is_followed:
             location = stepper.lines[depth] = stepper.lines.get(depth, location) if self.at_end else location
         arrives = is_followed and stepper.goal and stepper.goal.is_met(depth, location.line, self.returns)
-        filters = launch.notes.setdefault((location.file, location.line), console.Filters())
+        filters = launch.notes.setdefault((location.file, location.line), console.Filters(location.line))
         is_wanted = self._is_wanted(call.core) and not filters.disabled and filters.core in (None, call.core)
         if not (arrives or is_wanted):
             return
         words, locations = iter(call.values[3:]), [location, *(place for _, place in self.places[1:])]
-        frames = [
-            console.Frame(function, place, {name: read(words) for name, read in names.items()})
+
+        def read(reader: Reader | View) -> Any:
+            return reader.read(call.core) if isinstance(reader, View) else reader(words)
+
+        shown = [
+            console.Frame(function, place, {name: read(each) for name, each in names.items()})
             for (function, _), place, names in zip(self.places, locations, self.readers, strict=True)
         ]
         remarks = ["--Return--"] if self.returns else []
         if not arrives:
-            holds, failure = filters.judge(frames[0])
+            holds, failure = filters.judge(shown[0])
             if not holds:
                 return
             if stepper.goal and not is_followed:
@@ -142,7 +157,9 @@ class _Stop:
                 f"Earlier instructions of this core are still waiting ({backlog} of them), "
                 "so their results do not show yet."
             )
-        goal = console.current().interact([*remarks, *stepper.remarks()], frames, filters, self.returns)
+        goal = console.current().interact(
+            [*remarks, *stepper.remarks()], shown, filters if is_wanted else None, self.returns
+        )
         stepper.go_on(goal, runner, address, locations)
 
     def _is_wanted(self, core: str) -> bool:

@@ -44,6 +44,7 @@ class Frame:
 class Filters:
     """When the launch stops at one line again."""
 
+    line: int
     disabled: bool = False
     core: str | None = None
     condition: str = ""
@@ -62,7 +63,7 @@ class Console:
     def __init__(self) -> None:
         self.debugger = debugger = _new_debugger()
         debugger.nosigint = True  # Ctrl-C goes on ending the launch
-        self.filters = Filters()
+        self.filters = Filters(0)  # those of the latest breakpoint
         self.goal: Goal | None = None
         self.returning_depth = 0
         commands = dict.fromkeys(_REFUSED, self._refuse) | {
@@ -78,10 +79,10 @@ class Console:
         debugger.get_names = listed.copy  # what `help` lists
 
     def interact(
-        self, remarks: Sequence[str], frames: Sequence[Frame], filters: Filters, returns: bool
+        self, remarks: Sequence[str], frames: Sequence[Frame], filters: Filters | None, returns: bool
     ) -> Goal | None:
         """`frames` begins with the innermost. It gives where the user wants to step to."""
-        self.filters, self.goal, self.returning_depth = filters, None, len(frames) * returns
+        self.filters, self.goal, self.returning_depth = filters or self.filters, None, len(frames) * returns
         run: Callable[[], Any] = partial(self._prompt, remarks, len(frames))
         for frame in frames:
             run = _called_from(frame, run)
@@ -147,22 +148,23 @@ class Console:
         )
 
     def _disable(self, _: str) -> None:
-        """disable: do not stop at this line again in this launch."""
+        """disable: do not stop at this breakpoint again in this launch."""
         self.filters.disabled = True
-        self.debugger.message("This launch will not stop at this line again.")
+        self.debugger.message(f"This launch will not stop at line {self.filters.line} again.")
 
     def _condition(self, text: str) -> None:
-        """condition [EXPRESSION]: stop at this line again only when the expression holds."""
+        """condition [EXPRESSION]: stop at this breakpoint again only when the expression holds."""
         self.filters.condition = text
-        self.debugger.message(f"This line will stop {f'when {text}' if text else 'without a condition'}.")
+        when = f"when {text}" if text else "every time"
+        self.debugger.message(f"Line {self.filters.line} will stop {when}.")
 
     def _only(self, name: str) -> None:
-        """only [CORE]: stop at this line again only on that core, such as AIV3."""
+        """only [CORE]: stop at this breakpoint again only on that core, such as AIV3."""
         if not re.fullmatch(r"(AI[CV][0-9]+)?", name.upper()):
             self.debugger.error("Name a core, such as AIV3 or AIC0.")
             return
         self.filters.core = name.upper() or None
-        self.debugger.message(f"This line will stop on {self.filters.core or 'every core'}.")
+        self.debugger.message(f"Line {self.filters.line} will stop on {self.filters.core or 'every core'}.")
 
 
 def current() -> Console:
