@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import jumar
-from jumar.runtime import debugging
+from jumar import findings
+from jumar.runtime import tracing
 
 FLOW = '''
 def clipped(value, most):
@@ -143,23 +144,19 @@ def test_a_launch_that_traps_counts_as_far_as_it_came(tmp_path):
     (path := tmp_path / "ends.py").write_text(text + "        pl.trap()\n        out[0] = 1\n")
 
     def run(names):
-        with jumar.collect(), pytest.raises(RuntimeError):
+        with findings.capture(), pytest.raises(RuntimeError):
             names["ends"][1](np.zeros(4, np.int32))
 
     assert measure(path, run)["missing_lines"] == [6]
 
 
-def test_a_kernel_has_probes_only_while_it_is_measured(tmp_path):
+def test_measuring_changes_no_estimate(tmp_path, monkeypatch):
     (path := tmp_path / "kinds.py").write_text(KINDS)
-    kept = {}
-    measure(path, lambda names: (kept.update(names), names["launch"](0)))
-    if debugging.wanted(jumar.base.options.current()):
-        pytest.skip("these tests are being measured themselves")
-    kept["launch"](0)
-    assert [bool(each.tables.probed) for each in kept["kernel"]._compiled_by_signature.values()] == [
-        True,
-        False,
-    ]
+    estimates = []
+    monkeypatch.setattr(tracing, "watchers", [estimates.append])
+    runpy.run_path(str(path))["launch"](0)
+    measure(path, lambda names: names["launch"](0))
+    assert estimates[0] == estimates[1]
 
 
 def test_pytest_cov_with_two_workers(tmp_path):

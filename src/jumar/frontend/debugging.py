@@ -7,7 +7,7 @@ import builtins
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from jumar.base.errors import PyptoProError
@@ -15,7 +15,7 @@ from jumar.frontend.joins import Partial, PeekedNames, Pending, UnshowableError,
 from jumar.frontend.source import function_ast, text_of
 from jumar.frontend.walker import Frame, Listener, Moment, Walker
 from jumar.ir.builder import Probes
-from jumar.ir.program import KernelProgram
+from jumar.ir.program import KernelProgram, Statement
 
 if TYPE_CHECKING:
     from jumar.probes.breakpoints import Request
@@ -28,19 +28,22 @@ def is_breakpoint(callee: Any) -> bool:
     return callee is builtins.breakpoint or (callee is set_trace and callable(callee))
 
 
-class _NeedsStepsError(PyptoProError):
-    """A step can end anywhere, so a kernel that turns out to have a breakpoint is built again."""
+@dataclass
+class _Stops:
+    latest: tuple[ast.AST, Statement] | None = None
+    breaks_in_function: bool = False  # in the vector function that is being compiled
 
 
 def add_breakpoint(walker: Walker, node: ast.expr | ast.stmt, requests: Sequence[Request] = ()) -> None:
     builder = walker.builder
     if not builder.settings.probes.steps:
-        raise _NeedsStepsError("a breakpoint")
-    statement, aside = builder.notes.get(_add_stop, (None, None))
+        builder.tables.probed[_Stops] = True
+        return
+    statement, aside = builder.state(_Stops).latest or (None, None)
     if not requests and getattr(statement, "value", None) is node and builder.statements[-1] is aside:
         builder.statements.pop()  # the line would stop a step twice
     _add_stop(walker, node, requests, is_call=not requests)
-    builder.notes[add_breakpoint] = builder.function_mode
+    builder.state(_Stops).breaks_in_function |= bool(builder.function_mode)
 
 
 def _add_stop(
@@ -53,7 +56,8 @@ def _add_stop(
     from jumar.probes import breakpoints
 
     location = walker.location(node)
-    levels, is_scalar = [], walker.builder.settings.mode != "simt"
+    levels: list[breakpoints.Level] = []
+    is_scalar = walker.builder.settings.mode != "simt"
     for frame, place in zip(walker.frame.chain[::-1], [*location.callers[::-1], location], strict=True):
         is_scalar = is_scalar and frame.mode not in ("simd", "simt")
         levels.insert(0, breakpoints.Level(frame.function, place, _visible(walker, frame), is_scalar))
@@ -62,7 +66,7 @@ def _add_stop(
     with walker.builder.aside():
         walker.announce("breakpoint", node)
         breakpoints.add_stop(levels, requests, **kind)
-    walker.builder.notes[_add_stop] = node, walker.builder.statements[-1]
+    walker.builder.state(_Stops).latest = node, walker.builder.statements[-1]
 
 
 def _visible(walker: Walker, frame: Frame) -> dict[str, Any]:
@@ -88,7 +92,7 @@ def with_probes(build: Callable[[Probes], Program], probes: Probes) -> Program:
         program = build(probes)
     except UnshowableError as error:
         return with_probes(build, replace(probes, unshown=probes.unshown | {error.message}))
-    except _NeedsStepsError:
+    if _Stops in program.tables.probed:  # it has a breakpoint, and a step from there can end anywhere
         return with_probes(build, replace(probes, steps=True))
     if probes != Probes(first_word=probes.first_word):
         from jumar.probes import instrument
@@ -118,13 +122,14 @@ def _stop(walker: Walker, moment: Moment, node: ast.stmt, result: Any) -> None:
     from jumar.probes import breakpoints
 
     builder, loops = walker.builder, walker.frame.loops
-    if not builder.function_mode and builder.notes.pop(add_breakpoint, None):
+    if not builder.function_mode and builder.state(_Stops).breaks_in_function:
+        builder.state(_Stops).breaks_in_function = False
         with builder.aside():  # so that a step out of a vector function finds the kernel just after it
             breakpoints.settle()
     steps = builder.settings.probes.steps
     if steps and moment is Moment.ENTERING and not (walker.frame.caller or builder.function_mode):
         with builder.aside():
-            breakpoints.frames().add_start()
+            breakpoints.add_start()
     if moment is Moment.BEFORE:
         header = getattr(node, "iter", None) or getattr(node, "test", None) or node
         last_line = node.lineno if isinstance(node, ast.With) else header.end_lineno or node.lineno

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any
@@ -14,6 +14,7 @@ from jumar.base.errors import InvalidOperation, InvalidType, PyptoProError
 from jumar.base.locations import Location
 from jumar.frontend import assignments, calls, control, debugging, expressions, members
 from jumar.frontend.failures import located
+from jumar.frontend.joins import UnshowableError
 from jumar.frontend.names import Dependencies, reachable_names
 from jumar.frontend.pipeline.plan import make_plans
 from jumar.frontend.pipeline.schedule import Schedule
@@ -70,10 +71,14 @@ class _Compilation:
         except InvalidOperation:
             # An op outside the sections is fine if constants rule out every section of the other kind.
             for kind in CoreKind if len(expected) > 1 else ():
-                with suppress(PyptoProError):
+                try:
                     program, found = self._for_cores({kind}, pipeline)
-                    if found == {kind}:
-                        return program
+                except UnshowableError:
+                    raise
+                except PyptoProError:
+                    continue
+                if found == {kind}:
+                    return program
             raise
         return program if found == expected else self._for_cores(found, pipeline)[0]
 

@@ -56,7 +56,7 @@ class Pipeline(Protocol):
 
 @dataclass
 class LoopContext:
-    node: ast.stmt
+    node: ast.For | ast.While
     header: LoopHeader
     exits: list[Edge] = field(default_factory=list)
 

@@ -87,7 +87,7 @@ def add_stop(
     is_paused = not (builder.function_mode and (is_call or requests))
     readers = []
     for level in levels:
-        reader = frames().view if level.is_scalar and is_paused else views.reader
+        reader = builder.state(Frames).view if level.is_scalar and is_paused else views.reader
         readers.append({name: reader(value) for name, value in level.names.items()})
     places = [(level.function, level.location) for level in levels]
     stop = _Stop(places, readers, requests, is_call, returns, at_end, settles=not builder.function_mode)
@@ -98,8 +98,8 @@ def add_stop(
         builder.inline(_call, thread, views.items, stop=stop)
 
 
-def frames() -> Frames:
-    return current().notes.setdefault(Frames, Frames())
+def add_start() -> None:
+    current().state(Frames).add_start()
 
 
 def settle() -> None:
