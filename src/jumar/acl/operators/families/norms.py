@@ -1,0 +1,283 @@
+"""Normalisation of layers, groups and batches."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from jumar.acl.descriptors.views import Array
+from jumar.acl.operators.families.activations import swish
+from jumar.acl.operators.families.reductions import average, total
+from jumar.acl.operators.shapes import channels_first, require, require_shape
+from jumar.acl.operators.table import combines
+
+Axes = tuple[int, ...]
+Triple = tuple[Array, Array, Array]
+
+
+def _trailing(x: Array, shape: tuple[int, ...] | list[int], name: str) -> Axes:
+    """The last axes of x, which must have this shape."""
+    fits = 0 < len(shape) <= x.ndim and x.shape[x.ndim - len(shape) :] == tuple(shape)
+    require(fits, f"{name} is {list(shape)}, which is not the end of the shape {list(x.shape)}.")
+    return tuple(range(x.ndim - len(shape), x.ndim))
+
+
+def _leading(x: Array, axes: Axes) -> Axes:
+    return tuple(axis for axis in range(x.ndim) if axis not in axes)
+
+
+def _affine(x: Array, weight: Array | None, bias: Array | None) -> Array:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+def _standardised(x: Array, axes: Axes, eps: float) -> Triple:
+    """x with a mean of 0 and a variance of 1, its mean, and the reciprocal of its deviation."""
+    mean = average(x, axes, True)
+    rstd = 1 / np.sqrt(average((x - mean) ** 2, axes, True) + eps)
+    return (x - mean) * rstd, mean, rstd
+
+
+@combines("RmsNorm", "x: floats, gamma: floats, epsilon: double, const yOut: =x, const rstdOut: f32 @flat")
+def rms_norm(x: Array, gamma: Array, eps: float) -> tuple[Array, Array]:
+    rstd = 1 / np.sqrt(average(x * x, _trailing(x, gamma.shape, "The shape of gamma"), True) + eps)
+    return x * rstd * gamma, rstd
+
+
+combines(
+    "GemmaRmsNorm",
+    "x: floats, gamma: =x, epsilon: double, const yOut: =x, const rstdOut: f32",
+    lambda x, gamma, eps: rms_norm(x, 1 + gamma, eps),
+)
+
+
+@combines(
+    "AddRmsNorm",
+    "x1: floats, x2: =x1 @x1, gamma: =x1, epsilon: double, yOut: =x1, rstdOut?: f32 @flat, xOut?: =x1",
+)
+def add_rms_norm(first: Array, second: Array, gamma: Array, eps: float) -> Triple:
+    return *rms_norm(first + second, gamma, eps), first + second
+
+
+@combines(
+    "InplaceAddRmsNorm",
+    "x1Ref: floats, x2Ref: =x1Ref @x1Ref, gamma: floats, epsilon: double, const rstdOut: f32",
+)
+def add_rms_norm_in_place(first: Array, second: Array, gamma: Array, eps: float) -> Triple:
+    y, rstd, x = add_rms_norm(first, second, gamma, eps)
+    return y, x, rstd
+
+
+@combines(
+    "AddRmsNormCast",
+    "x1: f16 bf16, x2: =x1 @x1, gamma: =x1, epsilon: double, const y1Out: f32, const y2Out: =x1, "
+    "const rstdOut: f32, const xOut: =x1",
+)
+def add_rms_norm_twice(first: Array, second: Array, gamma: Array, eps: float) -> tuple[Array, ...]:
+    y, rstd, x = add_rms_norm(first, second, gamma, eps)
+    return y, y, rstd, x
+
+
+@combines(
+    "RmsNormGrad",
+    "dy: floats @2-8, x: floats @dy, rstd: f32, gamma: floats @0-7, const dxOut: floats, "
+    "const dgammaOut: f32",
+)
+def rms_norm_backward(grad: Array, x: Array, rstd: Array, gamma: Array) -> tuple[Array, Array]:
+    axes = _trailing(x, gamma.shape, "The shape of gamma")
+    rstd = rstd.reshape(x.shape[: axes[0]] + (1,) * len(axes))
+    unit, scaled = x * rstd, grad * gamma
+    return rstd * (scaled - unit * average(scaled * unit, axes, True)), total(grad * unit, _leading(x, axes))
+
+
+@combines(
+    "LayerNorm",
+    "input: floats, normalizedShape: IntArray, weightOptional?: floats, biasOptional?: floats, "
+    "eps: double, out: =input, meanOutOptional?: floats @flat, rstdOutOptional?: floats @flat",
+)
+@combines(
+    "LayerNormWithImplMode",
+    "input: floats, normalizedShape: IntArray, weightOptional?: floats, biasOptional?: floats, "
+    "eps: double, out: =input, meanOutOptional?: floats @flat, rstdOutOptional?: floats @flat, "
+    "implMode: int32_t",
+    header="layer_norm",
+)
+def layer_norm(
+    x: Array, shape: list[int], weight: Array | None, bias: Array | None, eps: float, mode: int = 0
+) -> Triple:
+    require_shape("The weight", weight, shape)
+    require_shape("The bias", bias, shape)
+    unit, mean, rstd = _standardised(x, _trailing(x, shape, "normalizedShape"), eps)
+    return _affine(unit, weight, bias), mean, rstd
+
+
+@combines(
+    "AddLayerNorm",
+    "x1: floats, x2: floats @x1, gamma: floats, beta: floats, biasOptional?: floats, epsilon: double, "
+    "additionalOutput: bool, const yOut: floats, const meanOut: f32, const rstdOut: f32, "
+    "const xOut: floats",
+)
+def add_layer_norm(
+    first: Array, second: Array, gamma: Array, beta: Array, bias: Array | None, eps: float, gives_sum: bool
+) -> tuple[Array | None, ...]:
+    x = _affine(first + second, None, bias)
+    return *layer_norm(x, list(gamma.shape), gamma, beta, eps), x if gives_sum else None
+
+
+@combines(
+    "DeepNorm",
+    "x: floats @2-8, gx: =x @x, beta: =x @0-7, gamma: =x @0-7, alpha: double, epsilon: double, "
+    "const meanOut: f32, const rstdOut: f32, const yOut: =x",
+)
+def deep_norm(x: Array, other: Array, beta: Array, gamma: Array, alpha: float, eps: float) -> Triple:
+    y, mean, rstd = layer_norm(alpha * x + other, list(gamma.shape), gamma, beta, eps)
+    return mean, rstd, y
+
+
+def _standardised_backward(grad: Array, unit: Array, rstd: Array, axes: Axes) -> Array:
+    return rstd * (grad - average(grad, axes, True) - unit * average(grad * unit, axes, True))
+
+
+def wanted(mask: list[bool], *results: Array) -> tuple[Array | None, ...]:
+    require(len(mask) == len(results), f"outputMask has {len(mask)} values; it must have {len(results)}.")
+    return tuple(result if chosen else None for chosen, result in zip(mask, results, strict=True))
+
+
+@combines(
+    "LayerNormBackward",
+    "in gradOut: floats, input: =gradOut @gradOut, normalizedShape: IntArray, mean: floats, rstd: =mean, "
+    "weightOptional?: floats, biasOptional?: floats, outputMask: BoolArray, gradInputOut?: =input, "
+    "gradWeightOut?: floats, gradBiasOut?: floats",
+)
+def layer_norm_backward(
+    grad: Array,
+    x: Array,
+    shape: list[int],
+    mean: Array,
+    rstd: Array,
+    weight: Array | None,
+    bias: Array | None,
+    mask: list[bool],
+) -> tuple[Array | None, ...]:
+    axes = _trailing(x, shape, "normalizedShape")
+    mean, rstd = (moment.reshape(x.shape[: axes[0]] + (1,) * len(axes)) for moment in (mean, rstd))
+    unit, rows = (x - mean) * rstd, _leading(x, axes)
+    of_input = _standardised_backward(_affine(grad, weight, None), unit, rstd, axes)
+    return wanted(mask, of_input, total(grad * unit, rows), total(grad, rows))
+
+
+def _by_channel(x: Array, *vectors: Array | None) -> list[Array | None]:
+    for vector in vectors:
+        require_shape("A tensor of one value per channel", vector, x.shape[1:2])
+    return [None if vector is None else vector.reshape(-1, *[1] * (x.ndim - 2)) for vector in vectors]
+
+
+def _group_norm(x: Array, gamma: Array | None, beta: Array | None, groups: int, eps: float) -> Triple:
+    require(groups > 0 and x.shape[1] % groups == 0, f"{x.shape[1]} channels do not make {groups} groups.")
+    grouped = x.reshape(len(x), groups, x.shape[1] // groups, *x.shape[2:])
+    unit, mean, rstd = _standardised(grouped, tuple(range(2, grouped.ndim)), eps)
+    y = _affine(unit.reshape(x.shape), *_by_channel(x, gamma, beta))
+    return y, mean.reshape(len(x), groups), rstd.reshape(len(x), groups)
+
+
+@combines(
+    "GroupNorm",
+    "self: floats @2-8, gamma?: =self @1, beta?: =self @1, N: int64_t, C: int64_t, HxW: int64_t, "
+    "group: int64_t, eps: double, out: =self, meanOut: =self, rstdOut: =self",
+    check=channels_first,
+)
+def group_norm(
+    x: Array, gamma: Array | None, beta: Array | None, n: int, c: int, rest: int, groups: int, eps: float
+) -> Triple:
+    fits = x.shape[:2] == (n, c) and x.size == n * c * rest
+    require(fits, f"N, C and HxW are {n}, {c} and {rest}, but the shape is {list(x.shape)}.")
+    return _group_norm(x, gamma, beta, groups, eps)
+
+
+@combines(
+    "GroupNormSilu",
+    "self: floats @2-8, gamma?: floats @1, beta?: floats @1, group: int64_t, eps: double, out: =self, "
+    "meanOut: floats, rstdOut: floats",
+    check=channels_first,
+)
+@combines(
+    "GroupNormSiluV2",
+    "self: floats @2-8, gamma?: floats @1, beta?: floats @1, group: int64_t, eps: double, "
+    "activateSilu: bool, out: =self, meanOut: floats, rstdOut: floats",
+    header="group_norm_silu",
+    check=channels_first,
+)
+def group_norm_silu(
+    x: Array, gamma: Array | None, beta: Array | None, groups: int, eps: float, activates: bool = True
+) -> Triple:
+    y, mean, rstd = _group_norm(x, gamma, beta, groups, eps)
+    return swish(y) if activates else y, mean, rstd
+
+
+@combines(
+    "BatchNormStats", "input: floats @2-8, eps: double, out mean: f32, out invstd: f32", check=channels_first
+)
+def batch_moments(x: Array, eps: float) -> tuple[Array, Array]:
+    _, mean, rstd = _standardised(x, _leading(x, (1,)), eps)
+    return mean.reshape(-1), rstd.reshape(-1)
+
+
+@combines(
+    "BatchNormElemt",
+    "input: floats @2-8, weight?: floats @1, bias?: floats @1, mutable mean: floats @1, "
+    "mutable invstd: floats @1, eps: double, out output: floats",
+    check=channels_first,
+)
+def batch_apply(
+    x: Array, weight: Array | None, bias: Array | None, mean: Array, rstd: Array, eps: float
+) -> Array:
+    shift, scale, weight, bias = _by_channel(x, -mean, rstd, weight, bias)
+    return _affine(_affine(_affine(x, None, shift), scale, None), weight, bias)
+
+
+@combines(
+    "BatchNorm",
+    "input: floats @2-8, weight?: floats @1, bias?: floats @1, inout runningMean?: floats @1, "
+    "inout runningVar?: floats @1, training: bool, momentum: double, eps: double, out output: =input, "
+    "out saveMean?: floats, out saveInvstd?: floats",
+    check=channels_first,
+)
+def batch_norm(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    mean: Array | None,
+    variance: Array | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> tuple[Array | None, ...]:
+    """Training also moves the running mean and variance towards the batch's."""
+    mean = np.zeros(x.shape[1], np.float32) if mean is None else mean
+    variance = np.ones(x.shape[1], np.float32) if variance is None else variance
+    if not training:
+        return None, None, batch_apply(x, weight, bias, mean, 1 / np.sqrt(variance + eps), eps), None, None
+    own_mean, own_rstd = batch_moments(x, eps)
+    own_variance = x.var(_leading(x, (1,)), np.float64, ddof=x.size > x.shape[1])
+    moved = (old + momentum * (new - old) for old, new in ((mean, own_mean), (variance, own_variance)))
+    return *moved, batch_apply(x, weight, bias, own_mean, own_rstd, eps), own_mean, own_rstd
+
+
+@combines(
+    "BatchNormElemtBackward",
+    "in gradOut: floats, input: floats @gradOut, mean: floats @1, invstd: floats @1, weight?: floats @1, "
+    "sumDy: floats @1, sumDyXmu: floats @1, mutable counter: floats i32, out gradInput: floats",
+    check=channels_first,
+)
+def batch_apply_backward(
+    grad: Array,
+    x: Array,
+    mean: Array,
+    rstd: Array,
+    weight: Array | None,
+    sums: Array,
+    products: Array,
+    counts: Array,
+) -> Array:
+    count = float(counts.sum())
+    spread = batch_apply(x, None, sums / count, mean, rstd * rstd * products / count, 0)
+    return batch_apply(grad - spread, weight, None, np.zeros_like(mean), rstd, 0)
