@@ -82,6 +82,7 @@ class _FunctionWriter:
         self.words: list[Expr] = []
         self.captured: dict[int, Value] = {}
         self.emitter = Emitter(functions.module, functions.tables, checks=functions.checks, mode=self.mode)
+        self.emitter.issued_site = work.site
         self.written_operands: set[int] = set()
         self.written_extras: list[Expr] = []
 

@@ -14,6 +14,7 @@ from jumar.emit.emitter import WORD
 from jumar.emit.formats import encode
 from jumar.emit.value import NATIVE_FLOATS
 from jumar.ir.expr import Apply, Array, Const, Element, Expr, Slot, Var
+from jumar.ir.marks import Use
 from jumar.ir.program import Aside, Assign, Break, Continue, If, Inline, Loop, Scope, Statement
 
 
@@ -72,8 +73,11 @@ class StatementWriter(ABC):
             self.place_of(statement.target).store(value)
 
     def _write_if(self, statement: If) -> None:
+        condition = self.value(statement.condition)
+        if statement.site >= 0:
+            self.emitter.use(condition, Use.BRANCH, statement.site)
         self.emitter.branch(
-            self.value(statement.condition),
+            condition,
             lambda: self.write_all(statement.then),
             lambda: self.write_all(statement.otherwise),
         )

@@ -24,6 +24,7 @@ class ThreadWriter(StateMachineWriter):
     def __init__(self, outer: SubprogramWriter) -> None:
         parent = outer.emitter
         emitter = Emitter(parent.module, parent.tables, checks=parent.checks, mode=self._mode)
+        emitter.issued_site = parent.issued_site
         super().__init__(emitter, outer.mark_written)
         self.outer = outer
         self.frame = Frame(0)

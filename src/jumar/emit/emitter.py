@@ -13,6 +13,7 @@ from jumar.emit.operands import MemoryRef, PtrRef, Region, TileRef, Window
 from jumar.emit.pointer import Pointer
 from jumar.emit.value import Number, Value
 from jumar.ir.expr import Mode
+from jumar.ir.marks import Use
 from jumar.ir.records import REGION_RANK, Access, RegionFlag
 from jumar.ir.sites import Diagnostic, Hook, Tables
 
@@ -33,6 +34,7 @@ class Emitter(Function):
         self.mode = mode  # a mode register as it was at issue; a constant if the kernel never sets it
         self.core = Pointer(self, "%core")
         self.site = Value(self, INT64, 0, "%site")  # a constant in inline code
+        self.issued_site = 0  # that of the instruction, which differs between the callers of a function
         self.notes: dict[Any, Any] = {}  # what the inline bodies of one function share
         self.observers: list[Callable[[MemoryRef, Access, Region, Window], None]] = []  # of every `access`
         self._record = self.scratch(WORD * _REGION_WORDS)
@@ -106,6 +108,14 @@ class Emitter(Function):
         if condition.constant != 0:
             with self.when(condition, rarely=True):
                 self.report(diagnostic, *values)
+
+    def use(self, value: Value, use: Use, site: int | None = None) -> None:
+        """It is an error if unwritten data is in this value. Only the function's twin heeds this."""
+        site = self.site.constant if site is None else site
+        if self.checks and value.constant is None:
+            self.line(
+                f"; uses {value}, i64 {use.value}, i64 {0 if site is None else site - self.issued_site}"
+            )
 
     def hook(self, hook: Hook, *values: Number) -> Pointer:
         """Calls a Python function at run time. Gives the words, which it may have changed."""

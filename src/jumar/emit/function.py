@@ -183,6 +183,16 @@ class Function:
         finally:
             self.lines = lines
 
+    @contextmanager
+    def combining(self) -> Iterator[None]:
+        """Around the steps that join the terms of a reduction, scan, sort or matrix product.
+
+        A result of both written and unwritten terms is tainted. Only the function's twin heeds this.
+        """
+        self.line("; combining")
+        yield
+        self.line("; combined")
+
     # Control flow
 
     def start(self, label: str) -> None:

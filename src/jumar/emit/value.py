@@ -291,6 +291,10 @@ class Value:
         full_name = f"llvm.vector.reduce.{name}.{mangled_type(self.dtype, self.lanes)}"
         return self.function.call(full_name, self.dtype, 0, self)
 
+    def as_written(self) -> Value:
+        """The same value, which the function's twin takes to carry no mark of unwritten data."""
+        return self if self.constant is not None else self.like(f"freeze {self}")
+
     def to_word(self) -> Value:
         """A scalar as an INT64: an integer's value, or a float's bit pattern."""
         return (self.bits() if self.dtype.floating else self).cast(DataType.INT64)

@@ -38,7 +38,7 @@ def _if(walker: Walker, node: ast.If) -> bool:
 
     if isinstance(condition, bool):
         return run(node.body if condition else node.orelse)
-    branch, before, edges = If(condition), walker.frame.names, []
+    branch, before, edges = If(condition, site=walker.branch_site(node.test)), walker.frame.names, []
     walker.builder.add(branch)
     for statements, block in ((branch.then, node.body), (branch.otherwise, node.orelse)):
         walker.frame.names = dict(before)
@@ -94,7 +94,9 @@ def _leave_if(walker: Walker, condition: Expr | bool) -> None:
     if condition is False:
         return
     context = walker.frame.loops[-1]
-    with walker.builder.when(Const(BOOL, 1) if condition is True else condition):
+    with walker.builder.when(Const(BOOL, 1) if condition is True else condition) as branch:
+        node = context.node
+        branch.site = walker.branch_site(node.iter if isinstance(node, ast.For) else node.test)
         walker.reach(Moment.SKIPPING, context.node)
         context.exits.append(walker.edge(Break(context.header.loop)))
 

@@ -201,7 +201,7 @@ def _logic(walker: Walker, node: ast.BoolOp) -> Any:
 
 def _short_circuit(walker: Walker, condition: Expr, decisive: bool, operand: ast.expr) -> Condition:
     """The operand is evaluated only when needed, since it may read an element that the left side guards."""
-    builder, branch = walker.builder, If(condition)
+    builder, branch = walker.builder, If(condition, site=walker.branch_site(operand))
     with builder.inside(branch.otherwise if decisive else branch.then):
         other = condition_of(walker.visit(operand))
     if not branch.then and not branch.otherwise:
@@ -220,6 +220,7 @@ def _choice(walker: Walker, node: ast.IfExp) -> Any:
     if isinstance(condition, bool):
         return walker.visit(node.body if condition else node.orelse)
     with walker.builder.when(condition) as branch:
+        branch.site = walker.branch_site(node.test)
         first = walker.visit(node.body)
     with walker.builder.inside(branch.otherwise):
         second = walker.visit(node.orelse)

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from types import FunctionType
 from typing import Any, Protocol
 
-from jumar.base.enums import CoreKind
+from jumar.base.enums import CoreKind, PipeType
 from jumar.base.errors import NameNotFound, NotSupported
 from jumar.base.locations import Location
 from jumar.frontend.failures import located
@@ -19,6 +19,7 @@ from jumar.frontend.names import ABSENT, Dependencies
 from jumar.ir.builder import Builder, Call
 from jumar.ir.expr import Apply, Element
 from jumar.ir.program import Scope, Statement
+from jumar.ir.sites import Site
 from jumar.ir.traits import Trait
 from jumar.ops.resources.structs import like
 
@@ -138,6 +139,12 @@ class Walker:
     ) -> None:
         """Says which piece of text the statements that follow come from."""
         self.builder.call = Call(op, self.location(node), names or {}, traits=traits)
+
+    def branch_site(self, node: ast.expr | ast.stmt) -> int:
+        """For `If.site`."""
+        if self.builder.function_mode != "simt":
+            return -1
+        return self.builder.tables.sites.number(Site("branch", self.location(node), PipeType.V))
 
     def lookup(self, name: str) -> Any:
         value = self.find(name)

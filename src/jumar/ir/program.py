@@ -24,6 +24,7 @@ class If:
     condition: Expr  # BOOL
     then: list[Statement] = field(default_factory=list)
     otherwise: list[Statement] = field(default_factory=list)
+    site: int = -1  # of a user's branch in a SIMT function, whose condition may be unwritten data
 
 
 @dataclass(eq=False)

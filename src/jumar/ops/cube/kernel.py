@@ -81,7 +81,8 @@ def multiply(
 
     def last_sum(total: Value, place: Pointer, first: Value) -> Value:
         if dtype.integer:
-            return total.intrinsic("sadd.sat", start(place, first, block.lanes))
+            with e.combining():
+                return total.intrinsic("sadd.sat", start(place, first, block.lanes))
         return saturate_as_set(e, total.cast(result.plane.dtype))
 
     with e.loop(0, columns, block.columns) as column:
@@ -134,4 +135,6 @@ def _places(
 
 
 def _multiply_add(a: Value, b: Value, total: Value) -> Value:
-    return a.intrinsic("fmuladd", b, total) if a.dtype.floating else a * b + total
+    product = None if a.dtype.floating else a * b
+    with a.function.combining():
+        return a.intrinsic("fmuladd", b, total) if product is None else product + total

@@ -12,6 +12,7 @@ from jumar.base.errors import InvalidOperation, NotSupported
 from jumar.emit import Emitter, PtrRef, Region, TileRef, Value, Window
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, Var, constant_of
+from jumar.ir.marks import Use
 from jumar.ir.program import Inline, Statement
 from jumar.ir.records import Access, Opcode
 from jumar.ir.threads import Kind, Meet, Stop
@@ -113,6 +114,7 @@ def _access(
         owner = memory.buffer
         if kind is not Kind.READ:
             memory.mark_written()
+    e.use(offset, Use.INDEX)
     stored = operands[0].to_word() if kind is Kind.WRITE else e.constant(INT64, 0)
     where = e.index(point), owner, memory.address, offset.clamp(-FAR, FAR)
     place = e.pointer(e.call_text("jumar_thread_access", "ptr", e.core, *where, stored))

@@ -188,7 +188,8 @@ def _reduce(value: Any, formula: formulas.Formula, neutral: Callable[[Value, Val
     def reduced(shared: Value, own: Value) -> Value:
         values = _offers(shared).load(INT64, WARP).from_word(own.dtype)
         taking_part = _active(shared).bitcast(BOOL, WARP)
-        return formulas.reduce_lanes(formula, taking_part.select(values, neutral(values, own)))
+        with own.function.combining():
+            return formulas.reduce_lanes(formula, taking_part.select(values, neutral(values, own)))
 
     meet(Stop.WARP, operand)
     return builder.let(Apply(operand.dtype, reduced, (SharedAddress(), operand)))

@@ -14,6 +14,7 @@ from jumar.emit.convert import convert
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.expr import as_index
+from jumar.ir.marks import Use
 from jumar.ir.records import POISON_BYTE, Access
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
@@ -129,6 +130,7 @@ def _survey(
 
     def look(row: Value, column: Value) -> None:
         offset = _unsigned(indices, row, column) * unit
+        e.use(offset, Use.INDEX)
         stop = offset + size(column)
         first.set(first.get().min(offset))
         end.set((stop <= room).select(end.get().max(stop), end.get()))
@@ -245,7 +247,8 @@ def _list_matches(
         threshold, used = (thresholds + row * k_value.dtype.size).load(k_value.dtype), e.variable(0)
         base = row * (area.columns.ceildiv(64) * 64) + offset
         with e.loop(0, area.columns) as column:
-            (matches + used.get()).store((base + column).cast(out.dtype))
+            with e.combining():
+                (matches + used.get()).store((base + column).cast(out.dtype))
             found = formula(*_comparable(source.load(row, column), threshold))
             used.set((used.get() + found.select(size, 0)).min(CAPACITY[Space.UB]))
         start = row * (out.shape[1] * size)

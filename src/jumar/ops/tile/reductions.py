@@ -114,7 +114,7 @@ def _reduce_rows(e: Emitter, out: TileRef, src: TileRef, *, formula: Formula) ->
     join = partial(compute_floats_as_set, e, formula)
     padded = e.scratch(REGISTER_BYTES)
     padded.store(neutral.splat(lanes))
-    with e.loop(0, area.rows) as row:
+    with e.combining(), e.loop(0, area.rows) as row:
         total = e.variable(neutral if order_matters else formulas.widen(neutral).splat(lanes_for(e, dtype)))
         with e.loop(0, area.columns, lanes) as column:
             place, left = source.at(row, column), area.columns - column
@@ -146,7 +146,7 @@ def _reduce_columns(e: Emitter, out: TileRef, src: TileRef, *, formula: Formula)
             total.set(join(total.get(), source.load(area.rows - 1, column, lanes, mask)))
         target.store(0, column, total.get(), mask)
 
-    with e.when(area.rows > 0):
+    with e.combining(), e.when(area.rows > 0):
         e.chunks(area.columns, lanes, step)
     return area.cycles(src.dtype)
 
@@ -167,7 +167,7 @@ def _find(e: Emitter, out: TileRef, src: TileRef, *, beats: Formula, dim: int) -
 
 def _first_best(e: Emitter, beats: Formula, count: Value, element: Callable[[Value], Value]) -> Value:
     best, position = e.variable(formulas.widen(element(e.index(0)))), e.variable(0)
-    with e.loop(1, count) as index:
+    with e.combining(), e.loop(1, count) as index:
         value, held = formulas.widen(element(index)), best.get()
         better = beats(value, held) | (value.ne(value) & held.eq(held))
         best.set(better.select(value, held))

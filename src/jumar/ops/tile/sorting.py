@@ -132,7 +132,7 @@ def _store_ranked(e: Emitter, place: Pointer, keys: Value, values: Value, number
     all_keys, records = e.scratch(_GROUP * INT32.size), e.scratch(_GROUP * _RECORD)
     all_keys.store(keys)
     records.store(values.bits().cast(UINT64) | numbers.cast(UINT64) << 32)
-    with e.loop(0, _GROUP) as lane:
+    with e.combining(), e.loop(0, _GROUP) as lane:
         key = (all_keys + lane * INT32.size).load(INT32)
         ahead = (keys > key) | (keys.eq(key) & e.first_lanes(lane, _GROUP))
         rank = ahead.bitcast(UINT32, 0).intrinsic("ctpop").cast(INT64)
@@ -147,7 +147,7 @@ def _merge(
     ends = [start.address + size for start, size in lists]
     spare, place = e.scratch(_RECORD), e.variable(target.address)
     spare.fill(0, _RECORD)
-    with e.repeat() as done:
+    with e.combining(), e.repeat() as done:
         best, chosen, ended = e.index(_NO_KEY), e.index(-1), e.index(0).ne(0)
         source = spare.address
         for number, (head, end) in enumerate(zip(heads, ends, strict=True)):
@@ -210,7 +210,7 @@ def _count_bytes(e: Emitter, dst: TileRef, src: TileRef, idx: TileRef, *, filter
     source = open_grid(e, src, Access.READ, area)
     prefix_of = _prefix_reader(e, idx, src, area) if filtered else None
     target, bins = open_flat(e, dst, Access.WRITE, area.rows * _BINS), e.scratch(_BINS * size)
-    with e.loop(0, area.rows) as row:
+    with e.combining(), e.loop(0, area.rows) as row:
         bins.fill(0, _BINS * size)
         prefix = prefix_of(row) if prefix_of else None
         with e.loop(0, area.columns) as column:

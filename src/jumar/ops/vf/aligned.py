@@ -11,6 +11,7 @@ from jumar.base.errors import InvalidArgument
 from jumar.emit import Pointer, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Apply, Const, Expr, Var, as_index
+from jumar.ir.marks import Use
 from jumar.ir.sites import Diagnostic
 from jumar.ops import checks
 from jumar.ops.vf.distributions import BLOCKS, Distribution, distribution, for_masks
@@ -145,6 +146,7 @@ _access_blocks = functools.partial(access, alignment=BLOCK_BYTES, piece=BLOCK_BY
 
 
 def _store_blocks(log: Log, point: Point, addresses: Value, active: Value, data: Value) -> None:
+    log.e.use(active, Use.INDEX)
     words = BLOCK_BYTES // UINT32.size
     for number, block in enumerate(_block_places(log, point, addresses, active)):
         block.store(data.bitcast(UINT32).part(number * words, words))

@@ -9,6 +9,7 @@ from jumar.base.dtypes import INT32, INT64, UINT32, DataType, integer_type
 from jumar.base.errors import InvalidArgument
 from jumar.emit import Value
 from jumar.ir.expr import Apply, Expr
+from jumar.ir.marks import Use
 from jumar.ir.traits import Trait
 from jumar.ops.vf.aligned import active_blocks, load_blocks
 from jumar.ops.vf.distributions import BLOCKS
@@ -105,6 +106,7 @@ def scatter(tile: TilePointer, src: Register, index: Register, preg: Mask, /) ->
 
     def body(log: Log, point: Point, addresses: Value, active: Value, data: Value) -> None:
         e = log.e
+        e.use(active, Use.INDEX)
         places, values = e.scratch(INT32.size * lanes), e.scratch(REGISTER_BYTES)
         places.store(log.pieces(point, addresses, active))
         values.store(data)

@@ -9,6 +9,7 @@ from jumar.base.chip import CAPACITY
 from jumar.base.dtypes import INT32, INT64
 from jumar.base.enums import Layout, Space
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value
+from jumar.ir.marks import Use
 from jumar.ir.records import GUARD_BYTES
 from jumar.ops.vf.plan import LOG_WORDS, RESERVE_WORDS, Order, Plan, Point
 
@@ -46,6 +47,7 @@ class Log:
 
     def pieces(self, point: Point, addresses: Value, active: Value) -> Value:
         """Logs the active lanes of INT32 addresses, and gives offsets into `memory` for all of them."""
+        self.e.use(active.as_written().select(addresses, 0), Use.INDEX)
         self._append(self.plan.numbers[point] << 16 | addresses.lanes, active.select(addresses, _SKIPPED))
         return active.select(addresses.bits().min(NOWHERE).bitcast(INT32), NOWHERE)
 

@@ -38,11 +38,12 @@ def _tree(formula: Formula, x: Value, active: Value, results: int) -> Value:
     """Joins neighbours, and then neighbouring results, until `results` lanes are left. FP16 rounds once."""
     wide = formulas.widen(x)
     wide = active.select(wide, constant(wide, formulas.identity(formula, wide.dtype)))
-    if results == 1:
-        join = formulas.reduce_lanes if formula is formulas.add else formulas.reduce_halves
-        wide = join(formula, wide)
-    while wide.lanes > results:
-        wide = formula(wide.shuffle(range(0, wide.lanes, 2)), wide.shuffle(range(1, wide.lanes, 2)))
+    with x.function.combining():
+        if results == 1:
+            join = formulas.reduce_lanes if formula is formulas.add else formulas.reduce_halves
+            wide = join(formula, wide)
+        while wide.lanes > results:
+            wide = formula(wide.shuffle(range(0, wide.lanes, 2)), wide.shuffle(range(1, wide.lanes, 2)))
     joined = convert(wide, x.dtype)
     return saturate_as_set(emitter_of(x), joined) if x.dtype is FP16 and formula is formulas.add else joined
 
@@ -119,9 +120,10 @@ def pair_reduce_sum(src: Register, preg: Mask, /, *, mode: Mode = None) -> Regis
 
 def running_sums(x: Value) -> Value:
     distance = 1
-    while distance < x.lanes:
-        x = x + moved_up(x, distance)
-        distance *= 2
+    with x.function.combining():
+        while distance < x.lanes:
+            x = x + moved_up(x, distance)
+            distance *= 2
     return x
 
 
@@ -160,10 +162,10 @@ def histogram_acc(
     def counted(old: Value, data: Value, active: Value) -> Value:
         f, bins = data.function, lanes_of(UINT16)
         items, weights, table = f.scratch(data.lanes), f.scratch(data.lanes), f.scratch(2 * _BYTE_VALUES)
-        items.store(data)
+        items.store(active.select(data, 0))
         weights.store(active)
         table.store(f.constant(UINT16, 0, _BYTE_VALUES))
-        with f.loop(0, data.lanes) as lane:
+        with f.combining(), f.loop(0, data.lanes) as lane:
             place = table + (items + lane).load(UINT8).cast(INT64) * 2
             place.store(place.load(UINT16) + (weights + lane).load(UINT8).cast(UINT16))
         found = (table + 2 * bins * upper).load(UINT16, bins)

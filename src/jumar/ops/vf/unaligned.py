@@ -9,6 +9,7 @@ from jumar.base.errors import InvalidArgument, InvalidType
 from jumar.emit import Emitter, Pointer, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Apply, Const, Expr, Index, Var, as_index
+from jumar.ir.marks import Use
 from jumar.ir.sites import Diagnostic
 from jumar.ops import checks
 from jumar.ops.registry import op
@@ -251,7 +252,8 @@ def _squeezed(data: Value, active: Value) -> list[Value]:
 def _add_to_ar(e: Emitter, size: Value) -> Value:
     """Gives the old value, which is negative poison until something sets it."""
     old = _ar(e).load(INT64)
-    _ar(e).store(old.max(0) + size)
+    e.use(size, Use.SCALAR)
+    _ar(e).store(old.max(0) + size.as_written())
     return old
 
 
