@@ -63,6 +63,8 @@ enum RegionFlag : int64_t {
   kNeeded = 1024,     // a read without which the instruction can compute nothing
   kByColumns = 2048,  // with kInStep: columns instead of rows
   kMixed = 4096,      // a read whose poison leaves no pattern in the result, as in a sum of integers
+  kAfterwards = 1 << 16,  // set by the machine: it was declared through jumar_touched
+  kReplaces = 1 << 17,    // an atomic whose new value does not depend on the old
 };
 
 constexpr int kRegionRank = 3;

@@ -307,8 +307,8 @@ class LoopHeader:
             self.entry.assign(variable, first)
             self.loop.body.insert(0, Assign(copy, variable))
             return copy, variable
-        if isinstance(initial, Tile | TileGroup) and not initial.mutex_ids:
-            initial = replace(initial, mutex_ids=ANY_ID)  # a later turn may bring one that has ids
+        if isinstance(initial, Tile | TileGroup):  # a later turn may bring another, which has ids
+            initial = replace(initial, mutex_ids=initial.mutex_ids or ANY_ID, declared_at=None)
         if carrier := self._carrier(initial):
             self.entry.extend(carrier.receive(initial))
             self.loop.body[:0] = carrier.begin

@@ -113,6 +113,7 @@ class Builder:
         self.statements: list[Statement] = []
         self.descriptors = Array()
         self.modes: dict[Mode, Element] = {}
+        self.restrided: set[Tensor] = set()  # the tensors whose transfers have been given other strides
         self.turns: list[Turn] = []  # of the `for` loops around the call, outermost first
         self.threads: ThreadMemory | None = None  # inside a SIMT function
         self.assigned_names: dict[tuple[str, int, int], str] = {}  # of calls, by their file, line and column
@@ -235,6 +236,10 @@ class Builder:
         for tile in locked:
             locks = locks | tile.field(TileField.LOCKS)
         site = self.site(pipe, Opcode.DATA, operands, locked)
+        for value in memory_operands(operands):
+            for buffer in value.arguments if isinstance(value, Tensor) else ():
+                if value not in self.restrided:
+                    self.tables.dense_uses.setdefault(buffer, site)
         work = Inline(site, body, operands, options, tuple(Var(dtype) for dtype in returns))
         self.add(Issue(site, Opcode.DATA, pipe, as_index(0), 0, locks, work, unit_flags))
         return work.results
@@ -285,6 +290,7 @@ class Builder:
                 value.dtype,
                 value.type if isinstance(value, Tile) else None,
                 any(value is tile for tile in locked),
+                value.declared_at if isinstance(value, Tile) else None,
             )
             for value in memory_operands(operands)
         )

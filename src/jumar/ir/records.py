@@ -48,6 +48,8 @@ class RegionFlag(IntFlag):
     NEEDED = 1024
     BY_COLUMNS = 2048
     MIXED = 4096
+    AFTERWARDS = 1 << 16
+    REPLACES = 1 << 17
 
 
 class FrameSlot(IntEnum):

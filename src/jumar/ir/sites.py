@@ -13,7 +13,7 @@ from jumar.ir.records import Opcode
 from jumar.ir.traits import Trait
 
 if TYPE_CHECKING:
-    from jumar.ir.values import TileType
+    from jumar.ir.values import Declarations, TileType
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Operand:
     dtype: DataType
     tile_type: TileType | None = None
     locked: bool = False  # whether the instruction takes this tile's mutex ids
+    declared_at: Declarations = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,9 @@ class Tables:
     notices: Table[Notice] = field(default_factory=Table)
     allocations: list[Allocation] = field(default_factory=list)
     sync_uses: list[SyncUse] = field(default_factory=list)
+    dense_uses: dict[int, int] = field(
+        default_factory=dict
+    )  # by buffer: a site that takes its argument as dense
     has_breakpoints: bool = False
     probed: dict[Any, Any] = field(default_factory=dict)  # by kind of probe: what its launches need
     tensor_lists: set[int] = field(default_factory=set)  # the buffers that hold other tensors' addresses

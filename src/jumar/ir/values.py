@@ -9,7 +9,14 @@ from typing import Any
 
 from jumar.base.dtypes import INT64, DataType
 from jumar.base.enums import Layout, MemorySpace, Space, TilePad
+from jumar.base.locations import Location
 from jumar.ir.expr import Array, Element, Expr
+
+Declarations = frozenset[Location] | None  # every call that may have declared a tile; None: not known
+
+
+def either(first: Declarations, second: Declarations) -> Declarations:
+    return None if first is None or second is None else first | second
 
 
 class Composite:
@@ -77,6 +84,7 @@ class Tile(Composite):
     handle: Expr
     mutex_ids: frozenset[int] = frozenset()  # every id that it may have at run time
     buffers: frozenset[Any] = frozenset()  # every group that it may belong to
+    declared_at: Declarations = None
 
     def field(self, which: TileField) -> Element:
         return Element(INT64, self.descriptors, self.handle + int(which))
@@ -109,7 +117,12 @@ class Tile(Composite):
         return replace(self, handle=leaves[0])
 
     def merged_with(self, other: Tile) -> Tile:
-        return replace(self, mutex_ids=self.mutex_ids | other.mutex_ids, buffers=self.buffers | other.buffers)
+        return replace(
+            self,
+            mutex_ids=self.mutex_ids | other.mutex_ids,
+            buffers=self.buffers | other.buffers,
+            declared_at=either(self.declared_at, other.declared_at),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +157,7 @@ class Tensor(Composite):
     strides: tuple[Expr, ...]
     rings: frozenset[Any] = frozenset()  # the buffer between pipeline stages that it lies in, if any
     rotates: bool = False  # whether it is that buffer's first slot
+    arguments: frozenset[int] = frozenset()  # the buffers whose argument, as it was passed, it may be
 
     @property
     def rank(self) -> int:
@@ -161,3 +175,6 @@ class Tensor(Composite):
         buffer, address, *sizes = leaves
         shape, strides = tuple(sizes[: self.rank]), tuple(sizes[self.rank :])
         return replace(self, buffer=buffer, address=address, shape=shape, strides=strides)
+
+    def merged_with(self, other: Tensor) -> Tensor:
+        return replace(self, arguments=self.arguments | other.arguments)

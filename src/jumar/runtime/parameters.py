@@ -20,7 +20,7 @@ from jumar.device.arrays import ABSENT, HostArray, host_array
 from jumar.emit.formats import encode
 from jumar.ir import values
 from jumar.ir.builder import current
-from jumar.ir.expr import Const, Expr, Index, Slot, as_index
+from jumar.ir.expr import Const, Expr, Index, Slot, as_index, constant_of
 from jumar.ir.records import FrameSlot
 from jumar.ir.sites import Diagnostic
 from jumar.runtime import parameter_types
@@ -177,7 +177,10 @@ class TensorParameter:
         tails = [known[axis + 1 :] for axis in range(len(known))]
         strides = [None if None in tail else math.prod(filter(None, tail)) for tail in tails]
         shape, strides_seen = (tuple(_constant_or(n, slots.take()) for n in row) for row in (known, strides))
-        return values.Tensor(self.dtype, self.layout, buffer, address, shape, strides_seen)
+        arguments = frozenset([constant_of(buffer)])
+        return values.Tensor(
+            self.dtype, self.layout, buffer, address, shape, strides_seen, arguments=arguments
+        )
 
 
 def _constant_or(number: int | None, slot: Slot) -> Expr:

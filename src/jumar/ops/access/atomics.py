@@ -149,7 +149,8 @@ def _operand(value: Any, dtype: DataType) -> Expr:
 def _apply(
     e: Emitter, tensor: PtrRef, offset: Value, operands: list[Value], *, formula: Callable[..., Value] | None
 ) -> Value:
-    place = element(e, tensor, offset, Access.ATOMIC, RegionFlag.NONE)
+    flags = RegionFlag.REPLACES if formula is exchange else RegionFlag.NONE
+    place = element(e, tensor, offset, Access.ATOMIC, flags)
     old = place.load(tensor.dtype)
     if formula:
         place.store(formula(old, *operands))

@@ -14,7 +14,7 @@ from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, Invali
 from jumar.base.locations import Location
 from jumar.ir.builder import current
 from jumar.ir.expr import Array, Element, Expr, Index, as_index, choose
-from jumar.ir.values import Composite, Tile, TileField, TileType
+from jumar.ir.values import Composite, Declarations, Tile, TileField, TileType, either
 from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.resources import mutexes
@@ -67,6 +67,7 @@ class TileGroup(Composite):
     cursor: Expr
     mutex_ids: frozenset[int] = frozenset()
     buffers: frozenset[Buffer] = frozenset()
+    declared_at: Declarations = None
 
     def next(self) -> Tile:
         """Moves on by one tile, and returns that one. The first call returns tile 0."""
@@ -89,7 +90,7 @@ class TileGroup(Composite):
 
     def slot(self, index: Index) -> Tile:
         handle = current().let(self.first + index * len(TileField))
-        return Tile(self.type, self.descriptors, handle, self.mutex_ids, self.buffers)
+        return Tile(self.type, self.descriptors, handle, self.mutex_ids, self.buffers, self.declared_at)
 
     def slots(self) -> list[Tile]:
         return [self.slot(index) for index in range(self.depth)]
@@ -110,7 +111,12 @@ class TileGroup(Composite):
         return replace(self, first=leaves[0], cursor=leaves[1])
 
     def merged_with(self, other: TileGroup) -> TileGroup:
-        return replace(self, mutex_ids=self.mutex_ids | other.mutex_ids, buffers=self.buffers | other.buffers)
+        return replace(
+            self,
+            mutex_ids=self.mutex_ids | other.mutex_ids,
+            buffers=self.buffers | other.buffers,
+            declared_at=either(self.declared_at, other.declared_at),
+        )
 
 
 @op("Resources")
@@ -151,7 +157,14 @@ def make_tile_group(
     events = checked_events(fwd_ids, "fwd_ids"), checked_events(bwd_ids, "bwd_ids")
     buffer = Buffer(name, builder.call.location, tile_type.space, tuple(addresses), tile_type.size, *events)
     return TileGroup(
-        tile_type, count, builder.descriptors, tiles[0].handle, cursor, possible, frozenset([buffer])
+        tile_type,
+        count,
+        builder.descriptors,
+        tiles[0].handle,
+        cursor,
+        possible,
+        frozenset([buffer]),
+        tiles[0].declared_at,
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from jumar.base.chip import ALIGNMENT, CAPACITY
@@ -45,7 +46,7 @@ def place(tile_type: TileType, address: int, name: str, mutex_ids: Iterable[int]
     builder = current()
     _check_place(tile_type, address, name)
     ids = tuple(mutex_ids)
-    tile = builder.new_tile(tile_type, address, ids)
+    tile = replace(builder.new_tile(tile_type, address, ids), declared_at=frozenset([builder.call.location]))
     if builder.loop_depth:
         reset_valid_shape(tile)
     if is_own(tile_type):

@@ -91,7 +91,7 @@ def reinterpret(
 
 def alias(tile: Tile, new_type: TileType, offset: Index = 0) -> Tile:
     builder = current()
-    view = replace(builder.new_tile(new_type, 0), mutex_ids=tile.mutex_ids, buffers=tile.buffers)
+    view = replace(tile, type=new_type, handle=builder.new_tile(new_type, 0).handle)
     builder.assign(view.field(TileField.ADDRESS), tile.field(TileField.ADDRESS) + offset)
     builder.assign(view.field(TileField.LOCKS), tile.field(TileField.LOCKS))
     return view

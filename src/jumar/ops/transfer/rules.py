@@ -11,6 +11,7 @@ from jumar.base.enums import Layout, MemorySpace
 from jumar.base.errors import InvalidFormat, InvalidShape, InvalidType
 from jumar.emit import Emitter, Number, TileRef, Value
 from jumar.emit.tiles import FRACTAL_LINES, SCALE_LAYOUTS, along_lines, block_elements, strip_of
+from jumar.ir.builder import current
 from jumar.ir.expr import Expr, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tensor, Tile
@@ -62,6 +63,21 @@ def same_width(tile: Tile, tensor: Tensor, parameter: str) -> None:
             f"{checks.subject(parameter, tile)} has dtype {tile.dtype}, but the tensor has {tensor.dtype}",
             hint="this transfer copies bits: give them one dtype, and convert between tiles with pl.cast",
         )
+    # Bytes are the usual carriers of types that array libraries lack, and a sign changes no bit.
+    integers = [dtype for dtype in (tile.dtype, tensor.dtype) if dtype.integer]
+    if tile.dtype is not tensor.dtype and not (len(integers) == 2 or (integers and tile.dtype.bits <= 8)):
+        current().report(_other_dtype(tile.dtype, tensor.dtype), about=[tile, tensor])
+
+
+def _other_dtype(tile: DataType, tensor: DataType) -> Diagnostic:
+    return Diagnostic(
+        "misuse",
+        "warning",
+        f"`{{names[0]}}` holds {tile} and `{{names[1]}}` holds {tensor}. The {{op}} copies bits and converts "
+        "nothing, so the numbers change.",
+        f"Declare the tile with {tensor}, and convert between tiles with pl.cast. If the bits are what is "
+        "meant, say so with pl.reinterpret or pl.make_tensor(..., dtype=).",
+    )
 
 
 def offsets_within(offsets: list[Expr], shape: Any, parameter: str, whose: str) -> None:

@@ -58,6 +58,7 @@ def set_stride(tensor: Tensor, stride: Sequence[int]) -> None:
     """
     builder = current()
     strides = checks.integers(stride, "stride", 2)
+    builder.restrided.add(checks.tensor(tensor, "tensor"))
     slots = builder.state(_GivenStrides).setdefault(checks.tensor(tensor, "tensor"), Array([0, 0, 0]))
     for slot, value in enumerate([as_index(1), *strides]):
         builder.assign(Element(INT64, slots, as_index(slot)), value)

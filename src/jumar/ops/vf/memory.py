@@ -88,7 +88,7 @@ def access(
     builder, tile = current(), place.argument.tile
     call, locked = builder.call, bool(tile.mutex_ids) and builder.settings.auto_mutex
     name = place.argument.name if place.certain else builder.name_of(place)
-    described = Operand(name, tile.dtype, tile.type, locked)
+    described = Operand(name, tile.dtype, tile.type, locked, tile.declared_at if place.certain else None)
     site = builder.tables.sites.number(
         Site(call.op, call.location, PipeType.V, Opcode.DATA, (described,), traits=call.traits)
     )
