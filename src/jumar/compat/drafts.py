@@ -1,4 +1,4 @@
-"""Lets `jumar fix` run edited source without touching the user's files: Python reads drafts in their place."""
+"""Lets `jumar fix` run edited source and leave the files alone: Python reads drafts in their place."""
 
 from __future__ import annotations
 

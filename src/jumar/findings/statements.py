@@ -31,7 +31,7 @@ def blocks_around(location: Location) -> list[Block]:
     """The loops and branches between this place and its section, outermost first."""
     blocks: list[Block] = []
     for place in (*reversed(location.callers), location):
-        for holder in _holders(place)[:-1]:
+        for holder in holders(place)[:-1]:
             if isinstance(holder, ast.With):
                 blocks.clear()
             elif isinstance(holder, ast.FunctionDef):  # what is around a definition does not run with it
@@ -45,10 +45,14 @@ def blocks_around(location: Location) -> list[Block]:
 
 def statement_at(location: Location, text: str | None = None) -> ast.stmt | None:
     """The statement that holds this place, in its file or in `text`. For an `elif`, its `if`."""
-    holders = _holders(location, text)
-    while len(holders) > 1 and _is_elif(holders[-1], holders[-2]):
-        holders.pop()
-    return holders[-1] if holders else None
+    nest = holders(location, text)
+    while len(nest) > 1 and _is_elif(nest[-1], nest[-2]):
+        nest.pop()
+    return nest[-1] if nest else None
+
+
+def span_of(node: ast.stmt | ast.keyword, file: str) -> Location:
+    return Location(file, node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0)
 
 
 def start_of(location: Location) -> Location:
@@ -62,20 +66,17 @@ def keyword_at(call: Location, name: str) -> tuple[Location, str] | None:
     for node in ast.walk(statement) if statement else ():
         if isinstance(node, ast.Call) and (node.lineno, node.col_offset) == (call.line, call.column):
             for keyword in (keyword for keyword in node.keywords if keyword.arg == name):
-                end = keyword.end_lineno or 0, keyword.end_col_offset or 0
-                return Location(call.file, keyword.lineno, keyword.col_offset, *end), ast.unparse(
-                    keyword.value
-                )
+                return span_of(keyword, call.file), ast.unparse(keyword.value)
     return None
 
 
 def end_of_section(location: Location) -> Location | None:
     """The last statement of the section around this place, unless a loop repeats it."""
     for place in (location, *location.callers):
-        holders = _holders(place)
-        section = next((holder for holder in reversed(holders) if isinstance(holder, ast.With)), None)
-        if section and isinstance(holders[holders.index(section) - 1], ast.FunctionDef):
-            return Location(place.file, section.body[-1].lineno, section.body[-1].col_offset)
+        nest = holders(place)
+        section = next((holder for holder in reversed(nest) if isinstance(holder, ast.With)), None)
+        if section and isinstance(nest[nest.index(section) - 1], ast.FunctionDef):
+            return span_of(section.body[-1], place.file)
     return None
 
 
@@ -94,15 +95,15 @@ def share_a_loop(first: Location, second: Location) -> bool:
 
 def is_repeated_after(condition: Location, other: Location) -> bool:
     """Whether the first place is the condition of a `while` whose body holds the second."""
-    holders = _holders(condition)
-    inner = [holder for place in (other, *other.callers) for holder in _holders(place)[:-1]]
-    return bool(holders) and isinstance(holders[-1], ast.While) and holders[-1] in inner
+    nest = holders(condition)
+    inner = [holder for place in (other, *other.callers) for holder in holders(place)[:-1]]
+    return bool(nest) and isinstance(nest[-1], ast.While) and nest[-1] in inner
 
 
 def _loop_around(location: Location) -> range:
     """The lines of the outermost loop of its function that holds this place, if any does."""
     loop = None
-    for holder in reversed(_holders(location)):
+    for holder in reversed(holders(location)):
         if isinstance(holder, ast.FunctionDef):
             break
         loop = holder if isinstance(holder, ast.For | ast.While) else loop
@@ -111,12 +112,12 @@ def _loop_around(location: Location) -> range:
 
 def stands_between(sync: Location, first: Location, second: Location) -> bool:
     """Whether every path from `first` to `second` passes the start of the statement at `sync`."""
-    around = _holders(sync)
+    around = holders(sync)
     if (sync.file, sync.caller) != (second.file, second.caller) or len(around) < 2:
         return False
     statement, parent = around[-1], around[-2]
     following = [each for each in siblings(statement, [parent]) if each.lineno >= statement.lineno]
-    end = next((each for each in _holders(second) if each in following), None)
+    end = next((each for each in holders(second) if each in following), None)
     if end is None or _is_elif(statement, parent):
         return False
     passed = range(statement.lineno, (end.end_lineno or 0) + 1)
@@ -135,7 +136,7 @@ def _is_elif(statement: ast.stmt, outer: ast.stmt) -> bool:
     )
 
 
-def _holders(location: Location, text: str | None = None) -> list[ast.stmt]:
+def holders(location: Location, text: str | None = None) -> list[ast.stmt]:
     """The statements around the place, outermost first. A place with no column means its line's first."""
     nodes = in_text("".join(linecache.getlines(location.file)) if text is None else text)
     column = location.column or min((n.col_offset for n in nodes if n.lineno == location.line), default=0)

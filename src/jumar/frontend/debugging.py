@@ -102,8 +102,17 @@ def with_probes(build: Callable[[Probes], Program], probes: Probes) -> Program:
 
 
 def listeners(probes: Probes) -> list[Listener]:
-    wanted = {_cover: probes.coverage, _stop: probes.breakpoints or probes.steps}
+    wanted = {_mark: probes.points, _cover: probes.coverage, _stop: probes.breakpoints or probes.steps}
     return [listener for listener, is_wanted in wanted.items() if is_wanted]
+
+
+def _mark(walker: Walker, moment: Moment, node: ast.stmt, _result: Any) -> None:
+    from jumar.probes import points
+
+    if moment in (Moment.BEFORE, Moment.AFTER):
+        points.add_mark(
+            walker.builder, "before" if moment is Moment.BEFORE else "after", node, walker.location(node)
+        )
 
 
 def _cover(walker: Walker, moment: Moment, node: ast.stmt, _result: Any) -> None:

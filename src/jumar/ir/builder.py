@@ -63,6 +63,7 @@ class Probes:
     questions: frozenset[str] = frozenset()  # the names that `--why` asks about
     first_nan: bool = False
     coverage: bool = False
+    points: bool = False  # where `jumar fix` may put a sync
     steps: bool = False  # once the kernel is known to have a breakpoint
     first_word: int = 0  # of the argument words that the debugger adds
     unshown: frozenset[str] = frozenset()  # names that have no single type where paths meet

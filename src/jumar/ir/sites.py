@@ -55,6 +55,7 @@ class Diagnostic:
     on_other_core: bool = False  # of the second site, whose core is then not known
     is_check: bool = False  # dropped under `--check off`
     sanitizer_kind: str = ""  # upstream's name, if that does not follow from `kind` and the operand
+    barrier: str = ""  # a call that ends it, if it stands between the two sites
     axis: int | None = None  # of a subscript: upstream's sanitizer lists each axis by itself
 
 

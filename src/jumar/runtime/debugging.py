@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from jumar import machine
@@ -17,15 +20,22 @@ from jumar.ir.outcome import Outcome
 from jumar.runtime.compiled import CompiledKernel
 from jumar.runtime.parameters import PtrParameter, TensorParameter, dense_strides
 
+FIXING_VARIABLE = "JUMAR_FIXING"  # the folder in which `jumar fix` collects a run
+
 
 def wanted(options: Options) -> Probes | None:
     """What decides a kernel's probes, apart from its own `breakpoint()`s."""
     coverage = sys.modules.get("coverage")
     is_measured = hasattr(coverage, "Coverage") and coverage.Coverage.current() is not None  # type: ignore[union-attr]
-    if not (is_measured or options.debugging):
+    is_fixing = FIXING_VARIABLE in os.environ
+    if not (is_measured or is_fixing or options.debugging):
         return None
     return Probes(
-        options.breakpoints, _names(options.watches), first_nan=options.first_nan, coverage=is_measured
+        options.breakpoints,
+        _names(options.watches),
+        first_nan=options.first_nan,
+        coverage=is_measured,
+        points=is_fixing,
     )
 
 
@@ -61,6 +71,10 @@ def runner(
             added = [words.get(word, 0) for word in session.Word]
             return machine.run(replace(plan, arguments=[*plan.arguments, *added]))
 
+    if tables.probed[Probes].points:
+        from jumar.runtime import recording
+
+        return partial(recording.run, compiled, Path(os.environ[FIXING_VARIABLE]), run)
     return run
 
 
