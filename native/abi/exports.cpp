@@ -65,6 +65,11 @@ int64_t jumar_cycles(Core* core) { return core->cycles; }
 
 int64_t jumar_backlog(Core* core) { return core->queued; }
 
+int64_t* jumar_trail() {
+  thread_local std::array<int64_t, kTrailWords> words;
+  return words.data();
+}
+
 void jumar_report(Core* core, int64_t site, int64_t diagnostic, const int64_t* values, int64_t count) {
   core->block->launch().findings().report(running_at(core, site), diagnostic, {values, values + count});
 }

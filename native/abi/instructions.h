@@ -102,6 +102,8 @@ using ScalarProgram = Pause (*)(Core* core, int64_t* frame);
 // Readable and writable bytes after the end of every on-chip memory, poisoned like it.
 constexpr int64_t kGuardBytes = 4096;
 
+constexpr int kTrailWords = 6;
+
 extern "C" {
 
 // Queues the instruction. Nonzero: the program must return Pause::Stalled, and goes on after this call
@@ -134,6 +136,9 @@ int64_t jumar_cycles(Core* core);
 
 // How many of the core's instructions are issued and have not retired.
 int64_t jumar_backlog(Core* core);
+
+// Words of this host thread's, in which a kernel that is built for --why finds where to record its steps.
+int64_t* jumar_trail();
 
 // For tests that audit ops: `observer`, unless null, sees every region as it is declared.
 void jumar_observe(void (*observer)(Core* core, const Region* region));

@@ -32,5 +32,8 @@ def generate(kernel: KernelProgram, target: Target, *, checks: bool) -> KernelTe
         entries[kind] = writer.write_function()
         frames[kind] = writer.frame.image()
         written.update(map(constant_of, writer.written_buffers))
+    if kernel.rewrite:
+        kernel.rewrite(instructions.definitions)
+        kernel.rewrite(programs.definitions)
     known = frozenset(buffer for buffer in written if buffer is not None and buffer >= 0)
     return KernelText(str(instructions), str(programs), entries, frames, known, known != written)

@@ -10,10 +10,10 @@ from jumar.emit import Emitter, Module, Number, Pointer, Value
 from jumar.emit.emitter import WORD
 from jumar.ir.expr import AddressOf, Array, Expr, Mode, Slot, as_index
 from jumar.ir.program import CoreProgram, Issue, KernelProgram
-from jumar.ir.records import Pause, UnitFlag
+from jumar.ir.records import FIRST_OPERAND, Pause, UnitFlag
 
 # Positions in native/abi/instructions.h's Instruction.
-_FUNCTION, _UNIT_FLAG, _OPERAND_COUNT, _FIRST_OPERAND = 6, 7, 12, 13
+_FUNCTION, _UNIT_FLAG, _OPERAND_COUNT = 6, 7, 12
 
 
 class ScalarProgramWriter(StateMachineWriter):
@@ -34,7 +34,7 @@ class ScalarProgramWriter(StateMachineWriter):
         """Adds the function to the module, and gives its name."""
         emitter = self.emitter
         self.write_machine(self.core.body)
-        emitter.entry.insert(0, f"%record = alloca [{_FIRST_OPERAND + self.most_operands} x i64]")
+        emitter.entry.insert(0, f"%record = alloca [{FIRST_OPERAND + self.most_operands} x i64]")
         signature = "(ptr %core, ptr %frame) nounwind "
         return emitter.module.add("program", "define i32 ", signature + emitter.body_text())
 
@@ -73,7 +73,7 @@ class ScalarProgramWriter(StateMachineWriter):
             record + WORD * _UNIT_FLAG, [int(flags.action if flags else UnitFlag.NONE), *extent]
         )
         emitter.store_words(record + WORD * _OPERAND_COUNT, [len(words)])
-        for position, word in enumerate(words, _FIRST_OPERAND):
+        for position, word in enumerate(words, FIRST_OPERAND):
             (record + WORD * position).store(self.value(word))
         self.most_operands = max(self.most_operands, len(words))
         self.pause_if(emitter.call("jumar_issue", INT32, 0, emitter.core, record).ne(0), Pause.STALLED)

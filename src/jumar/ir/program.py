@@ -129,7 +129,7 @@ class KernelProgram:
     cores: dict[CoreKind, CoreProgram]
     tables: Tables
     argument_words: int
-    rewrite: Callable[[str], str] = str  # a probe's last word on the LLVM text of each module
+    rewrite: Callable[[dict[str, str]], None] | None = None  # a probe's, of each module's LLVM definitions
 
 
 def walk(statements: list[Statement]) -> Iterator[Statement]:

@@ -67,6 +67,7 @@ class Pause(IntEnum):
     OUT_OF_FUEL = 2
 
 
+FIRST_OPERAND = 13  # the words of an instruction record before its operands
 REGION_RANK = 3
 GUARD_BYTES = 4096
 POISON_BYTE = 0xFF
