@@ -36,6 +36,13 @@ def test_a_bad_option_fails_aclinit_and_is_named(plain):
     assert result.returncode == 1 and "JUMAR_CHECK cannot be 'bogus'" in result.stderr
 
 
+def test_a_users_file_named_as_the_report_fails_aclinit(plain, tmp_path):
+    (tmp_path / "main.c").write_text("mine")
+    result = plain("runtime", JUMAR_REPORT=str(tmp_path / "main.c"))
+    assert (result.returncode, (tmp_path / "main.c").read_text()) == (1, "mine")
+    assert "would be lost" in result.stderr
+
+
 def test_warnings_name_the_c_line(plain, tmp_path):
     report = tmp_path / "报告.json"
     result = plain("careless", LC_ALL="C", JUMAR_REPORT=str(report))

@@ -2,6 +2,7 @@
 
 Commit eaa9a16 wrote the files in 0.1.0/, which must never be edited or written again. The report, the
 baseline and the traces are those of kernels.py there, and exported/ holds examples/host_api/ops.py.
+Of trace.html, which only a browser reads, just the lines that tell it from other pages are kept.
 """
 
 import json
@@ -81,7 +82,7 @@ def test_a_new_run_replaces_the_old_files(stored):
     for trace in ("trace.json", "trace.html"):
         result = run(stored, "run", "--report", "report.json", "--trace", trace, "-c", "")
         assert (result.returncode, result.stderr) == (0, "")
-        assert "racy" not in (stored / trace).read_text(encoding="utf-8")
+        assert (stored / trace).read_bytes() != (HERE / "0.1.0" / trace).read_bytes()
     assert report.read(stored / "report.json") == report.Report()
 
 

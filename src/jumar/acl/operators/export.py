@@ -115,8 +115,8 @@ def export(script: Path, directory: Path) -> list[str]:
         # The manifest goes first, so that the next export knows the copies if this one is killed.
         files = sorted(outputs.files_in(scratch), key=lambda name: name != Path(MANIFEST))
         _check(directory, files)
-        for name in _copies(directory):
-            _remove_source(directory / name)
+        for copy in _copies(directory):
+            _remove_source(directory / copy)
         outputs.move(files, scratch, directory)
     return names
 
