@@ -91,9 +91,9 @@ def _signature(operator: Operator) -> list[str]:
 def export(script: Path, directory: Path) -> list[str]:
     """Export the operators of `script`, and give their names. Other files in `directory` stay."""
     script = script.resolve()
+    _check(directory, [Path(MANIFEST), Path(LIBRARY), Path(SOURCES, script.name)])
     if script.is_relative_to((directory / SOURCES).resolve()):
         raise AclError(f"{script} is an exported copy, which this export would replace. Export the original.")
-    _check(directory, [Path(MANIFEST), Path(LIBRARY), Path(SOURCES, script.name)])
     operators = _operators(script)
     names = [operator.name for operator in operators]
     if not operators:
