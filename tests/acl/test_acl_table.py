@@ -51,7 +51,7 @@ def run(entry, inputs, expected, dtype, strided):
         return values.to(dtype) if values.dtype is torch.float32 and takes(argument, dtype) else values
 
     def output(argument, values):
-        room = (2 * values.numel(),) if entry.resizes else values.shape
+        room = (inputs[0].numel() * values.ndim**2,) if entry.resizes else values.shape
         return upload(torch.full(room, 7).to(typed(argument, values).dtype), strided and not entry.resizes)
 
     given = {}

@@ -136,8 +136,8 @@ case("Softmax", torch.softmax, torch.tensor(3.0), 0)
 
 for name in "Silu Mish Hardsigmoid Hardswish".split():
     case(f"{name}Backward", backward(getattr(F, name.lower())), GRAD, 2 * X)
-case("HardswishBackward", lambda *_: torch.tensor([-0.5, 1.5]), torch.ones(2), torch.tensor([-3.0, 3.0]))
-case("HardswishBackwardV2", lambda *_: torch.tensor([0, 0.5, 1]), torch.ones(3), torch.tensor([-3.0, 0, 3]))
+case("HardswishBackward", lambda grad, x: grad * (x / 3 + 0.5), torch.ones(2), torch.tensor([-3.0, 3.0]))
+case("HardswishBackwardV2", lambda grad, x: grad * (x / 6 + 0.5), torch.ones(3), torch.tensor([-3.0, 0, 3]))
 case("SigmoidBackward", torch.ops.aten.sigmoid_backward, GRAD, UNIT)
 case("TanhBackward", torch.ops.aten.tanh_backward, GRAD, UNIT)
 case("LogSigmoidBackward", backward(lambda x, _: F.logsigmoid(x)), GRAD, X, OTHER)

@@ -137,7 +137,13 @@ for n in range(3):
     ):
         case(name, function, *inputs)
         case(f"{name}Backward", backward(function), grad, *inputs)
-    case("MseLossOut", aten.mse_loss, X, OTHER, n)
+    case(
+        "MseLossOut",
+        lambda x, y, n: [(x - y) ** 2, ((x - y) ** 2).mean(0), ((x - y) ** 2).sum(0)][n],
+        X,
+        OTHER,
+        n,
+    )
     for name, x, target in (("", normal(12, 4), CLASSES.flatten()), ("2d", normal(2, 4, 3, 2), CLASSES)):
         if n:
             case(f"NLLLoss{name}", getattr(aten, f"nll_loss{name}_forward"), x, target, SPREAD, n, 1)
@@ -216,7 +222,15 @@ case(
     [1, 1],
     0,
 )
-case("ConvTbc", lambda *inputs: torch.conv_tbc(*inputs[:4]), X, normal(2, 6, 4), BIAS, 1, 0)
+case(
+    "ConvTbc",
+    lambda x, w, b, pad, _: F.conv1d(x.permute(1, 2, 0), w.permute(2, 1, 0), b, 1, pad).permute(2, 0, 1),
+    X,
+    normal(2, 6, 4),
+    BIAS,
+    1,
+    0,
+)
 case("Im2col", F.unfold, IMAGE, [3, 2], [1, 2], [1, 0], [2, 1])
 case("Im2col", F.unfold, IMAGE[0], [3, 2], [1, 1], [0, 0], [1, 1])
 case(

@@ -169,7 +169,8 @@ C_ENUMS: dict[str, dict[str, int]] = {
     "aclFormat": {member.c_name: member.value for member in Format},
     "aclrtMemcpyKind": _numbered(
         "ACL_MEMCPY_",
-        "HOST_TO_HOST HOST_TO_DEVICE DEVICE_TO_HOST DEVICE_TO_DEVICE DEFAULT HOST_TO_BUF_TO_DEVICE",
+        "HOST_TO_HOST HOST_TO_DEVICE DEVICE_TO_HOST DEVICE_TO_DEVICE DEFAULT HOST_TO_BUF_TO_DEVICE "
+        "INNER_DEVICE_TO_DEVICE INTER_DEVICE_TO_DEVICE",
     ),
     "aclrtMemMallocPolicy": _numbered(
         "ACL_MEM_MALLOC_",

@@ -144,7 +144,7 @@ def wire_kind(parameter: Parameter) -> str:
     """How the shim passes an argument: a letter of `Function.kinds` in shim.c."""
     if parameter.is_shape:
         return "a"
-    if parameter.ctype == "const char*":
+    if parameter.ctype.removeprefix("const ") == "char*":
         return "s"
     if parameter.ctype in ("float", "double"):
         return "d"

@@ -67,7 +67,7 @@ def _refusing(status: Status) -> Iterator[None]:
     """What NumPy refuses, such as shapes that do not fit or an index out of range, the operator does."""
     try:
         yield
-    except (AclError, ValueError, IndexError, OverflowError, ZeroDivisionError) as error:
+    except (AclError, ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError) as error:
         message = str(error) if isinstance(error, AclError) else f"The arguments do not fit: {error}."
         raise AclError(message, status) from error
 
@@ -83,7 +83,7 @@ def _paired(entry: Entry, tensors: Tensors, results: Sequence[Any]) -> list[tupl
                 f"{argument.name} has {len(outputs)} tensor(s), but there are {len(values)} results.",
             )
             for out, value in zip(outputs, map(np.asarray, values), strict=True):
-                fits = value.size == out.size and (argument.flat or not value.ndim) and not entry.resizes
+                fits = value.size == out.size and (argument.flat or value.size == 1) and not entry.resizes
                 pairs.append((out, value.reshape(out.shape) if fits else value))
     return pairs
 

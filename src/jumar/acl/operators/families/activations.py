@@ -33,8 +33,8 @@ def sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
-@each("Silu", "self: floats, out: floats")
-@each("Swish", "self: floats, betaOptional?: Number, out: floats")
+@each("Silu", "self: floats, out: =self")
+@each("Swish", "self: floats, betaOptional?: Number, out: =self")
 def swish(x: Array, beta: float | None = None) -> Array:
     return x * sigmoid(x if beta is None else beta * x)
 
@@ -85,7 +85,7 @@ def hard_sigmoid(x: Array) -> Array:
     return np.clip(x / 6 + 0.5, 0, 1)
 
 
-each("Hardsigmoid", "self: floats i32, out: ~self", lambda x: hard_sigmoid(x).astype(x.dtype), in_place=CONST)
+each("Hardsigmoid", "self: floats i32, out: =self", lambda x: hard_sigmoid(x).astype(x.dtype), in_place=CONST)
 each("Hardswish", "self: floats, const out: floats", lambda x: x * hard_sigmoid(x), in_place=CONST)
 each(
     "Selu",
@@ -95,7 +95,7 @@ each(
 )
 each("FastGelu", "self: floats, out: =self", lambda x: swish(x, FAST_GELU_SLOPE))
 each("Mish", "self: floats, out: =self", lambda x: x * np.tanh(softplus(x)), in_place=MUTABLE)
-each("SquaredRelu", "input: floats, const out: floats", lambda x: relu(x) ** 2)
+each("SquaredRelu", "input: floats, const out: =input", lambda x: relu(x) ** 2)
 each(
     "LeakyRelu",
     "self: floats f64, negativeSlope: Number, out: ~self",
@@ -111,7 +111,7 @@ each(
 each(
     "Hardshrink", "self: floats, lambd: Number, out: floats", lambda x, limit: np.where(abs(x) <= limit, 0, x)
 )
-each("Heaviside", "input: floats, values: floats, out: floats", np.heaviside)
+each("Heaviside", "input: floats, values: =input, out: =input", np.heaviside)
 each(
     "Threshold",
     "self: floats ints, threshold: Number, value: Number, out: ~self",
@@ -158,7 +158,7 @@ def glu(x: Array, dim: int) -> Array:
     return left * sigmoid(right)
 
 
-@combines("SwiGlu", "x: floats, dim: int64_t, const out: floats")
+@combines("SwiGlu", "x: floats, dim: int64_t, const out: =x")
 def swiglu(x: Array, dim: int) -> Array:
     left, right = halves(x, dim)
     return swish(left) * right
@@ -182,7 +182,7 @@ def geglu(x: Array, dim: int, approximate: int | str | None, gates_left: bool = 
 
 combines(
     "GeluMul",
-    "input: floats @2-8, mutable approximateOptional?: str, const out: floats",
+    "input: floats @2-8, mutable approximateOptional?: str, const out: =input",
     lambda x, approximate: geglu(x, -1, approximate, True)[0],
 )
 

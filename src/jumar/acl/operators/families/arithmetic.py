@@ -11,7 +11,7 @@ from jumar.acl.operators.table import CONST, MUTABLE, each, each_exact, each_rea
 
 each("Abs", "self: reals bool c64, out: reals bool", np.abs, check=same_formats)
 each("Neg", "self: floats f64 i8 i32 i64 complex, out: ~self", np.negative, in_place=MUTABLE)
-each("Square", "self: floats i32 i64, out: ~self", np.square)
+each("Square", "self: floats i32 i64, out: =self", np.square, check=same_formats)
 each("Mul", "self: reals bool complex, other: ~self, out: ~self", np.multiply, in_place=MUTABLE)
 each(
     "Muls", "self: reals bool complex, other: Scalar, out: ~self", np.multiply, header="mul", in_place=MUTABLE
@@ -153,6 +153,7 @@ def div_mod(x: Array, other: Array, mode: int) -> Array:
     header="pow",
 )
 def power(x: Array, exponent: Array) -> Array:
+    require(x.dtype != bool, "The base and the exponent cannot both be bool.")
     if x.dtype.kind != "i":
         return np.power(x, exponent)
     # A negative power of an integer is a fraction, unless the integer is 1 or -1.
@@ -172,9 +173,7 @@ def power_of_scalar(x: Array, exponent: Array) -> Array:
     return np.power(x, exponent)
 
 
-@each(
-    "Lerp", "self: floats, end: floats, weight: floats, out: floats", header="lerp_tensor", in_place=MUTABLE
-)
+@each("Lerp", "self: floats, end: =self, weight: =self, out: =self", header="lerp_tensor", in_place=MUTABLE)
 @each(
     "Lerps",
     "self: floats, end: =self, weight: Number, out: floats f64",
@@ -192,6 +191,7 @@ def lerp(start: Array, end: Array, weight: Array | float) -> Array:
     header="clamp",
 )
 def clamp(x: Array, low: Array | None, high: Array | None) -> Array:
+    """One of the bounds may be null."""
     require(low is not None or high is not None, "clipValueMin and clipValueMax are both null.")
     return np.clip(x, low, high)
 
@@ -201,12 +201,12 @@ def masked_scale(x: Array, mask: Array, scale: float) -> Array:
     return x * widen(mask) * scale
 
 
-@each("Sign", "self: floats f64 i32 i64 bool complex, out result: ~self")
+@each("Sign", "self: floats f64 i32 i64 bool complex, out result: =self")
 def sign(x: Array) -> Array:
     return x if x.dtype == bool else np.where(x != x, 0, np.sign(x)).astype(x.dtype)
 
 
-@each("Complex", "real: f16 f32 f64, imag: ~real, out: complex")
+@each("Complex", "real: f16 f32 f64, imag: =real, out: complex")
 def make_complex(real: Array, imaginary: Array) -> Array:
     return np.stack(np.broadcast_arrays(real, imaginary), -1).view(f"c{2 * real.itemsize}")[..., 0]
 

@@ -18,11 +18,11 @@ from jumar.acl.operators.windows import Windows
 Sizes = list[int]
 
 
-def _columns(x: Array, windows: Windows, groups: int) -> Array:
+def _columns(x: Array, windows: Windows, groups: int, counts: Dims) -> Array:
     """[batch, group, a window's values in all of the group's channels, position]"""
     rank, taps = len(windows.kernel), x.shape[1] // groups * prod(windows.kernel)
     gathered = np.moveaxis(windows.gather(x), range(-rank, 0), range(2, 2 + rank))
-    return gathered.reshape(len(x), groups, taps, prod(windows.counts(x.shape)))
+    return gathered[(..., *map(slice, counts))].reshape(len(x), groups, taps, prod(counts))
 
 
 @moves(
@@ -31,7 +31,8 @@ def _columns(x: Array, windows: Windows, groups: int) -> Array:
     "stride: IntArray, const out: ~self",
 )
 def unfold(x: Array, kernel: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes) -> Array:
-    columns = _columns(x if x.ndim == 4 else x[None], Windows.of(2, kernel, stride, padding, dilation), 1)
+    windows = Windows.of(2, kernel, stride, padding, dilation)
+    columns = _columns(x if x.ndim == 4 else x[None], windows, 1, windows.counts(x.shape))
     return columns[:, 0] if x.ndim == 4 else columns[0, 0]
 
 
@@ -44,7 +45,7 @@ def _filters(weight: Array, groups: int) -> Array:
 
 
 def _forward(x: Array, weight: Array, windows: Windows, groups: int, shape: Dims) -> Array:
-    return (_filters(weight, groups) @ _columns(x, windows, groups)).reshape(shape)
+    return (_filters(weight, groups) @ _columns(x, windows, groups, shape[2:])).reshape(shape)
 
 
 def _transposed(x: Array, weight: Array, windows: Windows, groups: int, shape: Dims) -> Array:
@@ -174,5 +175,6 @@ def convolve_backward(
     grad, x, weight = cube_operands(math_type, grad, x, weight)
     of_input = (_forward if transposed else _transposed)(grad, weight, windows, groups, x.shape)
     wide, narrow = (grad, x) if transposed else (x, grad)
-    of_weight = (_grouped(narrow, groups) @ _columns(wide, windows, groups).swapaxes(2, 3)).sum(0)
+    columns = _columns(wide, windows, groups, narrow.shape[2:])
+    of_weight = (_grouped(narrow, groups) @ columns.swapaxes(2, 3)).sum(0)
     return wanted(mask, of_input, of_weight.reshape(weight.shape), of_bias)

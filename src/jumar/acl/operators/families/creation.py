@@ -14,7 +14,7 @@ from jumar.acl.operators.shapes import blank, broadcast, require, require_shape
 from jumar.acl.operators.table import moves
 
 
-@moves("InplaceFillScalar", "out selfRef: reals unsigned bool complex, value: Number", header="fill_scalar")
+@moves("InplaceFillScalar", "out selfRef: reals bool complex, value: Number", header="fill_scalar")
 def fill(value: Array | complex, *, selfRef: TensorInfo) -> Array:
     return np.broadcast_to(convert(value, plain_type(selfRef.dtype)), selfRef.shape)
 
@@ -75,7 +75,7 @@ def arange(start: float, end: float, step: float, *, out: TensorInfo) -> Array:
     return convert(start + step * np.arange(out.size), out.dtype).reshape(out.shape)
 
 
-@moves("Linspace", "start: Number, end: Number, steps: int64_t, out: floats f64 i8 u8 i16 i32")
+@moves("Linspace", "start: Number, end: Number, steps: int64_t, out: reals complex")
 def linspace(start: float, end: float, steps: int, *, out: TensorInfo) -> Array:
     return convert(np.linspace(start, end, steps), out.dtype)
 
@@ -95,7 +95,7 @@ moves(
 
 @moves(
     "OneHot",
-    "index self: u8 i32 i64 @0-7, numClasses: int, onValue: f16 f32 i8 u8 i32 i64, offValue: ~onValue, "
+    "index self: u8 i32 i64 @0-7, numClasses: int, onValue: f16 f32 i8 u8 i32 i64, offValue: =onValue, "
     "axis: int64_t, out: =onValue",
 )
 def one_hot(x: Array, classes: int, on: Array, off: Array, axis: int) -> Array:

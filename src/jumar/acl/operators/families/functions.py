@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from jumar.acl.descriptors.views import Array
+from jumar.acl.operators.shapes import same_formats
 from jumar.acl.operators.table import CONST, MUTABLE, each, each_real
 
 
@@ -55,10 +56,10 @@ each_real("Acosh", "self: reals bool complex, out: floats f64 complex", np.arcco
 each_real("Atanh", "input: reals bool complex, out: floats f64 complex", np.arctanh, in_place=MUTABLE)
 each_real("Sinc", "self: reals bool, out: floats f64", np.sinc, in_place=MUTABLE)
 each_real("Erf", "self: floats f64 i64 bool, out: floats f64", erf, in_place=MUTABLE)
-each_real("Erfc", "self: floats f64 i64 bool, out: =self", erfc, in_place=CONST)
+each_real("Erfc", "self: floats f64 i64 bool, out: floats f64", erfc, in_place=CONST)
 each_real("Erfinv", "self: floats ints bool, out: floats", special("erfinv"), in_place=CONST)
-each_real("Lgamma", "self: f16 f32 f64, out: =self", special("gammaln"))
-each_real("Digamma", "self: f16 f32 f64, out: ~self", special("digamma"))
+each_real("Lgamma", "self: f16 f32 f64, out: =self", special("gammaln"), check=same_formats)
+each_real("Digamma", "self: f16 f32 f64, out: =self", special("digamma"), check=same_formats)
 each_real(
     "XLogYTensor",
     "self: floats ints bool, other: ~self, out: ~self",
@@ -87,12 +88,12 @@ def _rounding(function: np.ufunc) -> Callable[[Array], Array]:
 
 
 each("Ceil", "self: floats f64, out: =self", _rounding(np.ceil), in_place=MUTABLE)
-each("Floor", "self: reals unsigned, out: ~self", _rounding(np.floor), in_place=MUTABLE)
+each("Floor", "self: reals unsigned, out: =self", _rounding(np.floor), in_place=MUTABLE)
 each("Trunc", "self: floats i8 u8 i32, out: =self", _rounding(np.trunc), in_place=MUTABLE)
-each("Round", "self: floats f64 i32 i64, out: ~self", _rounding(np.rint), in_place=CONST)
+each("Round", "self: floats f64 i32 i64, out: =self", _rounding(np.rint), in_place=CONST)
 each(
     "RoundDecimals",
-    "self: floats f64 i32 i64, decimals: int64_t, out: ~self",
+    "self: floats f64 i32 i64, decimals: int64_t, out: =self",
     np.round,
     header="round",
     in_place=MUTABLE,

@@ -40,7 +40,7 @@ each(
 )
 each(
     "SoftshrinkBackward",
-    "gradOutput: floats, self: =gradOutput, lambda: Number, out gradInput: =self",
+    "gradOutput: floats, self: floats, lambda: Number, out gradInput: floats",
     lambda grad, x, limit: np.where(abs(x) <= limit, 0, grad),
 )
 each(
@@ -50,12 +50,12 @@ each(
 )
 each(
     "HardswishBackward",
-    "gradOutput: floats, self: floats, out: floats",
+    "gradOutput: floats, self: =gradOutput, out: =gradOutput",
     lambda grad, x: grad * np.where(abs(x) <= 3, x / 3 + 0.5, x > 0),
 )
 each(
     "HardswishBackwardV2",
-    "gradOutput: floats, self: floats, out: floats",
+    "gradOutput: floats, self: =gradOutput @gradOutput, out: =gradOutput",
     lambda grad, x: grad * np.where(abs(x) < 3, x / 3 + 0.5, x > 0),
 )
 each(
@@ -79,7 +79,7 @@ def leaky_relu(grad: Array, x: Array, slope: float, is_result: bool) -> Array:
     return np.where(x > 0, grad, grad * slope)
 
 
-@each("SiluBackward", "gradOutput: floats, self: floats, out gradInput: floats")
+@each("SiluBackward", "gradOutput: floats, self: =gradOutput, out gradInput: =gradOutput")
 @each(
     "SwishBackward",
     "gradOutput: floats, self: =gradOutput @gradOutput, betaOptional?: Number, out gradInput: =gradOutput",
@@ -111,7 +111,7 @@ def elu(grad: Array, alpha: float, scale: float, input_scale: float, is_result: 
     return grad * np.where(x > 0, scale, input_scale * below)
 
 
-@each("SeluBackward", "gradOutput: floats i8 i32, result: ~gradOutput, out gradInput: ~gradOutput")
+@each("SeluBackward", "gradOutput: floats i8 i32, result: =gradOutput, out gradInput: ~gradOutput")
 def selu(grad: Array, y: Array) -> Array:
     return elu(grad, forward.SELU_ALPHA, forward.SELU_SCALE, 1, True, y).astype(grad.dtype)
 
@@ -157,7 +157,7 @@ def glu(grad: Array, x: Array, dim: int) -> Array:
     return np.concatenate([grad * sigmoid(right), grad * left * sigmoid(right) * sigmoid(-right)], dim)
 
 
-@combines("SwiGluGrad", "yGrad: floats, x: floats, dim: int64_t, const out: floats")
+@combines("SwiGluGrad", "yGrad: floats, x: floats, dim: int64_t, const out: =yGrad")
 def swiglu(grad: Array, x: Array, dim: int) -> Array:
     left, right = halves(x, dim)
     require_shape("yGrad", grad, left.shape)
@@ -166,7 +166,8 @@ def swiglu(grad: Array, x: Array, dim: int) -> Array:
 
 @combines(
     "PreluBackward",
-    "gradOutput: floats, self: floats, weight: floats, out gradInput: =self, out gradWeight: =weight",
+    "gradOutput: floats, self: =gradOutput, weight: =gradOutput, out gradInput: =self, "
+    "out gradWeight: =weight",
 )
 def prelu(grad: Array, x: Array, weight: Array) -> tuple[Array, Array]:
     slope = forward.per_channel(weight, x)

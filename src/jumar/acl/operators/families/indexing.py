@@ -39,12 +39,12 @@ moves(
 )
 moves(
     "Embedding",
-    "weight: reals bool complex @2, index indices: i32 i64, const out: ~weight",
+    "weight: reals bool complex @2, index indices: i32 i64, const out: =weight",
     lambda weight, indices: gather_slices(weight, 0, indices),
 )
 moves(
     "Take",
-    "self: reals unsigned bool complex, index index: i32 i64, out: ~self",
+    "self: reals unsigned bool complex, index index: i32 i64, out: =self",
     lambda x, index: x.reshape(-1)[in_range(index, x.size, True)],
 )
 
@@ -114,9 +114,11 @@ moves(
 )
 
 
-@moves("MaskedSelect", "self: reals unsigned bool, index mask: u8 bool, out: ~self", resizes=True)
-def masked_select(x: Array, mask: Array) -> Array:
+@moves("MaskedSelect", "self: reals unsigned bool, index mask: u8 bool, out: ~self @1", resizes=True)
+def masked_select(x: Array, mask: Array, *, out: TensorInfo) -> Array:
+    """out must have room for every element."""
     x, mask = np.broadcast_arrays(x, mask)
+    require(out.size == x.size, f"out has {out.size} elements; it must have {x.size}.")
     return x[mask != 0]
 
 
@@ -203,7 +205,7 @@ def scatter(x: Array, dim: int, index: Array, source: Array | float, reduce: int
     return _updated(x, _elements(np.atleast_1d(x), dim, index), source, (None, np.add, np.multiply)[reduce])
 
 
-@moves("ScatterNd", "data: floats bool, index indices: i32 i64, updates: ~data, out: ~data")
+@moves("ScatterNd", "data: floats bool, index indices: i32 i64, updates: =data, out: =data")
 @moves(
     "ScatterNdUpdate", "varRef: floats i8 u8 i32 i64 bool fp8 hif8, index indices: i32 i64, updates: =varRef"
 )
@@ -293,11 +295,14 @@ def masked_scatter(x: Array, mask: Array, source: Array) -> Array:
 
 @combines(
     "EmbeddingDenseBackward",
-    "grad: floats, index indices: i32 i64, numWeights: uint64_t, paddingIdx: uint64_t, "
-    "scaleGradByFreq: bool, const out: =grad",
+    "grad: floats, index indices: reals bool, numWeights: uint64_t, paddingIdx: uint64_t, "
+    "scaleGradByFreq: bool, const out: floats",
 )
 def embedding_backward(grad: Array, indices: Array, rows: int, padding: int, by_frequency: bool) -> Array:
-    indices, grad = in_range(indices.reshape(-1), rows), grad.reshape(indices.size, grad.shape[-1])
+    indices, grad = (
+        in_range(indices.reshape(-1).astype(np.int64), rows),
+        grad.reshape(indices.size, grad.shape[-1]),
+    )
     if by_frequency:
         grad = grad / np.bincount(indices)[indices, None].astype(grad.dtype)
     kept = indices != padding

@@ -17,7 +17,7 @@ from jumar.acl.operators.table import CONST, MUTABLE, combines, moves
 
 moves(
     "Permute",
-    "self: reals unsigned bool complex fp8 hif8, dims: IntArray, out: ~self",
+    "self: reals unsigned bool complex fp8 hif8, dims: IntArray, out: =self",
     lambda x, dims: x.transpose(dims),
 )
 moves(
@@ -25,8 +25,20 @@ moves(
     "self: reals unsigned bool complex, dims: IntArray, out: =self",
     lambda x, dims: np.flip(x, axes_of(dims, x)) if dims else x,
 )
-moves("Tril", "self: reals unsigned bool c64 @2-8, diagonal: int64_t, out: ~self", np.tril, in_place=CONST)
-moves("Triu", "self: reals unsigned bool c64 @2-8, diagonal: int64_t, out: ~self", np.triu, in_place=MUTABLE)
+moves(
+    "Tril",
+    "self: reals unsigned bool c64 @2-8, diagonal: int64_t, out: =self",
+    np.tril,
+    in_place=CONST,
+    check=same_formats,
+)
+moves(
+    "Triu",
+    "self: reals unsigned bool c64 @2-8, diagonal: int64_t, out: =self",
+    np.triu,
+    in_place=MUTABLE,
+    check=same_formats,
+)
 moves("Diag", "self: reals bool c64 @1-2, diagonal: int64_t, out: =self", np.diag)
 moves("DiagFlat", "self: reals bool c64, diagonal: int64_t, out: ~self", np.diagflat)
 
@@ -37,7 +49,7 @@ def flatten(x: Array, axis: int) -> Array:
     return x.reshape(prod(x.shape[:axis]), prod(x.shape[axis:]))
 
 
-@moves("Expand", "self: floats i8 u8 i32 i64 bool, size: IntArray, out: ~self")
+@moves("Expand", "self: floats i8 u8 i32 i64 bool, size: IntArray, out: =self")
 def expand(x: Array, size: list[int]) -> Array:
     require(len(size) >= x.ndim, f"size is {size}, which has fewer dimensions than {list(x.shape)}.")
     own = (-1,) * (len(size) - x.ndim) + x.shape
@@ -56,7 +68,7 @@ def roll(x: Array, shifts: list[int], dims: list[int]) -> Array:
     return np.roll(x, shifts, dims or None) if x.ndim else x
 
 
-@moves("ChannelShuffle", "self: reals bool complex @3-7, groups: int64_t, out: ~self")
+@moves("ChannelShuffle", "self: reals bool complex @3-7, groups: int64_t, out: =self")
 def channel_shuffle(x: Array, groups: int) -> Array:
     require(groups > 0 and x.shape[1] % groups == 0, f"{x.shape[1]} channels do not make {groups} groups.")
     return x.reshape(len(x), groups, x.shape[1] // groups, *x.shape[2:]).swapaxes(1, 2).reshape(x.shape)
@@ -109,7 +121,7 @@ def split(x: Array, size: int, dim: int) -> list[Array]:
 @moves(
     "SliceV2",
     "self: floats i8 u8 i32 i64 bool, starts: IntArray, ends: IntArray, axes: IntArray, steps: IntArray, "
-    "out: ~self",
+    "out: =self",
 )
 def slices(x: Array, starts: list[int], ends: list[int], dims: list[int], steps: list[int]) -> Array:
     require(min(steps, default=1) > 0, f"The steps, {steps}, must be positive.")
@@ -119,7 +131,7 @@ def slices(x: Array, starts: list[int], ends: list[int], dims: list[int], steps:
 
 moves(
     "Slice",
-    "self: floats i8 u8 i32 i64 bool, dim: int64_t, start: int64_t, end: int64_t, step: int64_t, out: ~self",
+    "self: floats i8 u8 i32 i64 bool, dim: int64_t, start: int64_t, end: int64_t, step: int64_t, out: =self",
     lambda x, dim, start, end, step: slices(x, [start], [end], [dim], [step]),
 )
 
@@ -128,7 +140,7 @@ moves(
     "StridedSlice",
     "self: floats ints unsigned bool c64 fp8 hif8, begin: IntArray, end: IntArray, strides: IntArray, "
     "beginMask: int64_t, endMask: int64_t, ellipsisMask: int64_t, newAxisMask: int64_t, "
-    "shrinkAxisMask: int64_t, out: ~self",
+    "shrinkAxisMask: int64_t, out: =self",
 )
 def strided_slice(x: Array, begin: list[int], end: list[int], strides: list[int], *masks: int) -> Array:
     key: list[slice | int | EllipsisType | None] = []
@@ -151,6 +163,7 @@ def _margins(x: Array, padding: Sequence[int]) -> tuple[Array, list[tuple[int, i
 @moves(
     "ConstantPadNd",
     "self: reals unsigned bool complex fp8 e8m0 hif8 fp4, pad: IntArray, value: Number, out: =self",
+    check=same_formats,
 )
 def constant_pad(x: Array, padding: list[int], value: float) -> Array:
     x, margins = _margins(x, padding)
@@ -161,6 +174,7 @@ def constant_pad(x: Array, padding: list[int], value: float) -> Array:
 
 def _pad(mode: str, axes: int, x: Array, padding: list[int]) -> Array:
     require(len(padding) == 2 * axes, f"padding is {padding}; it must have {2 * axes} values.")
+    require(all(x.shape[-axes - 1 :]), f"The shape {list(x.shape)} may be empty only in its batch axis.")
     for axis, before, after in zip(range(-1, -axes - 1, -1), padding[::2], padding[1::2], strict=True):
         size = x.shape[axis]
         most = {"reflect": size - 1, "wrap": size}.get(mode, np.inf)
@@ -183,73 +197,87 @@ def _pad_backward(mode: str, axes: int, grad: Array, x: Array, padding: list[int
 
 moves(
     "ReflectionPad1d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @2-3, padding: IntArray, out: ~self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @2-3, padding: IntArray, out: =self",
     partial(_pad, "reflect", 1),
+    check=same_formats,
 )
 moves(
     "ReflectionPad2d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @3-4, padding: IntArray, out: ~self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @3-4, padding: IntArray, out: =self",
     partial(_pad, "reflect", 2),
+    check=same_formats,
 )
 moves(
     "ReflectionPad3d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @4-5, padding: IntArray, out: ~self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @4-5, padding: IntArray, out: =self",
     partial(_pad, "reflect", 3),
+    check=same_formats,
 )
 moves(
     "ReplicationPad1d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @2-3, padding: IntArray, out: ~self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @2-3, padding: IntArray, out: =self",
     partial(_pad, "edge", 1),
+    check=same_formats,
 )
 moves(
     "ReplicationPad2d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @3-4, padding: IntArray, out: ~self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @3-4, padding: IntArray, out: =self",
     partial(_pad, "edge", 2),
+    check=same_formats,
 )
 moves(
     "ReplicationPad3d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @4-5, padding: IntArray, out: ~self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @4-5, padding: IntArray, out: =self",
     partial(_pad, "edge", 3),
+    check=same_formats,
 )
 combines(
     "ReflectionPad1dBackward",
-    "gradOutput: floats f64 complex, self: ~gradOutput @2-3, padding: IntArray, out gradInput: ~gradOutput",
+    "gradOutput: floats f64 complex, self: =gradOutput @2-3, padding: IntArray, out gradInput: =gradOutput",
     partial(_pad_backward, "reflect", 1),
+    check=same_formats,
 )
 combines(
     "ReflectionPad2dBackward",
     "gradOutput: floats f64 complex, self: ~gradOutput @3-4, padding: IntArray, out gradInput: =self",
     partial(_pad_backward, "reflect", 2),
     header="pad2d_backward",
+    check=same_formats,
 )
 combines(
     "ReflectionPad3dBackward",
-    "gradOutput: floats f64 complex, self: ~gradOutput, padding: IntArray, out gradInput: =self",
+    "gradOutput: floats f64 complex, self: =gradOutput @4-5, padding: IntArray, out gradInput: =self",
     partial(_pad_backward, "reflect", 3),
+    check=same_formats,
 )
 combines(
     "ReplicationPad1dBackward",
-    "gradOutput: floats f64 complex, self: ~gradOutput @2-3, padding: IntArray, out gradInput: ~gradOutput",
+    "gradOutput: floats f64 complex, self: =gradOutput @2-3, padding: IntArray, out gradInput: =gradOutput",
     partial(_pad_backward, "edge", 1),
+    check=same_formats,
 )
 combines(
     "ReplicationPad2dBackward",
     "gradOutput: floats f64 complex, self: ~gradOutput @3-4, padding: IntArray, out gradInput: =self",
     partial(_pad_backward, "edge", 2),
     header="pad2d_backward",
+    check=same_formats,
 )
 combines(
     "ReplicationPad3dBackward",
     "gradOutput: floats f64 complex, self: ~gradOutput @4-5, padding: IntArray, out gradInput: =self",
     partial(_pad_backward, "edge", 3),
+    check=same_formats,
 )
 combines(
     "CircularPad2dBackward",
-    "gradOutput: floats, self: floats @3-4, padding: IntArray, out gradInput: floats",
+    "gradOutput: floats, self: =gradOutput @3-4, padding: IntArray, out gradInput: =gradOutput",
     partial(_pad_backward, "wrap", 2),
+    check=same_formats,
 )
 combines(
     "CircularPad3dBackward",
-    "gradOutput: floats, self: floats @4-5, padding: IntArray, out gradInput: floats",
+    "gradOutput: floats, self: =gradOutput @4-5, padding: IntArray, out gradInput: =gradOutput",
     partial(_pad_backward, "wrap", 3),
+    check=same_formats,
 )

@@ -86,7 +86,7 @@ each(
     np.isclose,
     header="isclose",
 )
-each("IsFinite", "self: floats f64, out: bools", np.isfinite, header="isfinite")
+each("IsFinite", "self: reals bool, out: bools", np.isfinite, header="isfinite")
 each("IsInf", "x: reals bool, const out: bools", np.isinf)
 each("IsNegInf", "self: floats ints bool, out: bools", np.isneginf, header="isneginf")
 each("IsPosInf", "self: floats ints bool, out: bools", np.isposinf, header="isposinf")

@@ -61,9 +61,15 @@ combines(
 
 
 @combines("MseLoss", "self: floats, target: floats, reduction: int64_t, out: floats")
-@combines("MseLossOut", "self: floats, target: floats, reduction: int64_t, out: floats")
 def squared_error(x: Array, target: Array, reduction: int) -> Array:
     return _reduced((x - target) ** 2, reduction)
+
+
+@combines("MseLossOut", "self: floats, target: floats, reduction: int64_t, out: floats")
+def squared_error_of_rows(x: Array, target: Array, reduction: int) -> Array:
+    """It reduces only the first axis."""
+    terms = (x - target) ** 2
+    return terms if reduction == _NONE else terms.sum(0) * _share(reduction, len(np.atleast_1d(terms)))
 
 
 @combines("SmoothL1Loss", "self: floats, target: floats, reduction: int64_t, beta: float, out result: floats")
@@ -142,8 +148,8 @@ def logit_entropy(
 
 @combines(
     "BinaryCrossEntropyWithLogitsBackward",
-    "gradOutput: floats, self: floats, target: =self, weightOptional?: =self, posWeightOptional?: =self, "
-    "reduction: int64_t, out: =self",
+    "gradOutput: floats, self: floats, target: floats, weightOptional?: floats, "
+    "posWeightOptional?: floats, reduction: int64_t, out: floats",
 )
 def logit_entropy_backward(
     grad: Array, x: Array, target: Array, weight: Array | None, positive: Array | None, reduction: int
@@ -164,14 +170,14 @@ def _chosen(x: Array, target: Array, weight: Array, ignored: int) -> tuple[Array
 
 @combines(
     "NLLLoss",
-    "self: floats @1-2, index target: u8 i32 i64, weight: floats, reduction: int64_t, "
-    "ignoreIndex: int64_t, out: floats, totalWeightOut: floats",
+    "self: floats @1-2, index target: u8 i32 i64, weight: =self, reduction: int64_t, ignoreIndex: int64_t, "
+    "out: floats, totalWeightOut: floats",
     header="nll_loss",
 )
 @combines(
     "NLLLoss2d",
     "self: floats @4, index target: u8 i32 i64 @3, weight: =self, reduction: int64_t, "
-    "ignoreIndex: int64_t, out: =self, totalWeightOut: =self",
+    "ignoreIndex: int64_t, out: floats, totalWeightOut: floats",
     header="nll_loss2d",
 )
 def likelihood(x: Array, target: Array, weight: Array, reduction: int, ignored: int) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.families.activations import swish
-from jumar.acl.operators.families.reductions import average, total
+from jumar.acl.operators.families.reductions import average, moments, total
 from jumar.acl.operators.shapes import channels_first, require, require_shape
 from jumar.acl.operators.table import combines
 
@@ -79,8 +79,7 @@ def add_rms_norm_twice(first: Array, second: Array, gamma: Array, eps: float) ->
 
 @combines(
     "RmsNormGrad",
-    "dy: floats @2-8, x: floats @dy, rstd: f32, gamma: floats @0-7, const dxOut: floats, "
-    "const dgammaOut: f32",
+    "dy: floats @2-8, x: floats @dy, rstd: f32, gamma: floats @0-7, const dxOut: =dy, const dgammaOut: f32",
 )
 def rms_norm_backward(grad: Array, x: Array, rstd: Array, gamma: Array) -> tuple[Array, Array]:
     axes = _trailing(x, gamma.shape, "The shape of gamma")
@@ -91,12 +90,12 @@ def rms_norm_backward(grad: Array, x: Array, rstd: Array, gamma: Array) -> tuple
 
 @combines(
     "LayerNorm",
-    "input: floats, normalizedShape: IntArray, weightOptional?: floats, biasOptional?: floats, "
+    "input: floats, normalizedShape: IntArray, weightOptional?: floats, biasOptional?: =weightOptional, "
     "eps: double, out: =input, meanOutOptional?: floats @flat, rstdOutOptional?: floats @flat",
 )
 @combines(
     "LayerNormWithImplMode",
-    "input: floats, normalizedShape: IntArray, weightOptional?: floats, biasOptional?: floats, "
+    "input: floats, normalizedShape: IntArray, weightOptional?: floats, biasOptional?: =weightOptional, "
     "eps: double, out: =input, meanOutOptional?: floats @flat, rstdOutOptional?: floats @flat, "
     "implMode: int32_t",
     header="layer_norm",
@@ -113,8 +112,7 @@ def layer_norm(
 @combines(
     "AddLayerNorm",
     "x1: floats, x2: floats @x1, gamma: floats, beta: floats, biasOptional?: floats, epsilon: double, "
-    "additionalOutput: bool, const yOut: floats, const meanOut: f32, const rstdOut: f32, "
-    "const xOut: floats",
+    "additionalOutput: bool, const yOut: =x1, const meanOut: f32, const rstdOut: f32, const xOut: =x1",
 )
 def add_layer_norm(
     first: Array, second: Array, gamma: Array, beta: Array, bias: Array | None, eps: float, gives_sum: bool
@@ -145,7 +143,7 @@ def wanted(mask: list[bool], *results: Array) -> tuple[Array | None, ...]:
 @combines(
     "LayerNormBackward",
     "in gradOut: floats, input: =gradOut @gradOut, normalizedShape: IntArray, mean: floats, rstd: =mean, "
-    "weightOptional?: floats, biasOptional?: floats, outputMask: BoolArray, gradInputOut?: =input, "
+    "weightOptional?: floats, biasOptional?: floats, outputMask: BoolArray, gradInputOut?: floats, "
     "gradWeightOut?: floats, gradBiasOut?: floats",
 )
 def layer_norm_backward(
@@ -195,13 +193,13 @@ def group_norm(
 
 @combines(
     "GroupNormSilu",
-    "self: floats @2-8, gamma?: floats @1, beta?: floats @1, group: int64_t, eps: double, out: =self, "
+    "self: floats @2-8, gamma?: floats @1, beta?: =gamma @1, group: int64_t, eps: double, out: =self, "
     "meanOut: floats, rstdOut: floats",
     check=channels_first,
 )
 @combines(
     "GroupNormSiluV2",
-    "self: floats @2-8, gamma?: floats @1, beta?: floats @1, group: int64_t, eps: double, "
+    "self: floats @2-8, gamma?: floats @1, beta?: =gamma @1, group: int64_t, eps: double, "
     "activateSilu: bool, out: =self, meanOut: floats, rstdOut: floats",
     header="group_norm_silu",
     check=channels_first,
@@ -224,7 +222,7 @@ def batch_moments(x: Array, eps: float) -> tuple[Array, Array]:
 @combines(
     "BatchNormElemt",
     "input: floats @2-8, weight?: floats @1, bias?: floats @1, mutable mean: floats @1, "
-    "mutable invstd: floats @1, eps: double, out output: floats",
+    "mutable invstd: floats @1, eps: double, out output: =input",
     check=channels_first,
 )
 def batch_apply(
@@ -257,7 +255,7 @@ def batch_norm(
     if not training:
         return None, None, batch_apply(x, weight, bias, mean, 1 / np.sqrt(variance + eps), eps), None, None
     own_mean, own_rstd = batch_moments(x, eps)
-    own_variance = x.var(_leading(x, (1,)), np.float64, ddof=x.size > x.shape[1])
+    own_variance = moments(x, [0, *range(2, x.ndim)], x.size > x.shape[1], False)[0]
     moved = (old + momentum * (new - old) for old, new in ((mean, own_mean), (variance, own_variance)))
     return *moved, batch_apply(x, weight, bias, own_mean, own_rstd, eps), own_mean, own_rstd
 

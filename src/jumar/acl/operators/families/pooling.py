@@ -53,7 +53,7 @@ combines(
 combines(
     "MaxPool3dWithArgmax",
     "self: floats @4-5, kernelSize: IntArray, stride: IntArray, padding: IntArray, dilation: IntArray, "
-    "ceilMode: bool, out: floats, out indices: i32 i64",
+    "ceilMode: bool, out: =self, out indices: i32 i64",
     partial(_max_pool, 3),
     check=channels_first,
 )
@@ -74,7 +74,9 @@ def max_pool(
     return _max_pool(2, x, kernel, stride or [1], padding, [1], bool(ceil))[0]
 
 
-def _unpool(rank: int, grad: Array, x: Array, indices: Array, *settings: object) -> Array:
+def _unpool(rank: int, grad: Array, x: Array, indices: Array, *settings: Any) -> Array:
+    if settings:
+        require_shape("gradOutput", grad, _max_pool(rank, x, *settings)[0].shape)
     require_shape("indices", indices, grad.shape)
     require(
         grad.shape[:-rank] == x.shape[:-rank], f"gradOutput {list(grad.shape)} does not fit {list(x.shape)}."
@@ -86,15 +88,16 @@ def _unpool(rank: int, grad: Array, x: Array, indices: Array, *settings: object)
 
 combines(
     "MaxPool2dWithIndicesBackward",
-    "gradOutput: floats @3-4, self: floats @3-4, index indices: i32 i64 @gradOutput, kernelSize: IntArray, "
-    "stride: IntArray, padding: IntArray, dilation: IntArray, ceilMode: bool, out gradInput: floats",
+    "gradOutput: floats @3-4, self: =gradOutput @3-4, index indices: i32 i64 @gradOutput, "
+    "kernelSize: IntArray, stride: IntArray, padding: IntArray, dilation: IntArray, ceilMode: bool, "
+    "out gradInput: =gradOutput",
     partial(_unpool, 2),
     check=channels_first,
 )
 combines(
     "MaxPool3dWithArgmaxBackward",
-    "gradOutput: floats @4-5, self: floats @4-5, index indices: i32 i64 @4-5, kernelSize: IntArray, "
-    "stride: IntArray, padding: IntArray, dilation: IntArray, ceilMode: bool, out gradInput: floats",
+    "gradOutput: floats @4-5, self: =gradOutput @4-5, index indices: i32 i64 @4-5, kernelSize: IntArray, "
+    "stride: IntArray, padding: IntArray, dilation: IntArray, ceilMode: bool, out gradInput: =gradOutput",
     partial(_unpool, 3),
     check=channels_first,
 )
@@ -106,7 +109,8 @@ combines(
 )
 combines(
     "AdaptiveMaxPool3dBackward",
-    "gradOutput: floats @4-5, self: floats @4-5, index indices: i32 i64 @gradOutput, out gradInput: floats",
+    "gradOutput: floats @4-5, self: =gradOutput @4-5, index indices: i32 i64 @gradOutput, "
+    "out gradInput: =gradOutput",
     partial(_unpool, 3),
     check=channels_first,
 )
@@ -157,7 +161,7 @@ combines(
 combines(
     "AvgPool3d",
     "self: floats @4-5, kernelSize: IntArray, stride: IntArray, padding: IntArray, ceilMode: bool, "
-    "countIncludePad: bool, divisorOverride: int64_t, out: floats",
+    "countIncludePad: bool, divisorOverride: int64_t, out: =self",
     partial(_average_pool, 3),
     header="avgpool3d",
     check=channels_first,
@@ -173,9 +177,9 @@ combines(
 )
 combines(
     "AvgPool3dBackward",
-    "gradOutput: floats @4-5, self: floats @4-5, kernelSize: IntArray, stride: IntArray, "
+    "gradOutput: floats @4-5, self: =gradOutput @4-5, kernelSize: IntArray, stride: IntArray, "
     "padding: IntArray, ceilMode: bool, countIncludePad: bool, divisorOverride: int64_t, "
-    "out output: floats",
+    "out output: =gradOutput",
     partial(_average_pool_backward, 3),
     header="avgpool3d_backward",
     check=channels_first,
@@ -227,19 +231,19 @@ combines(
 )
 combines(
     "AdaptiveAvgPool3d",
-    "self: floats @4-5, outputSize: IntArray, out: floats",
+    "self: floats @4-5, outputSize: IntArray, out: =self",
     partial(_adaptive_average, 3),
     check=channels_first,
 )
 combines(
     "AdaptiveAvgPool2dBackward",
-    "gradOutput: floats @3-4, self: floats @3-4, out: floats",
+    "gradOutput: floats @3-4, self: =gradOutput, out: =gradOutput",
     partial(_adaptive_average_backward, 2),
     check=channels_first,
 )
 combines(
     "AdaptiveAvgPool3dBackward",
-    "gradOutput: floats @4-5, self: floats @4-5, out: floats",
+    "gradOutput: floats @4-5, self: =gradOutput, out: =gradOutput",
     partial(_adaptive_average_backward, 3),
     check=channels_first,
 )

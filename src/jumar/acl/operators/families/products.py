@@ -37,7 +37,7 @@ def product_outline(a: Array, b: Array, math_type: int = 0) -> Array:
 @combines("Mv", "self: floats @2, vec: =self @1, out: floats, cubeMathType: int8_t", outline=product_outline)
 @combines(
     "BatchMatMul",
-    "self: floats @3, mat2: floats @3, out: floats, cubeMathType: int8_t",
+    "self: floats @3, mat2: floats nz @3, out: floats, cubeMathType: int8_t",
     header="batch_matmul",
     outline=product_outline,
 )
@@ -72,7 +72,7 @@ def add_product(x: Array, a: Array, b: Array, beta: float, alpha: float, math_ty
 
 @combines(
     "Addbmm",
-    "self: floats @1-2, batch1: floats @3, batch2: floats @3, beta: Number, alpha: Number, out: =self, "
+    "self: floats @1-2, batch1: floats @3, batch2: floats @3, beta: Number, alpha: Number, out: floats, "
     "cubeMathType: int8_t",
     in_place=MUTABLE,
 )
@@ -103,12 +103,13 @@ combines(
     lambda x, a, b, beta, alpha: _blend(x, np.outer(a, b), beta, alpha),
     in_place=MUTABLE,
 )
-combines("Dot", "self: floats i8 u8 i32 @1, tensor: =self @self, out: =self", np.dot)
+combines("Dot", "self: floats i8 u8 i32 @1, tensor: =self @self, out: =self @0", np.dot)
 combines("Ger", "self: reals bool complex @1, vec2: ~self @1, out: ~self", np.outer)
 
 
 @combines("Einsum", "tensors[]: f16 f32 i16 i32 i64 unsigned, equation: str, out output: ~tensors")
 def einsum(tensors: list[Array], equation: str) -> Array:
+    """The only equations are abcd,abced->abce and a,b->ab."""
     known = ("abcd,abced->abce", "a,b->ab")
     require(equation in known, f"equation is {equation!r}; the real operator has only {' and '.join(known)}.")
     return np.einsum(equation, *tensors)

@@ -111,15 +111,17 @@ def scale_and_round(
 
 @combines(
     "AscendAntiQuant",
-    "x: i8 i32 fp8 hif8 i4, scale: bf16 f32 @1, offset?: =scale @scale, dstType: int64_t, sqrtMode: bool, "
-    "const out y: f16 bf16",
+    "x: i8 i32 fp8 hif8 i4 @1-8, scale: bf16 f32, offset?: =scale @scale, dstType: int64_t, "
+    "sqrtMode: bool, const out y: f16 bf16",
 )
 def dequantize(
     x: Array, scale: Array, offset: Array | None, dtype: int, squares: bool, *, y: TensorInfo
 ) -> Array:
     _require_type("dstType", dtype, y)
     x = unpack_int4(x).astype(np.float32)
-    return (x + _along(offset, x, -1)) * _along(scale, x, -1) ** (2 if squares else 1)
+    by_row = scale.shape[-1:] != x.shape[-1:] and x.ndim > 1
+    axis = -2 if by_row else -1
+    return (x + _along(offset, x, axis)) * _along(scale, x, axis) ** (2 if squares else 1)
 
 
 @combines(
@@ -298,7 +300,10 @@ def block_product(
     x2Scale: TensorInfo,
     out: TensorInfo,
 ) -> Array:
-    """Scales of two or more axes belong to blocks, whose m, n and k are 16 bits each of groupSize."""
+    """Scales of two or more axes belong to blocks, whose m, n and k are 16 bits each of groupSize.
+
+    Jumar does not implement yScale, x1Offset and yOffset, nor x2Offset or packed scales with blocks.
+    """
     require(
         all(x is None for x in (y_scale, a_offset, y_offset)), "Jumar has no yScale, x1Offset or yOffset."
     )

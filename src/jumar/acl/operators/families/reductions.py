@@ -11,7 +11,7 @@ import numpy as np
 from jumar.acl.abi.enums import DataType
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.promotion import ARITHMETIC, convert, widen
-from jumar.acl.operators.shapes import axes_of, axis_of, require
+from jumar.acl.operators.shapes import axes_of, axis_of, channels_first, require
 from jumar.acl.operators.table import MUTABLE, combines
 
 Axes = list[int] | None
@@ -95,23 +95,25 @@ combines(
 )
 combines(
     "ReduceLogSum",
-    "data: floats, axes: IntArray, keepDims: bool, noopWithEmptyAxes: bool, out reduce: floats",
+    "data: floats, axes: IntArray, keepDims: bool, noopWithEmptyAxes: bool, out reduce: =data",
     _over(lambda x, axes, keepdims: np.log(total(x, axes, keepdims))),
 )
 combines(
     "GlobalAveragePool",
     "self: floats f64 @4-8, out: =self",
     lambda x: average(x, tuple(range(2, x.ndim)), True),
+    check=channels_first,
 )
 combines(
     "GlobalMaxPool",
     "self: f16 f32 f64 @4-8, out: =self",
     lambda x: x.max(tuple(range(2, x.ndim)), keepdims=True),
+    check=channels_first,
 )
 combines("Sum", "tensors[]: floats i8 u8 i32, out: ~tensors", lambda tensors: reduce(np.add, _some(tensors)))
 combines(
     "MaxN",
-    "tensors[]: floats i8 u8 i32 i64, out: ~tensors",
+    "tensors[]: floats i8 u8 i32 i64, out: =tensors",
     lambda tensors: reduce(np.maximum, _some(tensors)),
     header="maxn",
 )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from jumar.acl.descriptors.views import Array, TensorInfo
@@ -66,6 +68,10 @@ def _median(x: Array, dim: int, keep: bool, skips_nan: bool) -> tuple[Array, Arr
     return _picked(x, np.take_along_axis(argsort(rows, dim, False), rank, dim), dim, keep)
 
 
+def _median_of_all(skips_nan: bool, x: Array) -> Array:
+    return _median(x.reshape(-1), 0, False, skips_nan)[0] if x.size else np.array(np.nan).astype(x.dtype)
+
+
 combines(
     "MedianDim",
     "self: floats ints, dim: int64_t, keepDim: bool, valuesOut: =self, indicesOut: i64",
@@ -78,13 +84,11 @@ combines(
     lambda x, dim, keep: _median(x, dim, keep, True),
     header="median",
 )
-combines(
-    "Median", "self: floats ints, valuesOut: =self", lambda x: _median(x.reshape(-1), 0, False, False)[0]
-)
+combines("Median", "self: floats ints, valuesOut: =self", partial(_median_of_all, False))
 combines(
     "NanMedian",
     "self: floats ints, out: =self",
-    lambda x: _median(x.reshape(-1), 0, False, True)[0],
+    partial(_median_of_all, True),
     header="median",
 )
 
