@@ -44,6 +44,8 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_op_reference_is_up_to_date():
-    generated = subprocess.check_output([sys.executable, "-X", "utf8", "-m", "jumar.ops.reference"])
-    assert (ROOT / "docs/ops.md").read_bytes() == generated, "python -m jumar.ops.reference > docs/ops.md"
+@pytest.mark.parametrize(("package", "page"), [("ops", "ops.md"), ("acl.operators", "operators.md")])
+def test_a_reference_is_up_to_date(package, page):
+    module = f"jumar.{package}.reference"
+    generated = subprocess.check_output([sys.executable, "-X", "utf8", "-m", module])
+    assert (ROOT / "docs" / page).read_bytes() == generated, f"python -m {module} > docs/{page}"

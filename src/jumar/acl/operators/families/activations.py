@@ -49,7 +49,7 @@ def normal_share(x: Array, approximate: int | str | None) -> Array:
     """The share of a normal distribution that lies below x."""
     if is_tanh(approximate):
         return sigmoid(2 * GELU_SCALE * x * (1 + GELU_CUBIC * x * x))
-    return erfc(-x * math.sqrt(0.5)) / 2
+    return erfc(np.asarray(-x * math.sqrt(0.5))) / 2
 
 
 @each("Gelu", "self: floats, out: =self")

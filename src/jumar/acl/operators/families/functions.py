@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
+from jumar.acl.abi.status import AclError
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.shapes import same_formats
 from jumar.acl.operators.table import CONST, MUTABLE, each, each_real
 
 
-def special(name: str) -> Callable[..., Array]:
-    """A function of SciPy, which is slow to import."""
+def _from_c(function: Callable[[float], float]) -> Callable[[Array], Array]:
+    return lambda x: np.fromiter(map(function, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
 
-    def function(*arrays: Array) -> Array:
-        import scipy.special
 
-        return getattr(scipy.special, name)(*arrays)
+def _from_torch(name: str) -> Callable[[Array], Array]:
+    def function(x: Array) -> Array:
+        """It needs torch."""
+        try:
+            import torch
+        except ImportError as error:
+            raise AclError("This operator needs torch. Run `pip install 'jumar[torch]'`.") from error
+        return getattr(torch.special, name)(torch.from_numpy(np.array(x))).numpy()
 
     return function
 
 
-erf, erfc = special("erf"), special("erfc")
+def _times(x: Array, logarithm: Array, y: Array) -> Array:
+    return np.where((x == 0) & (y == y), 0, x * logarithm)
+
+
+def x_log_y(x: Array, y: Array) -> Array:
+    return _times(x, np.log(y), y)
+
+
+erf, erfc = _from_c(math.erf), _from_c(math.erfc)
 
 each_real("Exp", "self: floats f64 i64 bool complex, out: floats f64 complex", np.exp, in_place=MUTABLE)
 each_real("Exp2", "self: reals bool, out: floats f64", np.exp2, in_place=MUTABLE)
@@ -57,30 +72,30 @@ each_real("Atanh", "input: reals bool complex, out: floats f64 complex", np.arct
 each_real("Sinc", "self: reals bool, out: floats f64", np.sinc, in_place=MUTABLE)
 each_real("Erf", "self: floats f64 i64 bool, out: floats f64", erf, in_place=MUTABLE)
 each_real("Erfc", "self: floats f64 i64 bool, out: floats f64", erfc, in_place=CONST)
-each_real("Erfinv", "self: floats ints bool, out: floats", special("erfinv"), in_place=CONST)
-each_real("Lgamma", "self: f16 f32 f64, out: =self", special("gammaln"), check=same_formats)
-each_real("Digamma", "self: f16 f32 f64, out: =self", special("digamma"), check=same_formats)
+each_real("Erfinv", "self: floats ints bool, out: floats", _from_torch("erfinv"), in_place=CONST)
+each_real("Lgamma", "self: f16 f32 f64, out: =self", _from_torch("gammaln"), check=same_formats)
+each_real("Digamma", "self: f16 f32 f64, out: =self", _from_torch("digamma"), check=same_formats)
 each_real(
     "XLogYTensor",
     "self: floats ints bool, other: ~self, out: ~self",
-    special("xlogy"),
+    x_log_y,
     header="x_log_y_tensor",
     in_place=MUTABLE,
 )
 each_real(
     "XLogYScalarOther",
     "self: floats ints bool, other: Scalar, out: floats",
-    special("xlogy"),
+    x_log_y,
     header="x_log_y_scalar_other",
     in_place=MUTABLE,
 )
 each_real(
     "XLogYScalarSelf",
     "self: Scalar, other: reals bool, out: floats",
-    special("xlogy"),
+    x_log_y,
     header="x_log_y_scalar_self",
 )
-each_real("Xlog1py", "x: floats, y: =x, const out z: =x", special("xlog1py"))
+each_real("Xlog1py", "x: floats, y: =x, const out z: =x", lambda x, y: _times(x, np.log1p(y), y))
 
 
 def _rounding(function: np.ufunc) -> Callable[[Array], Array]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.families.activations import log_sigmoid, log_softmax, sigmoid, softplus
+from jumar.acl.operators.families.functions import x_log_y
 from jumar.acl.operators.families.indexing import in_range
 from jumar.acl.operators.shapes import require, require_shape
 from jumar.acl.operators.table import combines
@@ -92,9 +93,7 @@ def smooth_l1_backward(grad: Array, x: Array, target: Array, reduction: int, bet
 @combines("KlDiv", "self: floats, target: floats, reduction: int64_t, logTarget: bool, out: floats")
 def divergence(x: Array, target: Array, reduction: int, is_log: bool) -> Array:
     """A reduction of 3 is the sum over the batch's size."""
-    terms = (
-        np.exp(target) * (target - x) if is_log else np.where(target == 0, 0, target * (np.log(target) - x))
-    )
+    terms = np.exp(target) * (target - x) if is_log else x_log_y(target, target) - target * x
     return (
         _reduced(terms, 2) / len(np.atleast_1d(x)) if reduction == _BATCH_MEAN else _reduced(terms, reduction)
     )
