@@ -123,6 +123,7 @@ def reshapings(entry):
             yield lambda x: (3 * x.nan_to_num(1, 2, 3)).to(torch.int32) | 1 if holds_floats(x) else x
 
 
+@pytest.mark.filterwarnings("ignore:.*degrees of freedom")
 @pytest.mark.parametrize("name", sorted(ENTRIES.keys() - IN_OTHER_TESTS))
 def test_an_operator_gives_the_independent_answer(device, found, name):
     entry, ran = ENTRIES[name], False

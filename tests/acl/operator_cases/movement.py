@@ -66,7 +66,7 @@ case(
 case("ConstantPadNd", lambda x, pad, value: F.pad(x, pad, value=value), X, [1, -2, 0, 3], 1.5)
 for name, mode in {"Reflection": "reflect", "Replication": "replicate", "Circular": "circular"}.items():
     for rank in (1, 2, 3):
-        x, padding, pad = normal(2, *[4] * rank), [1, 3, 2, 0, 1, 1][: 2 * rank], partial(F.pad, mode=mode)
+        x, padding, pad = normal(2, 1, *[4] * rank), [1, 3, 2, 0, 1, 1][: 2 * rank], partial(F.pad, mode=mode)
         if mode != "circular":
             case(f"{name}Pad{rank}d", pad, x, padding)
         if (mode, rank) != ("circular", 1):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
+from types import EllipsisType
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -31,6 +32,11 @@ def blank(shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
     if np.prod([size for size in shape if size], dtype=object) * np.dtype(dtype).itemsize >= 2**63:
         raise AclError(f"No output fits: the result has {list(shape)}, whose size in bytes overflows.")
     return np.broadcast_to(np.zeros((), dtype), shape)
+
+
+def last_axes(cuts: Iterable[slice]) -> tuple[EllipsisType | slice, ...]:
+    """The key that cuts a tensor's last axes."""
+    return ..., *cuts
 
 
 def broadcast(*shapes: Dims) -> Dims:

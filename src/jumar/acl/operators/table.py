@@ -126,7 +126,7 @@ class Entry:
 entries: dict[str, Entry] = {}
 
 
-def _declarer(flow: Flow, **fixed: bool) -> Callable[..., Callable[[M], M]]:
+def _declarer(flow: Flow, **fixed: Any) -> Callable[..., Callable[[M], M]]:
     def declare(
         name: str,
         signature: str,

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from jumar.acl.descriptors.tensors import Dims
 from jumar.acl.descriptors.views import Array
-from jumar.acl.operators.shapes import per_axis, require
+from jumar.acl.operators.shapes import last_axes, per_axis, require
 
 
 class Windows(NamedTuple):
@@ -45,17 +45,16 @@ class Windows(NamedTuple):
 
     def room(self, shape: Dims) -> Array:
         """How far the first window can move along each axis."""
-        room = np.array(shape[-len(self.kernel) :]) + self.before + self.after - self.spans
-        require(room.min() >= 0, f"A window of {self.spans.tolist()} does not fit the shape {list(shape)}.")
-        return room
+        return np.array(shape[-len(self.kernel) :]) + self.before + self.after - self.spans
 
     def counts(self, shape: Dims) -> Dims:
-        return tuple((self.room(shape) // self.stride + 1).tolist())
+        room = self.room(shape)
+        require(room.min() >= 0, f"A window of {self.spans.tolist()} does not fit the shape {list(shape)}.")
+        return tuple((room // self.stride + 1).tolist())
 
     def rounded_up(self, shape: Dims) -> Windows:
         """With padding for a last, partial window, unless that would start in the padding."""
-        stride = np.array(self.stride)
-        room = np.array(shape[-len(self.kernel) :]) + self.before + self.after - self.spans
+        stride, room = np.array(self.stride), self.room(shape)
         last = -(-room // stride) * stride
         extra = np.where(last < np.add(shape[-len(self.kernel) :], self.before), last - room, 0)
         return self._replace(after=tuple((extra + self.after).tolist()))
@@ -63,12 +62,12 @@ class Windows(NamedTuple):
     def gather(self, x: Array, fill: float = 0) -> Array:
         """A view of the padded tensor, with the axes of the windows' positions and then those of a window."""
         rank = len(self.kernel)
-        self.room(x.shape)
+        self.counts(x.shape)
         margins = [(0, 0)] * (x.ndim - rank) + list(zip(self.before, self.after, strict=True))
         view = sliding_window_view(
             np.pad(x, margins, constant_values=fill), self.spans, tuple(range(-rank, 0))
         )
-        return view[(..., *(slice(None, None, step) for step in self.stride + self.dilation))]
+        return view[last_axes(slice(None, None, step) for step in self.stride + self.dilation)]
 
     def scatter(self, windows: Array, shape: Dims) -> Array:
         """The reverse of `gather`: add each window's values to where they lie in a tensor of this shape."""
@@ -78,5 +77,5 @@ class Windows(NamedTuple):
         padded = np.zeros((*shape[:-rank], *(np.array(sizes) + self.before + self.after)), windows.dtype)
         for tap in np.ndindex(*self.kernel):
             axes = zip(np.multiply(tap, self.dilation), self.stride, counts, strict=True)
-            padded[(..., *(slice(at, at + step * n, step) for at, step, n in axes))] += windows[(..., *tap)]
-        return padded[(..., *(slice(at, at + size) for at, size in zip(self.before, sizes, strict=True)))]
+            padded[last_axes(slice(at, at + step * n, step) for at, step, n in axes)] += windows[(..., *tap)]
+        return padded[last_axes(slice(at, at + size) for at, size in zip(self.before, sizes, strict=True))]

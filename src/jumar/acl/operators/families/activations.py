@@ -115,7 +115,7 @@ each("Heaviside", "input: floats, values: =input, out: =input", np.heaviside)
 each(
     "Threshold",
     "self: floats ints, threshold: Number, value: Number, out: ~self",
-    lambda x, limit, value: np.where(x <= limit, value, x).astype(x.dtype),
+    lambda x, limit, value: np.where(x <= limit, np.array(value).astype(x.dtype), x),
     in_place=MUTABLE,
 )
 # The real operator has no use for `buffer` yet.

@@ -181,7 +181,7 @@ def power_of_scalar(x: Array, exponent: Array) -> Array:
     in_place=MUTABLE,
 )
 def lerp(start: Array, end: Array, weight: Array | float) -> Array:
-    return np.where(abs(weight) < 0.5, start + weight * (end - start), end - (end - start) * (1 - weight))
+    return np.where(np.abs(weight) < 0.5, start + weight * (end - start), end - (end - start) * (1 - weight))
 
 
 @each_exact("Clamp", "self: reals, clipValueMin?: Scalar, clipValueMax?: Scalar, out: reals")

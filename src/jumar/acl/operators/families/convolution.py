@@ -11,7 +11,7 @@ from jumar.acl.descriptors.tensors import Dims
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.families.norms import wanted
 from jumar.acl.operators.families.products import cube_operands
-from jumar.acl.operators.shapes import blank, channels_first, per_axis, require, require_shape
+from jumar.acl.operators.shapes import blank, channels_first, last_axes, per_axis, require, require_shape
 from jumar.acl.operators.table import combines, moves
 from jumar.acl.operators.windows import Windows
 
@@ -22,7 +22,7 @@ def _columns(x: Array, windows: Windows, groups: int, counts: Dims) -> Array:
     """[batch, group, a window's values in all of the group's channels, position]"""
     rank, taps = len(windows.kernel), x.shape[1] // groups * prod(windows.kernel)
     gathered = np.moveaxis(windows.gather(x), range(-rank, 0), range(2, 2 + rank))
-    return gathered[(..., *map(slice, counts))].reshape(len(x), groups, taps, prod(counts))
+    return gathered[last_axes(map(slice, counts))].reshape(len(x), groups, taps, prod(counts))
 
 
 @moves(

@@ -63,11 +63,6 @@ each(
     "gradOutput: floats, self: =gradOutput @gradOutput, min: Scalar, max: Scalar, out: =gradOutput",
     lambda grad, x, low, high: np.where((x <= low) | (x >= high), 0, grad),
 )
-each(
-    "FastGeluBackward",
-    "gradOutput: floats, self: =gradOutput @gradOutput, out gradInput: =gradOutput",
-    lambda grad, x: swish(grad, x, forward.FAST_GELU_SLOPE),
-)
 
 
 @each(
@@ -87,6 +82,13 @@ def leaky_relu(grad: Array, x: Array, slope: float, is_result: bool) -> Array:
 def swish(grad: Array, x: Array, beta: float | None = None) -> Array:
     x = x if beta is None else beta * x
     return grad * sigmoid(x) * (1 + x * sigmoid(-x))
+
+
+each(
+    "FastGeluBackward",
+    "gradOutput: floats, self: =gradOutput @gradOutput, out gradInput: =gradOutput",
+    lambda grad, x: swish(grad, x, forward.FAST_GELU_SLOPE),
+)
 
 
 @each("GeluBackward", "gradOutput: floats, self: floats, const out gradInput: floats")

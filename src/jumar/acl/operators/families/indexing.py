@@ -70,7 +70,7 @@ def _elements(x: Array, dim: int, index: Array) -> tuple[Array, ...]:
     axis, index = axis_of(dim, x), np.atleast_1d(index)
     fits = x.ndim == index.ndim and all(n <= x.shape[a] for a, n in enumerate(index.shape) if a != axis)
     require(fits, f"index has the shape {list(index.shape)}, which does not fit {list(x.shape)}.")
-    key = list(np.indices(index.shape, sparse=True))
+    key: list[Array] = list(np.indices(index.shape, sparse=True))
     key[axis] = in_range(index, x.shape[axis])
     return tuple(key)
 
@@ -172,7 +172,7 @@ moves(
 def _updated(x: Array, key: Key, values: Array | float, combine: np.ufunc | None = None) -> Array:
     result = np.array(x, ndmin=1)
     if combine:
-        combine.at(result, key, convert(values, type_of(x)))
+        combine.at(result, key, convert(values, type_of(x)))  # type: ignore[arg-type]
     else:
         result[key] = convert(values, type_of(x))
     return result.reshape(x.shape)

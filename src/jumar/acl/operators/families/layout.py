@@ -12,7 +12,7 @@ import numpy as np
 
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.promotion import common_type, convert, type_of
-from jumar.acl.operators.shapes import axes_of, axis_of, require, require_shape, same_formats
+from jumar.acl.operators.shapes import axes_of, axis_of, last_axes, require, require_shape, same_formats
 from jumar.acl.operators.table import CONST, MUTABLE, combines, moves
 
 moves(
@@ -157,7 +157,7 @@ def _margins(x: Array, padding: Sequence[int]) -> tuple[Array, list[tuple[int, i
     pairs = [(0, 0)] * (x.ndim - len(padding) // 2) + [*zip(padding[::2], padding[1::2], strict=True)][::-1]
     kept = [slice(max(-a, 0), size + min(b, 0)) for size, (a, b) in zip(x.shape, pairs, strict=True)]
     require(all(cut.start <= cut.stop for cut in kept), f"{padding} cuts off more than {list(x.shape)} has.")
-    return x[(*kept, ...)], [(max(a, 0), max(b, 0)) for a, b in pairs]
+    return x[last_axes(kept)], [(max(a, 0), max(b, 0)) for a, b in pairs]
 
 
 @moves(

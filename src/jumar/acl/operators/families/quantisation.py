@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from jumar.acl.abi.enums import DataType
@@ -32,6 +34,11 @@ _GRIDS = {
 _NIBBLES = np.arange(0, 32, 4, dtype=np.int32)
 _SCALE_MASK, _SIGNED_RESULT, _OFFSET_SHIFT = 0xFFFFE000, 1 << 46, 37
 _MX_BLOCK, _MX_LEAST = 32, -127
+_MX_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "rint": np.rint,
+    "floor": np.floor,
+    "round": lambda v: np.trunc(v + np.copysign(0.5, v)),
+}
 
 
 def _saturated(values: Array, dtype: DataType, rounding: np.ufunc = np.rint) -> Array:
@@ -176,9 +183,8 @@ def microscale(
 ) -> tuple[Array, Array]:
     """Each block of an axis shares a power of two. The powers lie in pairs, along a new last axis."""
     _require_type("dstType", dtype, yOut)
-    roundings = {"rint": np.rint, "floor": np.floor, "round": lambda v: np.trunc(v + np.copysign(0.5, v))}
     is_fp8, axis, mode = yOut.dtype.bits == 8, axis_of(dim, x), mode or "rint"
-    require(mode in (["rint"] if is_fp8 else roundings), f"{yOut.dtype.c_name} has no rounding {mode!r}.")
+    require(mode in (["rint"] if is_fp8 else _MX_ROUNDINGS), f"{yOut.dtype.c_name} has no rounding {mode!r}.")
     require(algorithm in range(1 + is_fp8), f"{yOut.dtype.c_name} has no scaleAlg {algorithm}.")
     require(0 < block <= 1024 and block % _MX_BLOCK == 0, f"blocksize is {block}, not 32, 64, ... or 1024.")
     rows, largest = np.moveaxis(x, axis, -1), _RANGES[yOut.dtype][1]
@@ -193,7 +199,7 @@ def microscale(
     scales = np.where(np.isfinite(peaks), np.exp2(np.maximum(exponents, _MX_LEAST)), np.nan)
     values, (mantissa, least) = blocks / scales[..., None], _GRIDS[yOut.dtype]
     step = np.exp2(np.maximum(np.floor(np.log2(abs(values))), least) - mantissa)
-    y = np.clip(roundings[mode](values / step) * step, -largest, largest).reshape(padded.shape)
+    y = np.clip(_MX_ROUNDINGS[mode](values / step) * step, -largest, largest).reshape(padded.shape)
     return np.moveaxis(y[..., :length], -1, axis), np.moveaxis(scales, -2, axis)
 
 
