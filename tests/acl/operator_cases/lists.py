@@ -48,7 +48,8 @@ case("ForeachACosInplace", answer(torch._foreach_acos), A)
 case("ForeachPowScalarAndTensor", answer(torch._foreach_pow), 2.5, A)
 case("ForeachLerpList", answer(torch._foreach_lerp), A, B, C)
 case("ForeachLerpScalar", answer(torch._foreach_lerp), A, B, 0.25)
-case("ForeachNorm", answer(torch._foreach_norm), A, 3)
+for given, order in ((1, 1), (2, 2), (3, 2), (float("inf"), float("inf"))):
+    case("ForeachNorm", lambda xs, _, order=order: list(torch._foreach_norm(xs, order)), A, given)
 case("ForeachCopy", list, A)
 case("ForeachZeroInplace", lambda xs: [0 * x for x in xs], A)
 for grads, found in ((A, 0.0), ([A[0], A[1] / 0], 1.0)):

@@ -63,6 +63,7 @@ case(
     2,
     1,
 )
+case("StridedSlice", lambda x, *_: x.flip(0)[:2, 1:, 2], X, [-1, 1, 2], [0, 0, 3], [-1, 1, 1], 0, 2, 0, 0, 4)
 case("ConstantPadNd", lambda x, pad, value: F.pad(x, pad, value=value), X, [1, -2, 0, 3], 1.5)
 for name, mode in {"Reflection": "reflect", "Replication": "replicate", "Circular": "circular"}.items():
     for rank in (1, 2, 3):
@@ -73,7 +74,7 @@ for name, mode in {"Reflection": "reflect", "Replication": "replicate", "Circula
             case(f"{name}Pad{rank}dBackward", backward(pad), normal(*pad(x, padding).shape), x, padding)
 
 case("IndexSelect", torch.index_select, X, 1, ROWS)
-case("GatherV2", lambda x, _, index: x[:, index], X, -2, POINTS)
+case("GatherV2", lambda x, _, index: x[:, index], X, -2, POINTS - 1)
 case(
     "GatherV3",
     lambda x, _, index, *rest: torch.stack([a[:, i] for a, i in zip(x, index, strict=True)]),
@@ -85,7 +86,7 @@ case(
 )
 case("Embedding", lambda weight, indices: F.embedding(indices, weight), MATRIX, POINTS)
 case("Take", torch.take, X, POINTS * 9 - 10)
-case("Gather", torch.gather, X, 1, INDEX)
+case("Gather", lambda x, dim, index: x.gather(dim, index % 4), X, 1, INDEX - 1)
 case("GatherNd", lambda x, points, _: x[points[:, 0], points[:, 1]], X, POINTS - 1, True)
 case("Index", lambda x, indices: x[tuple(indices)], X, [torch.tensor([[0], [-1]]), ROWS])
 case("Index", lambda x, indices: x[:, indices[1]], X, [ROWS[:0], ROWS])

@@ -185,11 +185,6 @@ combines(
 combines(
     "ForeachLerpScalar", "x1[]: floats, x2[]: =x1 @x1, weight: Number, out[]: =x1 @flat", _mapped("Lerp")
 )
-combines(
-    "ForeachNorm",
-    "x[]: floats, scalar: Number, const out[]: =x @flat",
-    lambda members, p: [norm(x, p, None, False) for x in members],
-)
 moves("ForeachCopy", "x[]: reals u16 u32 bool, out[]: ~x @flat", lambda members: members)
 moves(
     "ForeachZeroInplace",
@@ -205,3 +200,10 @@ moves(
 def unscale(grads: list[Array], found: Array, scale: Array) -> tuple[list[Array], Array]:
     is_finite = all(np.isfinite(grad).all() for grad in grads)
     return [grad * scale.reshape(()) for grad in grads], found if is_finite else np.ones_like(found)
+
+
+@combines("ForeachNorm", "x[]: floats, scalar: Number, const out[]: =x @flat")
+def norms(members: list[Array], p: float) -> list[Array]:
+    """As on a 950, any order but 1 and infinity is taken as 2."""
+    order = p if p == np.inf else 1 if 1 <= p < 2 else 2
+    return [norm(x, order, None, False) for x in members]

@@ -27,20 +27,20 @@ def _along(x: Array, dim: int, index: Array, wraps: bool = False) -> Key:
 
 
 @moves("GatherV2", "self: reals bool complex, dim: int64_t, index index: i32 i64, out: =self")
-def gather_slices(x: Array, dim: int, index: Array) -> Array:
+def gather_slices(x: Array, dim: int, index: Array, wraps: bool = True) -> Array:
     x = np.atleast_1d(x)
-    return x[_along(x, dim, index)]
+    return x[_along(x, dim, index, wraps)]
 
 
 moves(
     "IndexSelect",
     "self: reals unsigned bool complex, dim: int64_t, index index: i32 i64 @0-1, out: =self",
-    lambda x, dim, index: gather_slices(x, dim, index.reshape(-1 if x.ndim else ())),
+    lambda x, dim, index: gather_slices(x, dim, index.reshape(-1 if x.ndim else ()), False),
 )
 moves(
     "Embedding",
     "weight: reals bool complex @2, index indices: i32 i64, const out: =weight",
-    lambda weight, indices: gather_slices(weight, 0, indices),
+    lambda weight, indices: gather_slices(weight, 0, indices, False),
 )
 moves(
     "Take",
@@ -59,26 +59,26 @@ def gather_batches(x: Array, dim: int, index: Array, batch_dims: int, mode: int)
     fits = 0 <= batch_dims <= axis and x.shape[:batch_dims] == index.shape[:batch_dims]
     require(fits, f"batchDims is {batch_dims}, for the shapes {list(x.shape)} and {list(index.shape)}.")
     if not batch_dims:
-        return gather_slices(x, axis, index)
+        return gather_slices(x, axis, index, False)
     return np.stack(
         [gather_batches(a, axis - 1, i, batch_dims - 1, mode) for a, i in zip(x, index, strict=True)]
     )
 
 
-def _elements(x: Array, dim: int, index: Array) -> tuple[Array, ...]:
+def _elements(x: Array, dim: int, index: Array, wraps: bool = False) -> tuple[Array, ...]:
     """The key of single elements: each at its index's own position, but for the axis `dim`."""
     axis, index = axis_of(dim, x), np.atleast_1d(index)
     fits = x.ndim == index.ndim and all(n <= x.shape[a] for a, n in enumerate(index.shape) if a != axis)
     require(fits, f"index has the shape {list(index.shape)}, which does not fit {list(x.shape)}.")
     key: list[Array] = list(np.indices(index.shape, sparse=True))
-    key[axis] = in_range(index, x.shape[axis])
+    key[axis] = in_range(index, x.shape[axis], wraps)
     return tuple(key)
 
 
 @moves("Gather", "self: reals unsigned bool fp8 e8m0, dim: int64_t, index index: i32 i64, out: =self")
 def gather(x: Array, dim: int, index: Array) -> Array:
     x = np.atleast_1d(x)
-    return x[_elements(x, dim, index)].reshape(index.shape)
+    return x[_elements(x, dim, index, True)].reshape(index.shape)
 
 
 def _points(x: Array, indices: Array, wraps: bool = False) -> tuple[Array, ...]:
