@@ -31,6 +31,22 @@ def test_c_client_ignores_the_python_settings_around_it(plain, case, tmp_path):
     assert json.loads(report.read_text())["findings"] == []
 
 
+def test_c_client_passes_null_tensors_strings_and_lists_and_loads_only_their_families(build):
+    result = build("operators.c")()
+    assert (result.stderr, result.returncode) == ("", 0)
+    loaded = result.stdout.split()
+    assert "families.norms" in loaded and "families.pooling" not in loaded and "torch" not in loaded
+
+
+def test_status_names_need_the_header_that_cann_has_them_in(home):
+    def compiles(header):
+        source = f"#include <{header}>\nint status = ACLNN_ERR_PARAM_INVALID;"
+        command = ["cc", "-fsyntax-only", f"-I{home}/include", "-x", "c", "-"]
+        return subprocess.run(command, input=source, text=True, capture_output=True).returncode == 0
+
+    assert compiles("aclnn/opdev/op_errno.h") and not compiles("aclnnop/aclnn_add.h")
+
+
 def test_a_bad_option_fails_aclinit_and_is_named(plain):
     result = plain("runtime", JUMAR_CHECK="bogus")
     assert result.returncode == 1 and "JUMAR_CHECK cannot be 'bogus'" in result.stderr

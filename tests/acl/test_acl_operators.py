@@ -1,11 +1,14 @@
-"""The built-in operators against torch."""
+"""What the built-in operators share: promotion, packed tensors, and refusals."""
 
 import itertools
+import sys
 
+import numpy as np
 import pytest
 
 from jumar import acl
-from jumar.acl import ops
+from jumar.acl import DataType, Format, ops
+from jumar.acl.python.pyacl import EXPORTS
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.usefixtures("device")
@@ -63,16 +66,6 @@ def test_scalar_and_in_place_forms(name):
     check_in_place(f"{name}s", getattr(torch, name)(x, 1.5, **alpha), x, 1.5, *alpha.values())
 
 
-@pytest.mark.parametrize("name", ["abs", "neg", "exp", "sqrt", "relu"])
-def test_unary_operators(name):
-    for dtype in [torch.int64, *FLOATS[:3]]:
-        x = sample(dtype, 3, 4) - 2
-        check(name, getattr(torch, name)(x), x)
-    if name != "abs":
-        x = torch.tensor([-1.0, 0.0, 200.0, torch.nan, torch.inf])
-        check_in_place(name, getattr(torch, name)(x), x)
-
-
 def test_casts_fills_and_copies():
     for source, target in itertools.product([*TYPES[:-1], torch.float8_e4m3fn, torch.float8_e5m2], repeat=2):
         x = sample(source, 5)
@@ -109,21 +102,86 @@ def test_cat_and_softmax():
     check("softmax", torch.tensor(1.0), torch.tensor(3.0), 0)
 
 
-@pytest.mark.parametrize(
-    ("left", "right"),
-    [((3, 4), (4, 5)), ((4,), (4,)), ((4,), (2, 4, 5)), ((2, 3, 4), (4,)), ((2, 1, 3, 4), (5, 4, 2))],
-)
-def test_matmul(left, right):
-    for dtype in FLOATS[:3]:
-        a, b = sample(dtype, *left), sample(dtype, *right)
-        check("matmul", a @ b, a, b, after=[0])
-    check("matmul", a.half().float() @ b.half().float(), a, b, after=[2])
-
-
 def test_overlapping_operands_are_read_before_they_are_written():
     x = upload(torch.arange(8.0))
     ops.inplace_copy(acl.Tensor([4], "float32", x.memory, strides=[2]), acl.Tensor([4], "float32", x.memory))
     assert x.torch().tolist() == [0, 1, 1, 3, 2, 5, 3, 7]
+
+
+def test_sums_do_not_drift_along_an_outer_axis():
+    x = torch.full((200_000, 2), 0.1)
+    check("reduce_sum", torch.full((2,), 20_000.0), x, [0], False, torch.float32)
+
+
+def test_a_comparison_rounds_its_scalar_to_the_tensors_type():
+    check("eq_scalar", torch.tensor([True, False]), torch.tensor([0.1, 0.2], dtype=torch.half), 0.1)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values", "rounded", "codes"),
+    [
+        (DataType.FLOAT4_E2M1, [0.25, 0.75, -2.5, 99], [0, 1, -2, 6], [0x20, 0x7C]),
+        (DataType.FLOAT4_E1M2, [0.125, 0.4, -1, 9], [0, 0.5, -1, 1.75], [0x20, 0x7C]),
+        (DataType.HIFLOAT8, [1.0625, -1, 1e9, np.nan], [1.125, -1, np.inf, np.nan], [0x09, 0x88, 0x6F, 0x80]),
+        (DataType.INT4, [1, -1, 7.9, -8], None, [0xF1, 0x87]),
+    ],
+)
+def test_casts_to_and_from_packed_types(dtype, values, rounded, codes):
+    packed, back = acl.Tensor([2, 2], dtype), f32(2, 2)
+    ops.cast(upload(torch.tensor(values).view(2, 2)), dtype, packed)
+    assert packed.memory.numpy().tolist() == codes
+    if rounded:
+        ops.cast(acl.Tensor([2, 2], dtype, packed.memory, strides=[1, 2]), "float32", back)
+        np.testing.assert_array_equal(back.numpy().T.ravel(), rounded)
+
+
+def in_nz(weight):
+    """Converted in place by aclnnTransMatmulWeight, in memory of the size that CANN asks for."""
+    shape = EXPORTS["create_int_array"](weight.shape)
+    count, status = EXPORTS["nn"].calculate_matmul_weight_size_v2(shape, DataType.of(weight.dtype))
+    assert status == EXPORTS["destroy_int_array"](shape) == 0
+    tensor = acl.Tensor(weight.shape, weight.dtype, acl.Buffer(count * weight.itemsize))
+    tensor.torch().copy_(weight)
+    ops.trans_matmul_weight(tensor)
+    return tensor
+
+
+def test_a_weight_in_nz_lies_in_padded_strips():
+    weight = sample(torch.int8, 20, 40)
+    tensor = in_nz(weight)
+    assert (tensor.format, tensor.storage_shape) == (Format.FRACTAL_NZ, (2, 2, 16, 32))
+    padded = torch.nn.functional.pad(weight, [0, 24, 0, 12])
+    assert tensor.memory.numpy("int8").tolist() == torch.cat(padded.split(32, 1)).flatten().tolist()
+
+
+def test_products_read_weights_in_nz():
+    x, weight = sample(torch.half, 3, 20), sample(torch.half, 20, 40)
+    for name in ("matmul", "mm", "matmul_weight_nz"):
+        check(name, x @ weight, x, in_nz(weight), after=[0])
+    check("batch_mat_mul_weight_nz", (x @ weight)[None], x[None], in_nz(weight[None]), after=[0])
+    memory = in_nz(weight.T.contiguous()).memory
+    turned = acl.Tensor([20, 40], "float16", memory, strides=[1, 20], format=Format.FRACTAL_NZ)
+    check("matmul", x @ weight, x, turned, after=[0])
+
+
+def test_an_index_out_of_range_fails_the_launch_and_writes_nothing():
+    out = upload(torch.ones(2, 3))
+    with pytest.raises(acl.AclError, match="index 4 is outside an axis of 4") as error:
+        ops.embedding(upload(torch.zeros(4, 3)), upload(torch.tensor([0, 4])), out)
+    assert error.value.status == 361001 and out.numpy().all()
+
+
+def test_only_a_few_operators_need_torch_and_say_so(monkeypatch):
+    x = acl.Tensor.from_numpy(np.float32([0.5]))
+    monkeypatch.setitem(sys.modules, "torch", None)
+    ops.inplace_erf(x)
+    assert x.numpy() == pytest.approx(0.5204999)
+    with pytest.raises(acl.AclError, match=r"pip install 'jumar\[torch\]'"):
+        ops.inplace_erfinv(x)
+
+
+def nchw():
+    return f32(1, 1, 1, 2, format=Format.NCHW)
 
 
 def f32(*shape, **options):
@@ -156,6 +214,24 @@ def of(dtype):
         (lambda: ops.cat([], 0, f32(0)), "at least one"),
         (lambda: ops.matmul(f32(2, 3), f32(2, 3), f32(2, 3), 0), "cannot be multiplied"),
         (lambda: ops.matmul(f32(2), f32(2), f32(), 9), "cubeMathType is 9"),
+        (lambda: ops.matmul(f32(*[1] * 7), f32(1), f32(*[1] * 6), 0), "7 dimensions"),
+        (lambda: ops.matmul(f32(2), f32(2), acl.Tensor([], "float64"), 0), "out is ACL_DOUBLE"),
+        (lambda: ops.matmul_weight_nz(f32(2, 2), f32(2, 2), f32(2, 2), 0), "must be in FRACTAL_NZ"),
+        (lambda: ops.relu(of("float16"), f32(2)), "must be ACL_FLOAT16, as self is"),
+        (lambda: ops.inplace_relu(of("int16")), "ACL_INT16"),
+        (lambda: ops.relu(nchw(), f32(1, 1, 1, 2)), "self has ACL_FORMAT_NCHW"),
+        (lambda: ops.abs(nchw(), f32(1, 1, 1, 2)), "self has ACL_FORMAT_NCHW"),
+        (lambda: ops.abs(of("complex128"), of("float64")), "ACL_COMPLEX128"),
+        (lambda: ops.cat([nchw(), f32(1, 1, 1, 2)], 0, f32(2, 1, 1, 2)), "has ACL_FORMAT_NCHW"),
+        (lambda: ops.exp(of("int32"), f32(2)), "ACL_INT32"),
+        (lambda: ops.inplace_neg(of("uint8")), "ACL_UINT8"),
+        (lambda: ops.inplace_add(of("uint16"), of("uint16"), 1), "ACL_UINT16"),
+        (lambda: ops.inplace_zero(of("uint32")), "ACL_UINT32"),
+        (lambda: ops.inplace_fill_scalar(of("float8_e4m3fn"), 1), "ACL_FLOAT8_E4M3FN"),
+        (lambda: ops.cast(f32(2), DataType.FLOAT8_E8M0, of(DataType.FLOAT8_E8M0)), "ACL_FLOAT8_E8M0"),
+        (lambda: ops.split_tensor(f32(4), 2, 0, [f32(2)]), r"1 tensor\(s\), but there are 2 results"),
+        (lambda: ops.foreach_mul_list([f32(2)], [f32(1)], [f32(2)]), r"must have that of x1\[0\]"),
+        (lambda: ops.global_max_pool(f32(1, 1, 1, 1, format=Format.NHWC), f32(1)), "does not implement"),
     ],
 )
 def test_what_an_operator_refuses(call, words):

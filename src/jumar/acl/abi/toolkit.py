@@ -91,7 +91,8 @@ def _populate(home: Path) -> None:
 
 
 def compile_operators(source: str, target: Path, home: Path) -> None:
-    _compile(source, target, home, [f"-L{home / 'lib64'}", f"-l:{LIBRARY}", "-Wl,-rpath,$ORIGIN"])
+    # Optimising a thousand stubs would double the first build, and gain nothing.
+    _compile(source, target, home, ["-O0", f"-L{home / 'lib64'}", f"-l:{LIBRARY}", "-Wl,-rpath,$ORIGIN"])
 
 
 def find_libpython() -> Path:
