@@ -57,7 +57,7 @@ def converted(out, source, spare):
 
 
 def located(out, source, spare):
-    pl.argmax(out[:1, :], source, spare, dim=1)
+    pl.argmax(out[:1, :], source, spare, dim=1)  # jumar: ignore[portability]
 
 
 def summed(out, source, spare):
@@ -178,7 +178,7 @@ def test_an_int8_product_that_is_added_to_nothing():
 
 def reduced(kind, dim):
     def compute(out, source, spare):
-        kind(out[:1, :] if dim else out[:, :1], source, spare, dim=dim)
+        kind(out[:1, :] if dim else out[:, :1], source, spare, dim=dim)  # jumar: ignore[portability]
 
     return compute
 

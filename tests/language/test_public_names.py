@@ -85,7 +85,7 @@ def test_strict_warns_of_overlapping_tiles_without_a_common_mutex(strict, ids, e
 def test_small_names():
     @pl.inline
     def doubled(value):
-        return pl.constexpr(2) * value
+        return pl.constexpr(2) * value  # jumar: ignore[portability]
 
     @pl.jit
     def kernel(x: pl.Tensor[[1], pl.DT_INT16], out: pl.Tensor[[3], pl.DT_FP32]):

@@ -12,12 +12,11 @@ import jumar
 import jumar.language as pl
 from jumar.language import Vf as vf  # noqa: N813
 
-F, ROW, COLUMN = "Vec[8, 64]:FP32", "Vec[1, 64]:FP32", "Vec[8, 1]:FP32"
+F, ROW = "Vec[8, 64]:FP32", "Vec[1, 64]:FP32"
 TYPE = "pl.TileType(shape=[1, 8], dtype=pl.DT_FP32)"
 OLDER = {
     f"pl.make_tile({TYPE}, addr=0<, size=32|>)": "size=",
-    f"pl.<row_sum|sum>({COLUMN}, {F}, {F})": "pl.sum with dim=0",
-    f"pl.<col_expand_mul|expand_mul>({F}, {F}, {ROW}<|, dim=1>)": "pl.expand_mul with dim=1",
+    "if <pl.constexpr|>(True): pass": "a plain `if`",
     f"pl.<addc|add>({F}, {F}, {F}<, {F}|>)": "pl.add twice",
     "<pl.set_stride(GM[8, 8]:FP32, [8, 1])|pass>": "make_tensor",
     "pl.system.mutex_lock(pipe=pl.PipeType.V, mutex_id=n<, max_mutex_id=4|>)": "max_mutex_id",
@@ -39,7 +38,7 @@ OLDER = {
     "vf.<|squeeze_>store_unalign(t, reg:FP32, vf.unalign_reg_for_store())": "squeeze_store_unalign",
 }
 DROPPED = {
-    f"pl.<col_sum|sum>({ROW}, {F}, {F}<|, dim=1>)": "use pl.sum with dim=1",
+    f"pl.<col_expand_add|expand_add>({F}, {F}, {ROW}<|, dim=1>)": "use pl.expand_add with dim=1",
     f"pl.load({F}, GM[8, 64]:FP32, [0, 0], <tile_dims|order>=[0, 1])": "as order=",
     f"pl.load({F}, GM[8, 64]:FP32, [0, 0]<, is_transpose=False|>)": "as order=",
     "pl.store(GM[16, 16]:FP16, Acc[16, 16]:FP32, [0, 0], <pre_quant_scalar|scale>=2.0)": "as scale=",

@@ -36,7 +36,7 @@ BINARY = {
     "shr": (np.right_shift, [np.int16, np.uint32]),
 }
 UNARY = {
-    "neg": (np.negative, [BF16, np.int64]),
+    "neg": (np.negative, [BF16, np.int32]),
     "abs": (np.abs, [F16, np.int8]),
     "relu": (lambda x: np.maximum(x, 0), [F32, np.int32]),
     "not_": (np.invert, [np.uint16]),

@@ -3,6 +3,7 @@ import pytest
 from tile_runner import AREA, BF16, F16, F32, VALID, Given, check, partly, random, run, run_reporting
 
 from jumar.base.errors import InvalidType
+from jumar.ops import older
 
 ROWS, COLUMNS = VALID
 REDUCTIONS = {"sum": np.sum, "prod": np.prod, "maximum": np.max, "minimum": np.min}
@@ -43,7 +44,9 @@ def test_reduction(name, dtype, dim):
     out, area = line(dtype, dim)
     expected = REDUCTIONS[name](a[AREA].astype(np.float64 if floating else dtype), 1 - dim, keepdims=True)
     tolerance = {F32: 3e-6, F16: 2e-3, BF16: 2e-2}.get(dtype, 0) if name in ("sum", "prod") else 0
-    check(f"pl.{name}(out, a, a, dim={dim})", expected.astype(dtype), out, area, tolerance, a=partly(a))
+    check(
+        f"pl.{name}(out, a, a, dim={dim}){OLDER}", expected.astype(dtype), out, area, tolerance, a=partly(a)
+    )
 
 
 def test_sums_are_taken_in_the_order_of_the_chip():
@@ -84,7 +87,7 @@ def test_the_first_extreme_is_found(name, dtype, dim):
         a[2, [30, 40]] = np.nan
     out, area = line(np.int32, dim)
     expected = getattr(np, name)(a[AREA].astype(F32), 1 - dim, keepdims=True)
-    check(f"pl.{name}(out, a, {'a, ' * dim}dim={dim})", expected, out, area, a=partly(a))
+    check(f"pl.{name}(out, a, a, dim={dim}){OLDER}", expected, out, area, a=partly(a))
 
 
 @pytest.mark.parametrize("dim", [0, 1])
@@ -115,16 +118,13 @@ def test_a_broadcast_operand_has_the_results_dtype():
         run("pl.expand_add(a, a, column)", a=random(F32), column=random(F16, (16, 1)))
 
 
-@pytest.mark.parametrize(
-    "old",
-    "row_sum row_max row_expand_sub row_expand_mul row_expand_div col_expand_sub col_expand_mul".split(),
-)
+@pytest.mark.parametrize("old", sorted(older.NAMES.keys() - older.SPELLINGS.keys()))
 def test_every_old_name_has_its_own_axis_and_meaning(old):
     dim, name = int(old.startswith("col")), old.rpartition("_")[2]
     a, (vector, area) = random(F32, low=0.9, high=1.1), line(F32, dim, low=1, high=2)
     if "expand" in old:
-        code, expected = f"pl.{old}(out, a, vector){OLDER}", BROADCASTS[name](a[AREA], vector[area])
+        code, expected = f"pl.{old}(out, a, vector)", BROADCASTS[name](a[AREA], vector[area])
         check(code, expected, partly(random(F32)), tolerance=3e-7, a=a, vector=vector)
     else:
-        expected = getattr(np, name)(a[AREA], 1, keepdims=True)
-        check(f"pl.{old}(out, a, a){OLDER}", expected, vector, area, 3e-6, a=partly(a))
+        expected = getattr(np, name)(a[AREA], 1 - dim, keepdims=True)
+        check(f"pl.{old}(out, a, a)", expected, vector, area, 3e-6, a=partly(a))

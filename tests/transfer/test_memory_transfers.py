@@ -198,7 +198,7 @@ def test_a_move_arranges_rows_as_fractals(dtype, host, layout):
         with pl.section_vector():
             flat, raw = slot([32, 64], dtype), slot([32, 64], dtype, 0x4000, 1)
             pl.load(flat, x, [0, 0])
-            pl.move(pl.reinterpret(raw, layout=layout), flat)
+            pl.move(pl.reinterpret(raw, layout=layout), flat)  # jumar: ignore[portability]
             pl.store(out, raw, [0, 0])
 
     x, out = numbers((32, 64), host), np.zeros((32, 64), host)

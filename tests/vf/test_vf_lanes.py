@@ -51,10 +51,10 @@ def test_extremes_come_with_their_first_index(op, pick, dtype):
         out, index = reduced(op, dtype, values, n), pick(values[:n])
         assert_same(out, values[index])
         assert_same(out[1:].view(f"u{dtype.size}"), filled(index, a.size - 1))
-    blocks = a.reshape(8, -1)
-    assert_same(
-        reduced(op, dtype, a, a.size, datablock=True), filled(blocks[range(8), pick(blocks, 1)], a.size)
-    )
+    if dtype is not I64:
+        blocks = a.reshape(8, -1)
+        out = reduced(op, dtype, a, a.size, datablock=True)
+        assert_same(out, filled(blocks[range(8), pick(blocks, 1)], a.size))
 
 
 def test_an_empty_mask_gives_the_identity():

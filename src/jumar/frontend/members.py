@@ -67,6 +67,8 @@ def read_item(walker: Walker, node: ast.Subscript, owner: Any, index: Any) -> An
     if isinstance(owner, Stored):
         return owner.read_item(_array_index(index))
     if isinstance(owner, list | tuple):
+        if not is_constant(index) and _is_shape(walker, node.value):
+            raise InvalidType(f"the index of `{text_of(node.value)}` must be a compile-time integer")
         return literal(_sequence_item(walker, owner, index))
     if not hasattr(owner, "__getitem__"):
         hint = "view the memory with pl.make_tensor first" if isinstance(owner, Ptr) else ""
@@ -74,6 +76,11 @@ def read_item(walker: Walker, node: ast.Subscript, owner: Any, index: Any) -> An
     if isinstance(owner, dict | str) and not is_constant(index):
         raise InvalidType(f"{describe(owner)} needs a compile-time key", hint="index a list instead")
     return walker.held(literal(owner[untyped(index)]))
+
+
+def _is_shape(walker: Walker, node: ast.expr) -> bool:
+    owner = node.value if isinstance(node, ast.Attribute) else None
+    return isinstance(owner, ast.Name) and isinstance(walker.find(owner.id), Tile | Tensor)
 
 
 def write_attribute(walker: Walker, node: ast.Attribute, owner: Any, value: Any) -> None:

@@ -12,18 +12,19 @@ from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, I
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, as_index, constant_of
 from jumar.ir.values import Ptr, Tensor, Tile
+from jumar.ops.versions import older_only
 
 Member = TypeVar("Member", bound=Enum)
 
 
-def subject(parameter: str, value: Any = None) -> str:
+def subject(parameter: str, value: object = None) -> str:
     """Such as "load: dst_tile (`buffer`)"."""
     call = current().call
     written = call.names.get(id(value), parameter) if isinstance(value, Tile | Tensor | Ptr) else parameter
     return f"{call.op}: {parameter}" + (f" (`{written}`)" if written != parameter else "")
 
 
-def describe(value: Any) -> str:
+def describe(value: object) -> str:
     if isinstance(value, Tile):
         return f"a {list(value.shape)} {value.dtype} tile in {value.type.target_memory.name}"
     if isinstance(value, Tensor | Ptr):
@@ -35,7 +36,7 @@ def describe(value: Any) -> str:
     return f"a {type(value).__name__}"
 
 
-def tile(value: Any, parameter: str, *spaces: MemorySpace) -> Tile:
+def tile(value: object, parameter: str, *spaces: MemorySpace) -> Tile:
     """The argument, if it is a tile in one of `spaces` (none: in any)."""
     if not isinstance(value, Tile):
         if current().function_mode == "simd" and not current().call.op.startswith("vf."):
@@ -51,21 +52,49 @@ def tile(value: Any, parameter: str, *spaces: MemorySpace) -> Tile:
     return value
 
 
-def tensor(value: Any, parameter: str) -> Tensor:
+def tensor(value: object, parameter: str) -> Tensor:
     if not isinstance(value, Tensor):
         hint = "pass a pl.Tensor parameter, or a view from pl.make_tensor"
         raise InvalidType(f"{subject(parameter, value)} must be a Tensor, got {describe(value)}", hint=hint)
     return value
 
 
+class Narrowed(frozenset[DataType]):
+    """The types that the newest PyPTO Pro takes, where older versions took `before`."""
+
+    before: Collection[DataType]
+
+    def __new__(cls, now: Collection[DataType], *, before: Collection[DataType]) -> Narrowed:
+        types = super().__new__(cls, now)
+        types.before = before
+        return types
+
+
 def dtype(value: Any, parameter: str, allowed: Collection[DataType]) -> DataType:
     """The element type of a tile, tensor or register, if it is allowed."""
     if value.dtype not in allowed:
-        names = ", ".join(str(member) for member in DataType if member in allowed)
-        raise InvalidType(
-            f"{subject(parameter, value)} has unsupported dtype {value.dtype}", hint=f"use one of {names}"
-        )
+        hint = "use one of " + ", ".join(str(member) for member in DataType if member in allowed)
+        if not (isinstance(allowed, Narrowed) and value.dtype in allowed.before):
+            raise InvalidType(f"{subject(parameter, value)} has unsupported dtype {value.dtype}", hint=hint)
+        older_only(InvalidType, f"{current().call.op} with {value.dtype} as `{parameter}`", hint)
     return value.dtype
+
+
+def same_width(**operands: Any) -> None:
+    (first_name, first), *others = operands.items()
+    for name, other in others:
+        if other.dtype.bits != first.dtype.bits:
+            raise InvalidType(
+                f"{subject(name, other)} has dtype {other.dtype}, not as wide as the {first.dtype} of "
+                f"{first_name}",
+                hint="give them one dtype",
+            )
+
+
+def not_given(reason: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise InvalidArgument(f"{subject(name)} does not apply {reason}", hint="leave it out")
 
 
 def same_dtype(**operands: Any) -> DataType:
@@ -79,7 +108,7 @@ def same_dtype(**operands: Any) -> DataType:
     return first.dtype
 
 
-def member(value: Any, parameter: str, enum: type[Member]) -> Member:
+def member(value: object, parameter: str, enum: type[Member]) -> Member:
     if not isinstance(value, enum):
         raise InvalidArgument(
             f"{subject(parameter)} must be a pl.{enum.__name__}, got {describe(value)}",
@@ -88,7 +117,7 @@ def member(value: Any, parameter: str, enum: type[Member]) -> Member:
     return value
 
 
-def constant_integer(value: Any, parameter: str, low: int | None = None, high: int | None = None) -> int:
+def constant_integer(value: object, parameter: str, low: int | None = None, high: int | None = None) -> int:
     """A compile-time integer within the inclusive bounds."""
     number = constant_of(value)
     if not isinstance(number, int):
@@ -102,7 +131,7 @@ def constant_integer(value: Any, parameter: str, low: int | None = None, high: i
     return number
 
 
-def integer(value: Any, parameter: str) -> Expr:
+def integer(value: object, parameter: str) -> Expr:
     """A constant or run-time integer, as INT64."""
     if isinstance(value, int) or (isinstance(value, Expr) and not value.dtype.floating and not value.lanes):
         return as_index(value)
@@ -112,7 +141,7 @@ def integer(value: Any, parameter: str) -> Expr:
     )
 
 
-def integers(values: Any, parameter: str, count: int | None = None) -> list[Expr]:
+def integers(values: object, parameter: str, count: int | None = None) -> list[Expr]:
     if not isinstance(values, Sequence) or isinstance(values, str):
         raise InvalidType(f"{subject(parameter)} must be a list of integers, got {describe(values)}")
     if count is not None and len(values) != count:

@@ -118,6 +118,7 @@ def page() -> str:
         rows = (_row(op) for _, op in sorted(OPS.items()) if op.family == family)
         parts += [f"## {family}\n", _table(("Op", "Meaning"), rows)]
     dropped = older.DROPPED_NAMES | {f"{keyword}=": how for keyword, how in older.DROPPED_KEYWORDS.items()}
+    fixed_axis = ", ".join(f"`{name}`" for name in sorted(older.NAMES.keys() - older.SPELLINGS.keys()))
     parts += [
         *_memories(),
         *_conversions(),
@@ -130,6 +131,7 @@ def page() -> str:
         "## Older spellings\n",
         "These work, with a [`portability` warning](language.md#versions), and `--strict` rejects them.\n",
         _advice("Older", older.SPELLINGS),
+        f"Every version takes these, for the op with `dim=0` (row) or `dim=1` (col): {fixed_axis}.\n",
         "These raise an error.\n",
         _advice("Removed", dropped),
     ]

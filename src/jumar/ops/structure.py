@@ -18,7 +18,7 @@ from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.versions import older_only
 
-__all__ = ["constexpr", "inline", "range", "section_cube", "section_vector", "vector_function"]
+__all__ = ["inline", "range", "section_cube", "section_vector", "vector_function"]
 
 MAX_VECTOR_BOUND = 65535
 _MODES = ("simd", "simd_tile", "simt")
@@ -127,17 +127,6 @@ def section_kind(name: str, value: object) -> CoreKind | None:
     """The kind of section that a name or attribute in a kernel's text opens."""
     opened = {section_cube: CoreKind.CUBE, section_vector: CoreKind.VECTOR}
     return next((kind for each, kind in opened.items() if value is each or name == each.__name__), None)
-
-
-@op("Structure")
-def constexpr(value: Any) -> Any:
-    """The value itself, which must be known at compile time."""
-    if isinstance(value, Expr) and not isinstance(value, Const):
-        raise InvalidType(
-            f"constexpr takes a compile-time constant, got {checks.describe(value)} of run time",
-            hint="leave constexpr out: a plain `if` works on constants and on run-time values",
-        )
-    return value
 
 
 @op("Structure")

@@ -72,6 +72,8 @@ def init_output(tensor: Tensor, *, offset: Index = 0, size: Index, value: Any = 
             hint="fill a tile with pl.expands, and view a pointer with pl.make_tensor",
         )
     dtype = checks.dtype(tensor, "tensor", NUMBER_TYPES)
+    if isinstance(offset, bool) or isinstance(size, bool):
+        raise InvalidType("init_output: offset and size count elements, and cannot be bools")
     start, length = checks.integer(offset, "offset"), checks.integer(size, "size")
     count = physical_elements(tensor)
     _check_constant_range(constant_of(start), constant_of(length), constant_of(count))

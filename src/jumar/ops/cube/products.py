@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
-from typing import Any
 
 from jumar.base.dtypes import (
     BF16,
@@ -20,6 +19,7 @@ from jumar.base.dtypes import (
     HF8,
     INT8,
     INT32,
+    DataType,
 )
 from jumar.base.enums import MemorySpace, PipeType
 from jumar.base.errors import InvalidShape, InvalidType, InvalidVal
@@ -38,6 +38,7 @@ from jumar.ops.cube import kernel, modes
 from jumar.ops.registry import op
 from jumar.ops.transfer import pitch, rules
 from jumar.ops.transfer.matrix import open_matrix
+from jumar.ops.versions import older_only
 
 
 class AccPhase(Enum):
@@ -133,14 +134,14 @@ def matmul_mx_acc(
 
 
 def _product(
-    dst: Any,
-    lhs: Any,
-    rhs: Any,
-    phase: Any,
+    dst: Tile,
+    lhs: Tile,
+    rhs: Tile,
+    phase: AccPhase | None,
     *,
     accumulator: Tile | None = None,
-    bias: Any = None,
-    scales: Sequence[Any] = (),
+    bias: Tile | None = None,
+    scales: Sequence[Tile] = (),
 ) -> None:
     builder = current()
     result = rules.movable_tile(dst, "dst_tile", MemorySpace.Acc)
@@ -151,7 +152,7 @@ def _product(
     if bias is not None:
         _check_bias(checks.tile(bias, "bias_tile", MemorySpace.Bias), result)
     if scales:
-        _check_scales(result, left, right, *scales)
+        _check_scales(left, right, *scales)
     locks = [left, right, *scales, *([] if bias is None else [bias])]
     flag = None if phase is None else _FILLS.get(checks.member(phase, "phase", AccPhase))
     if flag is None:
@@ -163,7 +164,7 @@ def _product(
         pitch.check_read(scale, (left.valid_shape[1] + (MX_DEPTH - 1)) // MX_DEPTH)
     address = result.field(TileField.ADDRESS)
     if accumulator is not None:
-        checks.same_dtype(dst_tile=result, acc_tile=accumulator)
+        _check_accumulator(result, accumulator, scaled=bool(scales))
         pitch.check_read(result, lines)
         if accumulator is not result:
             other = accumulator.field(TileField.ADDRESS)
@@ -185,7 +186,7 @@ def _product(
     )
 
 
-def _check_dtypes(result: Tile, left: Tile, right: Tile, families: Sequence[set[Any]]) -> None:
+def _check_dtypes(result: Tile, left: Tile, right: Tile, families: Sequence[set[DataType]]) -> None:
     checks.dtype(left, "lhs_tile", set().union(*families))
     checks.dtype(right, "rhs_tile", next(family for family in families if left.dtype in family))
     expected = INT32 if left.dtype is INT8 else FP32
@@ -197,6 +198,16 @@ def _check_dtypes(result: Tile, left: Tile, right: Tile, families: Sequence[set[
         )
 
 
+def _check_accumulator(result: Tile, accumulator: Tile, *, scaled: bool) -> None:
+    checks.same_dtype(dst_tile=result, acc_tile=accumulator)
+    if accumulator.shape != result.shape:
+        hint = "pass one tile as both dst_tile and acc_tile"
+        shapes = f"{list(accumulator.shape)}, where dst_tile has {list(result.shape)}"
+        if scaled:
+            raise InvalidShape(f"{checks.subject('acc_tile', accumulator)} has shape {shapes}", hint=hint)
+        older_only(InvalidType, f"matmul_acc with an acc_tile of shape {shapes}", hint)
+
+
 def _check_bias(bias: Tile, result: Tile) -> None:
     checks.same_dtype(dst_tile=result, bias_tile=bias)
     if bias.shape[0] != 1:
@@ -205,16 +216,16 @@ def _check_bias(bias: Tile, result: Tile) -> None:
         )
 
 
-def _check_scales(result: Tile, left: Tile, right: Tile, scale_a: Any, scale_b: Any) -> None:
-    (rows, depth), columns = left.shape, right.shape[1]
-    if depth % MX_DEPTH or right.shape[0] != depth or result.shape != (rows, columns):
+def _check_scales(left: Tile, right: Tile, scale_a: Tile, scale_b: Tile) -> None:
+    (rows, left_depth), (right_depth, columns) = left.shape, right.shape
+    if left_depth % MX_DEPTH or right_depth % MX_DEPTH:
         raise InvalidShape(
-            f"{current().call.op}: the tiles must be [M, N] = [M, K] @ [K, N] with K a multiple of "
-            f"{MX_DEPTH}, got {list(result.shape)} = {list(left.shape)} @ {list(right.shape)}"
+            f"{current().call.op}: the tiles must be [M, K] @ [K, N] with K a multiple of {MX_DEPTH}, "
+            f"got {list(left.shape)} @ {list(right.shape)}"
         )
     for name, scale, data, space, shape in (
-        ("scale_a", scale_a, left, MemorySpace.ScaleLeft, (rows, depth // MX_GROUP)),
-        ("scale_b", scale_b, right, MemorySpace.ScaleRight, (depth // MX_GROUP, columns)),
+        ("scale_a", scale_a, left, MemorySpace.ScaleLeft, (rows, left_depth // MX_GROUP)),
+        ("scale_b", scale_b, right, MemorySpace.ScaleRight, (right_depth // MX_GROUP, columns)),
     ):
         checks.dtype(checks.tile(scale, name, space), name, {FP8E8M0})
         if scale.shape != shape:

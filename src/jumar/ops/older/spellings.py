@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from jumar.base.errors import InvalidArgument, NotSupported
 from jumar.ir.builder import current
+from jumar.ir.traits import Trait
 from jumar.ops import versions
 from jumar.ops.registry import Function, Op, op_of
 
@@ -21,7 +22,7 @@ _IR_BUILDERS = ("function", "program", "parse", "loads", "parse_program", "loads
 _AS_ORDER = "pass the axes as order=, descending to transpose"
 _AS_SCALE = "pass it as scale=, and write a constant as the float that its bits stand for"
 
-# What to write instead of each that does not work. `renamed` takes over those that do.
+# What to write instead of each that does not work. `named` takes over those that do.
 DROPPED_NAMES = {
     "KernelDef": "use what pl.jit returns",
     **dict.fromkeys(_IR_BUILDERS, "write a @pl.jit kernel, and plain functions for its helpers"),
@@ -61,22 +62,26 @@ def note(spelling: str) -> None:
     versions.older_only(NotSupported, f"`{spelling}`", SPELLINGS[spelling])
 
 
-def renamed(name: str, instead: str = "", *, like: Function | None = None) -> Callable[[Function], Function]:
+def named(name: str, function: Function, *, like: Function | None = None) -> Function:
     """Makes a function the meaning of an older name. It has the traits of the op that it is `like`."""
 
-    def register(function: Function) -> Function:
-        @functools.wraps(function)
-        def call(*arguments: Any, **keywords: Any) -> Any:
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if name in SPELLINGS:
             note(name)
-            return function(*arguments, **keywords)
+        return function(*arguments, **keywords)
 
-        model = op_of(like)
-        entry = replace(model, name=name, function=call) if model else Op(name, "", call)
-        call.jumar_op = entry  # type: ignore[attr-defined]
-        NAMES[name], SPELLINGS[name] = call, instead or DROPPED_NAMES.pop(name)
-        return call
+    model = op_of(like)
+    call.jumar_op = Op(name, "", call, model.traits if model else Trait.NONE)  # type: ignore[attr-defined]
+    NAMES[name] = call
+    DROPPED_NAMES.pop(name, None)
+    return call
 
-    return register
+
+def renamed(name: str, instead: str, *, like: Function | None = None) -> Callable[[Function], Function]:
+    """`named`, as a decorator, for a name that the newest version rejects."""
+    SPELLINGS[name] = instead
+    return functools.partial(named, name, like=like)
 
 
 def older_form(

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from jumar.base.enums import MemorySpace, PipeType, SyncCoreType
 from jumar.base.errors import InvalidArgument, InvalidType, NotSupported
 from jumar.emit import Value
-from jumar.ir.expr import Index, constant_of
+from jumar.ir.expr import Const, Expr, Index, constant_of
 from jumar.ir.values import Tensor, Tile, TileType
 from jumar.ops import checks, formulas
-from jumar.ops.older.spellings import older_form, renamed
+from jumar.ops.older.spellings import named, older_form, renamed
 from jumar.ops.registry import Function
 from jumar.ops.resources.tiles import make_tile
 from jumar.ops.structure import VectorFunction
@@ -29,25 +29,35 @@ _WORKSPACES = {
 }
 
 
-def _with_dim(name: str, op: Function) -> None:
-    @renamed(name, like=op)
-    def call(out: Tile, src: Tile, other: Tile) -> None:
-        op(out, src, other, dim=int(name.startswith("col_")))
+def _fixed_axis(op: Function, *names: str) -> None:
+    """No manual has these names any more, but the newest compiler still takes them."""
+    for name in names:
+        named(name, functools.partial(op, dim=int(name.startswith("col_"))), like=op)
 
 
-_with_dim("row_max", elementwise.maximum)
-_with_dim("row_sum", reductions.sum)
-_with_dim("row_expand_sub", broadcasts.expand_sub)
-_with_dim("row_expand_mul", broadcasts.expand_mul)
-_with_dim("row_expand_div", broadcasts.expand_div)
-_with_dim("col_expand_sub", broadcasts.expand_sub)
-_with_dim("col_expand_mul", broadcasts.expand_mul)
+_fixed_axis(elementwise.maximum, "row_max", "col_max")
+_fixed_axis(elementwise.minimum, "row_min", "col_min")
+_fixed_axis(reductions.sum, "row_sum", "col_sum")
+_fixed_axis(reductions.prod, "row_prod", "col_prod")
+_fixed_axis(broadcasts.expand_sub, "row_expand_sub", "col_expand_sub")
+_fixed_axis(broadcasts.expand_mul, "row_expand_mul", "col_expand_mul")
+_fixed_axis(broadcasts.expand_div, "row_expand_div")
 renamed("set_stride", "give the strides to pl.make_tensor")(window.set_stride)
 
 
 def sets_strides(names: Iterable[str]) -> bool:
     """Whether a kernel with these names counts 4-bit elements as bytes, as its compiler did."""
     return window.set_stride.__name__ in names
+
+
+@renamed("constexpr", "leave it out: a plain `if` on a constant compiles only one branch")
+def _constexpr(value: object) -> object:
+    if isinstance(value, Expr) and not isinstance(value, Const):
+        raise InvalidType(
+            f"constexpr takes a compile-time constant, got {checks.describe(value)} of run time",
+            hint="leave constexpr out: a plain `if` works on constants and on run-time values",
+        )
+    return value
 
 
 @renamed("addc", "use pl.add twice", like=elementwise.add)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from jumar.base.enums import Layout, MemorySpace
-from jumar.base.errors import InvalidFormat, InvalidOperation, InvalidShape, InvalidVal
+from jumar.base.errors import InvalidFormat, InvalidOperation, InvalidShape, InvalidVal, NotSupported
 from jumar.emit.tiles import FRACTAL_LINES, along_lines, byte_offset, strip_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Const, Expr, as_index, choose, constant_of
@@ -45,6 +45,11 @@ _SPLIT_FRACTAL = Diagnostic(
 
 def slice_tile(tile: Tile, slices: Sequence[Any]) -> Tile:
     builder, kind = current(), tile.type
+    if builder.function_mode:
+        raise NotSupported(
+            "a tile cannot be sliced inside a vector function or a SIMT function",
+            hint="slice it in the kernel and pass the slice, or give the access a [row, column] offset",
+        )
     if kind.layout not in _LAYOUTS.get(kind.target_memory, ()):
         allowed = "; ".join(f"{at.name} in {', '.join(x.name for x in _LAYOUTS[at])}" for at in _LAYOUTS)
         raise InvalidFormat(

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
+from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import FP8E8M0, FP32, INT32, DataType
 from jumar.base.enums import Layout, MemorySpace, TilePad
 from jumar.base.errors import InvalidFormat, InvalidShape, InvalidTile, InvalidType, InvalidVal
+from jumar.emit.tiles import FRACTAL_LINES
 from jumar.ir import values
 from jumar.ir.expr import constant_of
 from jumar.ops.checks import describe
@@ -27,6 +29,8 @@ LAYOUTS = {
     MemorySpace.ScaleRight: (Layout.NN,),
 }
 _SCALE_FRACTAL, _OPERAND_FRACTAL, _ACCUMULATOR_FRACTAL = 32, 512, 1024
+
+Kind = TypeVar("Kind")
 
 
 class _Default(int):
@@ -70,25 +74,25 @@ def TileType(  # noqa: N802
         layout,
         _default_fractal(target_memory, dtype, layout)
         if fractal is None
-        else _fractal(fractal, target_memory),
+        else _fractal(fractal, target_memory, layout),
         _pad(pad),
         _compact(compact),
         compact_stated=compact is not _DEFAULT_COMPACT,
     )
 
 
-def tile_shape(shape: Any) -> tuple[int, int]:
+def tile_shape(shape: object) -> tuple[int, int]:
     rows, columns = _pair(shape, "shape")
     if rows <= 0 or columns <= 0:
         raise InvalidShape(f"TileType: the sizes in shape must be positive, got {[rows, columns]}")
     return rows, columns
 
 
-def checked_layout(layout: Any, memory: MemorySpace, dtype: DataType) -> Layout:
+def checked_layout(layout: object, memory: MemorySpace, dtype: DataType) -> Layout:
     allowed = LAYOUTS[memory]
     if layout is None:
         return allowed[0]
-    _require(layout, Layout, "layout", "pl.NZ")
+    layout = _require(layout, Layout, "layout", "pl.NZ")
     if memory is MemorySpace.Mat and dtype is not FP8E8M0:
         allowed = tuple(member for member in allowed if member not in (Layout.ZZ, Layout.NN))
     if layout not in allowed:
@@ -99,12 +103,39 @@ def checked_layout(layout: Any, memory: MemorySpace, dtype: DataType) -> Layout:
     return layout
 
 
-def _require(value: Any, kind: type, parameter: str, example: str) -> None:
+def check_declarable(kind: values.TileType, name: str) -> None:
+    """A tile is whole 32-byte blocks or whole fractals, whatever uses it. Tile ops and transfers ask more."""
+    if kind.extents:
+        return
+    rows, columns = kind.shape
+    block = BLOCK_BYTES // kind.dtype.size
+    if kind.target_memory is MemorySpace.Bias and rows != 1:
+        raise InvalidShape(f"{name}: a Bias tile must have shape [1, N], got {list(kind.shape)}")
+    is_flat = kind.layout in (Layout.ND, Layout.DN)
+    if is_flat:
+        units = (block, 1) if kind.layout is Layout.DN or columns == 1 else (1, block)
+    else:
+        across = {_SCALE_FRACTAL: 2, _ACCUMULATOR_FRACTAL: FRACTAL_LINES}.get(kind.fractal or 0, block)
+        units = (FRACTAL_LINES, across) if kind.layout in (Layout.NZ, Layout.ZZ) else (across, FRACTAL_LINES)
+        if kind.target_memory is MemorySpace.Vec or kind.fractal == _SCALE_FRACTAL or rows == 1:
+            units = 1, units[1]
+    if kind.dtype.bits == 4:
+        units = units[0], max(units[1], 2)
+    if rows % units[0] or columns % units[1]:
+        raise InvalidShape(
+            f"{name}: a {list(kind.shape)} {kind.dtype} tile with layout {kind.layout.name} is not "
+            f"aligned to whole {f'{BLOCK_BYTES}-byte blocks' if is_flat else 'fractals'}",
+            hint=f"round it up to multiples of {list(units)}, and narrow it with pl.set_validshape",
+        )
+
+
+def _require(value: object, kind: type[Kind], parameter: str, example: str) -> Kind:
     if not isinstance(value, kind):
         raise InvalidType(f"TileType: {parameter} must be a value such as {example}, got {describe(value)}")
+    return value
 
 
-def _integer(value: Any, parameter: str) -> int:
+def _integer(value: object, parameter: str) -> int:
     number = constant_of(value)
     if not isinstance(number, int) or isinstance(number, bool):
         raise InvalidType(
@@ -114,7 +145,7 @@ def _integer(value: Any, parameter: str) -> int:
     return number
 
 
-def _pair(sizes: Any, parameter: str) -> tuple[int, int]:
+def _pair(sizes: object, parameter: str) -> tuple[int, int]:
     if not isinstance(sizes, list | tuple):
         raise InvalidType(f"TileType: {parameter} must be a list of two integers, got {describe(sizes)}")
     if len(sizes) != 2:
@@ -125,7 +156,7 @@ def _pair(sizes: Any, parameter: str) -> tuple[int, int]:
     return _integer(sizes[0], parameter), _integer(sizes[1], parameter)
 
 
-def _valid_shape(sizes: Any, shape: tuple[int, int]) -> tuple[int, int]:
+def _valid_shape(sizes: object, shape: tuple[int, int]) -> tuple[int, int]:
     valid = _pair(sizes, "valid_shape")
     if any(size != -1 and not 0 < size <= full for size, full in zip(valid, shape, strict=True)):
         raise InvalidShape(
@@ -143,7 +174,7 @@ def _default_fractal(memory: MemorySpace, dtype: DataType, layout: Layout) -> in
     return None
 
 
-def _fractal(fractal: Any, memory: MemorySpace) -> int:
+def _fractal(fractal: object, memory: MemorySpace, layout: Layout) -> int:
     size = _integer(fractal, "fractal")
     if size not in (_SCALE_FRACTAL, _OPERAND_FRACTAL, _ACCUMULATOR_FRACTAL):
         raise InvalidVal(
@@ -155,10 +186,15 @@ def _fractal(fractal: Any, memory: MemorySpace) -> int:
             f"TileType: the fractals of a {memory.name} tile have {_OPERAND_FRACTAL} bytes, got {size}",
             hint="leave fractal out",
         )
+    if size != _SCALE_FRACTAL and memory is not MemorySpace.Vec and layout in (Layout.ZZ, Layout.NN):
+        raise InvalidFormat(
+            f"TileType: the fractals of MX scales have {_SCALE_FRACTAL} bytes, got {size}",
+            hint="leave fractal out",
+        )
     return size
 
 
-def _pad(pad: Any) -> TilePad:
+def _pad(pad: object) -> TilePad:
     if pad is None or isinstance(pad, TilePad):
         return pad or TilePad.null
     if type(pad) is not int:
@@ -168,7 +204,7 @@ def _pad(pad: Any) -> TilePad:
     return TilePad(pad)
 
 
-def _compact(compact: Any) -> int:
+def _compact(compact: object) -> int:
     mode = 0 if compact is None else _integer(compact, "compact")
     if mode not in (0, 1, 2):
         raise InvalidVal(f"TileType: compact must be 0, 1 or 2, got {mode}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from jumar.base.chip import ALIGNMENT, CAPACITY
 from jumar.base.enums import CoreKind, MemorySpace
@@ -15,6 +14,7 @@ from jumar.ir.sites import Allocation
 from jumar.ir.values import Tile, TileField, TileType
 from jumar.ops import checks
 from jumar.ops.registry import op
+from jumar.ops.resources.tile_types import check_declarable
 
 
 @op("Resources")
@@ -24,7 +24,7 @@ def make_tile(tile_type: TileType, /, *, addr: int) -> Tile:
     return place(checked_type(tile_type, "tile_type"), address, declared_name())
 
 
-def checked_type(value: Any, parameter: str) -> TileType:
+def checked_type(value: object, parameter: str) -> TileType:
     if not isinstance(value, TileType):
         raise InvalidType(f"{checks.subject(parameter)} must be a pl.TileType, got {checks.describe(value)}")
     return value
@@ -44,6 +44,7 @@ def is_own(tile_type: TileType) -> bool:
 
 def place(tile_type: TileType, address: int, name: str, mutex_ids: Iterable[int] = ()) -> Tile:
     builder = current()
+    check_declarable(tile_type, name)
     _check_place(tile_type, address, name)
     ids = tuple(mutex_ids)
     tile = replace(builder.new_tile(tile_type, address, ids), declared_at=frozenset([builder.call.location]))

@@ -8,7 +8,7 @@ from typing import Any
 
 from jumar.base.dtypes import DataType
 from jumar.base.enums import CoreKind, Layout, MemorySpace
-from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType
 from jumar.ir.builder import current
 from jumar.ir.expr import Const, Expr, Index, as_index, choose
 from jumar.ir.sites import Diagnostic
@@ -17,16 +17,11 @@ from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.resources import convolution_tiles
 from jumar.ops.resources.groups import TileGroup
-from jumar.ops.resources.tile_types import checked_layout, tile_shape
+from jumar.ops.resources.tile_types import check_declarable, checked_layout, tile_shape
 from jumar.ops.resources.tiles import reset_valid_shape
+from jumar.ops.versions import older_only
 
 _AXES = ("rows", "columns")
-_FIXED = Diagnostic(
-    "misuse",
-    "warning",
-    "The type of `{names[0]}` fixes its valid shape, and the chip's tile library refuses to change it.",
-    "Declare it with valid_shape=[-1, -1].",
-)
 _TOO_LARGE = Diagnostic(
     "out-of-bounds",
     "error",
@@ -43,7 +38,9 @@ def set_validshape(tile: Tile | TileGroup, /, shape: Sequence[Index]) -> None:
     if tiles[0].type.extents:
         convolution_tiles.set_valid_extents(tiles, shape)
         return
-    builder.report_if(as_index(max(tiles[0].type.valid_shape or (-1,))) > 0, _FIXED, about=tiles[:1])
+    if max(tiles[0].type.valid_shape or (-1,)) > 0:
+        what = "set_validshape on a tile whose type fixes its valid_shape"
+        older_only(InvalidOperation, what, "leave valid_shape out of the type, or make it [-1, -1]")
     full = tiles[0].shape
     builder.call.names[id(tiles[0])] = builder.name_of(tile)
     sizes = [builder.let(size) for size in checks.integers(shape, "shape", 2)]
@@ -117,6 +114,7 @@ def _reinterpreted(old: TileType, dtype: Any, shape: Any, layout: Any) -> TileTy
             f"reinterpret: {list(new.shape)} of {new.dtype} takes {new.size} bytes, which exceeds the "
             f"tile's {old.size}"
         )
+    check_declarable(new, "reinterpret")
     return new
 
 

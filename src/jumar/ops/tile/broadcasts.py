@@ -10,9 +10,10 @@ from jumar.ir import rates
 from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas
+from jumar.ops.checks import Narrowed
 from jumar.ops.formulas import Formula
 from jumar.ops.registry import op
-from jumar.ops.tile.constraints import IEEE, NUMBERS, alike, dimension, vector_tile
+from jumar.ops.tile.constraints import FROM_16_BITS, IEEE, NUMBERS, alike, dimension, vector_tile
 from jumar.ops.tile.mapping import Pattern, elements, issue_map, per_column, per_row, per_row_block
 
 _op = partial(op, "Broadcasts", traits=Trait.COMPUTES)
@@ -30,7 +31,7 @@ def expand_sub(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     _expand(formulas.sub, out, src, scalar, dim)
 
 
-@_op(dtypes=NUMBERS)
+@_op(dtypes=Narrowed(FROM_16_BITS, before=NUMBERS))
 def expand_mul(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     """Like `expand_add`, for `src * scalar`."""
     _expand(formulas.mul, out, src, scalar, dim)

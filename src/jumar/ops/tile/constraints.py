@@ -41,7 +41,7 @@ FROM_16_BITS = integers(16, 32, 64) | FLOATS
 
 
 def vector_tile(
-    value: Any, parameter: str, allowed: Collection[DataType] | None = None, *layouts: Layout
+    value: object, parameter: str, allowed: Collection[DataType] | None = None, *layouts: Layout
 ) -> Tile:
     """The argument, if it is a UB tile of an allowed dtype and layout (by default ND)."""
     tile = checks.tile(value, parameter, MemorySpace.Vec)
@@ -79,7 +79,7 @@ def alike(layout: Layout = Layout.ND, /, **operands: object) -> list[Tile]:
     return tiles
 
 
-def flat_layout(*operands: Any) -> Layout:
+def flat_layout(*operands: object) -> Layout:
     """The layout that casts and ops with a scalar take. The chip faults on a DN tile, unless its type
     fixes the valid columns at all of them, which makes it one run of elements."""
     types = [tile.type for tile in operands if isinstance(tile, Tile)]
@@ -87,15 +87,7 @@ def flat_layout(*operands: Any) -> Layout:
     return Layout.DN if flat else Layout.ND
 
 
-def same_width(out: Tile, src: Tile) -> None:
-    if out.dtype.bits != src.dtype.bits:
-        raise InvalidType(
-            f"{checks.subject('src', src)} has dtype {src.dtype}, not as wide as the {out.dtype} of out",
-            hint="give them one dtype",
-        )
-
-
-def workspace(value: Any, parameter: str = "tmp") -> Tile:
+def workspace(value: object, parameter: str = "tmp") -> Tile:
     """A tile that the call must name, and that the 950 locks but leaves alone."""
     return checks.tile(value, parameter, MemorySpace.Vec)
 
@@ -109,15 +101,15 @@ def single_row(**operands: Tile) -> None:
             )
 
 
-def dimension(dim: Any) -> int:
+def dimension(dim: object) -> int:
     return checks.constant_integer(dim, "dim", 0, 1)
 
 
-def flag(value: Any, parameter: str) -> bool:
+def flag(value: object, parameter: str) -> bool:
     return bool(checks.constant_integer(value, parameter, 0, 1))
 
 
-def scalar_word(value: Any, parameter: str, dtype: DataType) -> Expr:
+def scalar_word(value: object, parameter: str, dtype: DataType) -> Expr:
     """A scalar operand, converted as C does, as the INT64 word that `Value.from_word` reads."""
     number = constant_of(value)
     if number is not None:

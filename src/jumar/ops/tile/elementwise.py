@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from jumar.base.dtypes import BF16, INT8, INT16, INT32
+from jumar.base.dtypes import BF16, INT8, INT16, INT32, UINT16, UINT32
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.sites import Diagnostic
 from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import formulas
+from jumar.ops.checks import Narrowed
 from jumar.ops.formulas import Formula
 from jumar.ops.registry import op
 from jumar.ops.tile import reductions
@@ -23,6 +24,7 @@ from jumar.ops.tile.constraints import (
     Scalar,
     alike,
     flat_layout,
+    integers,
     workspace,
 )
 from jumar.ops.tile.mapping import elements, issue_map, uniform
@@ -33,7 +35,7 @@ __all__ = [
 ]  # fmt: skip
 
 _op = partial(op, "Element-wise", traits=Trait.COMPUTES)
-_ROW_TYPES = NUMBERS - {BF16}
+_ROW_TYPES = Narrowed(NUMBERS - {BF16, UINT16, UINT32}, before=NUMBERS - {BF16})
 _DIVISIBLE = FROM_16_BITS - {BF16}
 _BY_ZERO = Diagnostic(
     "misuse",
@@ -179,7 +181,7 @@ def shr(out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None:
     binary(formulas.shift_right, out, lhs, rhs)
 
 
-@_op(dtypes=FROM_16_BITS)
+@_op(dtypes=Narrowed(FROM_16_BITS - integers(64), before=FROM_16_BITS))
 def neg(out: Tile, src: Tile) -> None:
     """`out = -src`."""
     unary(formulas.neg, out, src)

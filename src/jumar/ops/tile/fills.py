@@ -26,7 +26,6 @@ from jumar.ops.tile.constraints import (
     Scalar,
     integers,
     of_width,
-    same_width,
     scalar_word,
     single_row,
     vector_tile,
@@ -92,7 +91,7 @@ def fillpad(out: Tile, src: Tile, *, mode: FillPadMode = FillPadMode.NORMAL) -> 
 
 
 def _require_paddable(out: Tile, src: Tile, mode: FillPadMode) -> None:
-    same_width(out, src)
+    checks.same_width(out=out, src=src)
     fits = all(size >= other for size, other in zip(out.shape, src.shape, strict=True))
     if not fits or (out.shape != src.shape and mode is not FillPadMode.EXPAND):
         raise InvalidShape(

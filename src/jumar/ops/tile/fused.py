@@ -12,6 +12,7 @@ from jumar.emit.convert import convert
 from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas
+from jumar.ops.checks import Narrowed
 from jumar.ops.formulas import Formula
 from jumar.ops.registry import op
 from jumar.ops.tile.casts import cast
@@ -20,6 +21,7 @@ from jumar.ops.tile.elementwise import add, binary, mul, relu
 from jumar.ops.tile.mapping import elements, issue_map, uniform
 
 _op = partial(op, "Fused", traits=Trait.COMPUTES)
+_FUSABLE = Narrowed(IEEE, before=FROM_16_BITS)
 _RECTIFIABLE = IEEE | {INT32}
 
 
@@ -64,7 +66,7 @@ def mul_cast(
     _cast_to(target_type, out, lhs, mode)
 
 
-@_op(dtypes=FROM_16_BITS)
+@_op(dtypes=_FUSABLE)
 def mul_add_dst(out: Tile, lhs: Tile, rhs: Tile) -> None:
     """`out = lhs * rhs + out`, rounded twice. It overwrites `lhs` with the product."""
     alike(out=out, lhs=lhs, rhs=rhs)
@@ -72,7 +74,7 @@ def mul_add_dst(out: Tile, lhs: Tile, rhs: Tile) -> None:
     add(out, lhs, out)
 
 
-@_op(dtypes=FROM_16_BITS)
+@_op(dtypes=_FUSABLE)
 def fused_mul_add(out: Tile, lhs: Tile, rhs: Tile) -> None:
     """`out = lhs * out + rhs`, rounded twice. It overwrites `lhs` with the product."""
     alike(out=out, lhs=lhs, rhs=rhs)
@@ -80,7 +82,7 @@ def fused_mul_add(out: Tile, lhs: Tile, rhs: Tile) -> None:
     add(out, lhs, rhs)
 
 
-@_op(dtypes=_RECTIFIABLE)
+@_op(dtypes=Narrowed(IEEE, before=_RECTIFIABLE))
 def fused_mul_add_relu(out: Tile, a: Tile, b: Tile) -> None:
     """`out = relu(out * a + b)`, rounded twice. It overwrites `a` with the sum."""
     alike(out=out, a=a, b=b)

@@ -12,9 +12,10 @@ from jumar.ir.sites import Diagnostic
 from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import formulas
+from jumar.ops.checks import Narrowed
 from jumar.ops.formulas import Formula
 from jumar.ops.registry import op
-from jumar.ops.tile.constraints import NUMBERS, UP_TO_32_BITS, alike
+from jumar.ops.tile.constraints import FROM_16_BITS, NUMBERS, UP_TO_32_BITS, alike
 from jumar.ops.tile.control import compute_as_set
 from jumar.ops.tile.grid import Area, lanes_for, open_grid
 
@@ -33,7 +34,7 @@ def partadd(out: Tile, src0: Tile, src1: Tile) -> None:
     _issue(formulas.add, out, src0, src1)
 
 
-@_op(dtypes=UP_TO_32_BITS)
+@_op(dtypes=Narrowed(FROM_16_BITS, before=UP_TO_32_BITS))
 def partmul(out: Tile, src0: Tile, src1: Tile) -> None:
     """Like `partadd`, for the product."""
     _issue(formulas.mul, out, src0, src1)

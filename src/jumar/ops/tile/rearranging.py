@@ -13,8 +13,9 @@ from jumar.ir.values import Tile
 from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.tile import placement
-from jumar.ops.tile.constraints import of_width, same_width, vector_tile
+from jumar.ops.tile.constraints import of_width, vector_tile
 from jumar.ops.tile.grid import Area, open_flat, open_grid
+from jumar.ops.versions import older_only
 
 _FAMILY = "Rearranging"
 _PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0, 1)}  # (first, step)
@@ -24,7 +25,7 @@ _BLOCK = 8
 @op(_FAMILY, dtypes={"src": of_width(8, 16, 32)})
 def transpose(out: Tile, src: Tile) -> None:
     """`out[j, i] = src[i, j]` over the valid shape of `src`."""
-    same_width(vector_tile(out, "out"), vector_tile(src, "src"))
+    checks.same_width(out=vector_tile(out, "out"), src=vector_tile(src, "src"))
     for name, tile in {"out": out, "src": src}.items():
         if any(size * tile.dtype.size % BLOCK_BYTES for size in tile.shape):
             raise InvalidType(
@@ -43,8 +44,10 @@ def gathermask(out: Tile, src: Tile, *, pattern_mode: int) -> None:
     `pattern_mode` 1 and 2 take `src[:, 0::2]` and `src[:, 1::2]`; 3 to 6 take `src[:, 0::4]` to
     `src[:, 3::4]`; 7 takes all.
     """
-    vector_tile(src, "src")
-    same_width(vector_tile(out, "out"), src)
+    checks.same_width(out=vector_tile(out, "out"), src=vector_tile(src, "src"))
+    if out.dtype is not src.dtype:
+        what = f"gathermask from {src.dtype} to {out.dtype}"
+        older_only(InvalidType, what, "give them one dtype, and view the result with pl.reinterpret")
     first, step = _PATTERNS[checks.constant_integer(pattern_mode, "pattern_mode", 1, len(_PATTERNS))]
     current().issue(PipeType.V, _pick_columns, out, src, first=first, step=step)
 

@@ -17,6 +17,7 @@ from jumar.ir.records import Access, RegionFlag
 from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas
+from jumar.ops.checks import Narrowed
 from jumar.ops.formulas import Formula
 from jumar.ops.registry import Types, op
 from jumar.ops.tile import placement
@@ -34,10 +35,11 @@ from jumar.ops.tile.grid import Area, Grid, lanes_for, open_grid
 
 _op = partial(op, "Reductions", traits=Trait.COMPUTES)
 
+_ROW_SUMS = IEEE | {INT16, INT32} | integers(64)
 # With dim=0, and with dim=1.
-_SUMMABLE = IEEE | {INT16, INT32} | integers(64), NUMBERS
+_SUMMABLE = _ROW_SUMS, Narrowed(_ROW_SUMS, before=NUMBERS)
 _MULTIPLIABLE = IEEE | {INT16, INT32}, UP_TO_32_BITS - integers(8)
-_SEARCHABLE = IEEE, UP_TO_32_BITS
+_SEARCHABLE = IEEE, Narrowed(IEEE, before=UP_TO_32_BITS)
 
 
 def _by_dim(types: tuple[Types, Types]) -> dict[str, Types]:
@@ -57,13 +59,13 @@ def prod(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
 
 
 @_op(dtypes={"out": integers(32), **_by_dim(_SEARCHABLE)})
-def argmax(out: Tile, src: Tile, tmp: Tile | None = None, *, dim: int = 0) -> None:
+def argmax(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
     """Like `sum`, for the position of the first greatest element, or first NaN."""
     _locate(formulas.gt, out, src, tmp, dim)
 
 
 @_op(dtypes={"out": integers(32), **_by_dim(_SEARCHABLE)})
-def argmin(out: Tile, src: Tile, tmp: Tile | None = None, *, dim: int = 0) -> None:
+def argmin(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
     """Like `sum`, for the position of the first least element, or first NaN."""
     _locate(formulas.lt, out, src, tmp, dim)
 
@@ -76,12 +78,11 @@ def reduce(formula: Formula, out: Tile, src: Tile, tmp: object, dim: int, types:
     current().issue(PipeType.V, body, out, src, lock=[out, src, workspace(tmp)], formula=formula)
 
 
-def _locate(beats: Formula, out: Tile, src: Tile, tmp: Tile | None, dim: int) -> None:
+def _locate(beats: Formula, out: Tile, src: Tile, tmp: Tile, dim: int) -> None:
     dim = dimension(dim)
     vector_tile(src, "src", _SEARCHABLE[dim])
     _result(out, dim)
-    tiles = [out, src, *([] if tmp is None else [workspace(tmp)])]
-    current().issue(PipeType.V, _find, out, src, lock=tiles, beats=beats, dim=dim)
+    current().issue(PipeType.V, _find, out, src, lock=[out, src, workspace(tmp)], beats=beats, dim=dim)
 
 
 def _result(out: Tile, dim: int) -> Tile:

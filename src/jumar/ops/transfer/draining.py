@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jumar.base.enums import Layout, PipeType, Space
-from jumar.base.errors import InvalidArgument
+from jumar.base.errors import InvalidArgument, InvalidFormat, NotSupported
 from jumar.emit import Emitter, TileRef, Value
 from jumar.emit.tiles import aligned, plane_of
 from jumar.ir.builder import current
@@ -15,6 +15,7 @@ from jumar.ops.transfer import fixpipe, pitch, rules
 from jumar.ops.transfer.enums import AccToVecMode
 from jumar.ops.transfer.matrix import LONGEST_SIDE, copy, open_matrix
 from jumar.ops.transfer.timing import transfer_cycles
+from jumar.ops.versions import older_only
 
 # What a split rounds the rows and the columns up to.
 _SPLIT_UNITS = {AccToVecMode.DualModeSplitM: (2, 1), AccToVecMode.DualModeSplitN: (1, 32)}
@@ -34,6 +35,7 @@ def drain(
         _check_split(target, source, options)
     elif read_at and target.space is Space.UB and options.flag:
         raise InvalidArgument(f"{checks.subject('phase')} cannot be combined with an offset on the way to UB")
+    _check_route(target, options, extracts=bool(read_at), inserts=bool(write_at))
     builder = current()
     shape = target.valid_shape if read_at and mode not in _SPLIT_UNITS else source.valid_shape
     rows, columns = (
@@ -54,6 +56,21 @@ def drain(
         relu=options.relu,
         mode=mode,
     )
+
+
+def _check_route(target: Tile, options: fixpipe.Drain, *, extracts: bool, inserts: bool) -> None:
+    op, layout = current().call.op, target.type.layout
+    if target.space is Space.L1:
+        layouts = [Layout.NZ] if extracts or inserts else list(Layout)
+    else:
+        layouts = [Layout.ND, Layout.NZ] if extracts else list(Layout)
+        scaled = options.scale is not None
+        if (extracts and scaled) or (inserts and (scaled or options.relu or options.flag)):
+            what = f"{op} from the accumulator to UB with an offset and these options"
+            older_only(NotSupported, what, "move the whole tile, or leave out scale, relu_pre_mode and phase")
+    if layout not in layouts:
+        what = f"{op} with an offset from the accumulator to {layout.name} in {target.space.name}"
+        older_only(InvalidFormat, what, f"declare the destination with layout=pl.{layouts[0].name}")
 
 
 def _fixed(source: Tile, target: Tile) -> bool:

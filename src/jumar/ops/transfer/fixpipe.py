@@ -7,7 +7,7 @@ from typing import Any
 
 from jumar.base.dtypes import BF16, FP8E4M3FN, FP16, FP32, HF8, INT8, INT32, INT64, UINT8, UINT32, DataType
 from jumar.base.enums import MemorySpace, RoundMode
-from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType, NotSupported
 from jumar.emit import Emitter, Region, TileRef, Value, formats
 from jumar.emit.convert import convert
 from jumar.emit.tiles import FRACTAL_LINES, aligned
@@ -21,6 +21,7 @@ from jumar.ops.tile.control import convert_as_set
 from jumar.ops.transfer import rules
 from jumar.ops.transfer.enums import ReluPreMode, STPhase
 from jumar.ops.transfer.matrix import Transform
+from jumar.ops.versions import older_only
 
 LINE_BYTES = 64  # of one strip of an accumulator
 _MOST_CHANNELS = 512
@@ -78,13 +79,13 @@ def drain_of(source: Tile, target: Tile | Tensor, relu_pre_mode: Any, scale: Any
     return drain
 
 
-def reject_options(**options: Any) -> None:
+def reject_options(**options: object) -> None:
+    hint = "leave it out: it belongs to transfers out of an Acc tile"
     for name, value in options.items():
-        if value is not None and value is not ReluPreMode.NoRelu and value is not STPhase.Unspecified:
-            raise InvalidArgument(
-                f"{checks.subject(name)} does not apply between these memories",
-                hint="leave it out: it belongs to transfers out of an Acc tile",
-            )
+        if value is ReluPreMode.NoRelu or value is STPhase.Unspecified:
+            older_only(NotSupported, f"{current().call.op} with {name}= between these memories", hint)
+        elif value is not None:
+            raise InvalidArgument(f"{checks.subject(name)} does not apply between these memories", hint=hint)
 
 
 def _scale_operand(scale: Any, dtype: DataType) -> Tile | Expr | None:
@@ -98,6 +99,8 @@ def _scale_operand(scale: Any, dtype: DataType) -> Tile | Expr | None:
             f"{current().call.op}: a scale Tensor is not supported for per-channel quantization",
             hint="load it into a Mat tile, move that to a Scaling tile, and pass the Scaling tile",
         )
+    if isinstance(scale, bool):
+        older_only(InvalidType, "a bool as scale", "write it as a float")
     number = constant_of(scale)
     if number is not None and (not isinstance(scale, Expr) or scale.dtype is FP32):
         word = as_index(formats.encode(float(number), FP32))

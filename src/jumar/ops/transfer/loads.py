@@ -6,11 +6,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import BF16, FP8E8M0, FP16, FP32, DataType, integer_type
 from jumar.base.enums import CoreKind, Layout, MemorySpace, PipeType, Space, TilePad
 from jumar.base.errors import InvalidArgument, InvalidFormat, InvalidType
 from jumar.emit import Emitter, TensorRef, TileRef, Value, formats
-from jumar.emit.tiles import SCALE_LAYOUTS, Plane, aligned, block_elements, bytes_of, in_pairs, plane_of
+from jumar.emit.tiles import (
+    FRACTAL_LINES,
+    SCALE_LAYOUTS,
+    Plane,
+    aligned,
+    block_elements,
+    bytes_of,
+    in_pairs,
+    plane_of,
+)
 from jumar.ir.builder import current
 from jumar.ir.expr import Index, constant_of
 from jumar.ir.records import Access
@@ -22,7 +32,9 @@ from jumar.ops.transfer import convolution, pitch, rules, window
 from jumar.ops.transfer.enums import TLoadL2Hint
 from jumar.ops.transfer.matrix import Matrix, copy, open_matrix, valid_shape
 from jumar.ops.transfer.timing import transfer_cycles
+from jumar.ops.versions import older_only
 
+_FRACTAL_BYTES = FRACTAL_LINES * BLOCK_BYTES
 _UB_ONLY_HINTS = (TLoadL2Hint.NotAllocClean, TLoadL2Hint.NotAllocDrop)
 
 
@@ -95,6 +107,8 @@ def _check_layouts(tile: Tile, tensor: Tensor, axes: window.Axes) -> None:
     else:
         hint = "use layout=pl.NZ, or load the transpose of the tensor with a descending `order`"
         rules.layout_in(tile, "dst_tile", Layout.NZ, Layout.ND, hint=hint)
+        if layout is Layout.ND and not (tile.dtype.bits == 64 and tile.dtype is tensor.dtype):
+            older_only(InvalidType, f"a load of {tile.dtype} into an ND tile in L1", "use layout=pl.NZ")
     if tile.dtype.bits == 64 and layout is Layout.NZ and tensor.layout is not Layout.NZ:
         raise InvalidFormat(
             f"{checks.subject('dst_tile', tile)} has 64-bit elements, which a load cannot arrange as NZ",
@@ -149,6 +163,8 @@ def _load_merged(tile: Tile, tensor: Tensor, offsets: Sequence[Index], order: Se
             f"{checks.subject('order')} with three axes needs an ND tensor and a tile of one 8-, 16- or "
             "32-bit dtype"
         )
+    if tile.type.fractal not in (None, _FRACTAL_BYTES):
+        raise InvalidFormat(f"{checks.subject('order')} with three axes needs {_FRACTAL_BYTES}-byte fractals")
     rules.layout_in(tile, "dst_tile", Layout.NZ if given == ascending else Layout.ZN)
     current().issue(PipeType.MTE2, _merge_rows, tile, tensor, origin, outer=outer, inner=inner)
 

@@ -46,7 +46,7 @@ def move(
 
     Without `offset` the shapes are equal. With it, a smaller destination takes its valid shape from that
     place in the source, and a larger one takes the source there, as in `insert`. Between UB tiles a move
-    can turn ND into NZ or ZN; from UB to L1 it copies bytes, so NZ [R, C] arrives as ZN [C, R].
+    can turn ND into NZ; from UB to L1 it copies bytes, so NZ [R, C] arrives as ZN [C, R].
 
     `acc_to_vec_mode` sends an accumulator to one vector core, by default the first, or half of its rows or
     columns to each. `relu_pre_mode`, `scale` and `phase` are as in `store`.

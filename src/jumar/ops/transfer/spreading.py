@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
+from jumar.base.dtypes import FP8E8M0, INT8, INT32, INT64, UINT8, UINT64
 from jumar.base.enums import CoreKind, Layout, PipeType, Space
+from jumar.base.errors import InvalidFormat, InvalidVal
 from jumar.emit import Emitter, TileRef, Value
-from jumar.emit.tiles import along_lines, plane_of, strip_of
+from jumar.emit.tiles import along_lines, block_elements, plane_of, strip_of
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.expr import Expr, as_index, choose
+from jumar.ir.expr import Expr, as_index, choose, constant_of
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
@@ -17,8 +20,16 @@ from jumar.ops import checks
 from jumar.ops.transfer import pitch, rules
 from jumar.ops.transfer.matrix import LONGEST_SIDE, copy, open_matrix
 from jumar.ops.transfer.timing import transfer_cycles
+from jumar.ops.versions import older_only
 
 _FRACTALS = (Layout.NZ, Layout.ZN)
+
+# Older versions leave the types to the chip's library. The newest lists them for each route.
+_route = partial(checks.Narrowed, before=rules.MOVABLE)
+_COPIED = _route(rules.MOVABLE - {INT64, UINT64})
+_AT_AN_OFFSET = _route(rules.FLOATS | {INT8, INT32})
+_TO_L1 = _route(rules.FLOATS | {INT8})
+_TO_FRACTALS = _route(rules.FLOATS - {FP8E8M0} | {INT8, UINT8, INT32})
 _NOT_REARRANGED = Diagnostic(
     "misuse",
     "warning",
@@ -41,9 +52,10 @@ def spread(
     if to_l1:
         rules.layout_in(source, "src_tile", Layout.NZ, Layout.ND, Layout.ZN)
     elif not rearranges:
-        hint = "between UB tiles, a move keeps the layout or turns ND into NZ or ZN"
+        hint = "between UB tiles, a move keeps the layout or turns ND into NZ"
         rules.layout_in(source, "src_tile", Layout.ND, Layout.DN, *_FRACTALS)
         rules.layout_in(target, "dst_tile", layout, hint=hint)
+    _check_route(target, source, read_at, write_at)
     if write_at:
         shape = list(source.valid_shape)
     elif read_at or to_l1:
@@ -74,6 +86,27 @@ def _as_layout(e: Emitter, target: TileRef, layout: Layout, shape: list[Value]) 
     if strip and target.shape[0] > 1 and target.shape[1] > strip:
         e.report_if(shape[0] > 0, _NOT_REARRANGED)
     return replace(target, type=replace(target.type, layout=layout))
+
+
+def _check_route(target: Tile, source: Tile, read_at: list[Expr] | None, write_at: list[Expr] | None) -> None:
+    to_l1, layouts, origin = (
+        target.space is Space.L1,
+        (source.type.layout, target.type.layout),
+        read_at or write_at,
+    )
+    if to_l1:
+        types = _AT_AN_OFFSET if write_at else _TO_L1
+    else:
+        types = _AT_AN_OFFSET if origin else _COPIED if layouts[0] is layouts[1] else _TO_FRACTALS
+    checks.dtype(source, "src_tile", types)
+    op = current().call.op
+    if not {*layouts[: 1 if to_l1 else 2]} <= {Layout.ND, Layout.NZ}:
+        what = f"{op} from {layouts[0].name} in UB to {layouts[1].name} in {target.space.name}"
+        older_only(InvalidFormat, what, "keep the tiles in UB as ND or NZ, and view them with pl.reinterpret")
+    column, unit = constant_of(origin[1]) if origin else 0, block_elements(source.dtype)
+    by_blocks = to_l1 or layouts[0] is Layout.NZ or (read_at and source.dtype.bits == 4)
+    if by_blocks and (column or 0) % unit:
+        older_only(InvalidVal, f"{op} at column {column}", f"start at a multiple of {unit}")
 
 
 def _spread(

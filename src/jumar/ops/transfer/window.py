@@ -26,6 +26,7 @@ from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks
 from jumar.ops.transfer import rules
+from jumar.ops.versions import older_only
 
 _IMAGES = {Layout.NCHW: 4, Layout.NCDHW: 5}
 
@@ -82,6 +83,11 @@ def axes_of(tensor: Tensor, tile: Tile, order: Any) -> Axes:
         return Axes(rank - 1, 1, by_columns=True, image=True)
     if rank == 0 or (rank == 1 and order is not None):
         raise InvalidArgument(f"{checks.subject('order')} needs a tensor with at least two axes")
+    if rank == 1 and 1 not in tile.shape:
+        what = f"a transfer between a tensor of one axis and a {list(tile.shape)} tile"
+        older_only(
+            InvalidShape, what, "use a [1, n] tile, or view the tensor in two axes with pl.make_tensor"
+        )
     row, column = (rank - 2, rank - 1) if order is None else axis_list(order, rank, 2)
     if tensor.layout is Layout.NZ and (row, column) != (max(rank - 2, 0), rank - 1):
         raise InvalidFormat(f"{checks.subject('order')} must be the last two axes of an NZ tensor, ascending")

@@ -66,7 +66,13 @@ def load_align(
     """
     place, dist = pointer(tile), option(dist, "dist", LoadDist.NORM)
     chosen = element_type(dtype, place.dtype)
-    if _by_blocks(data_copy_mode):
+    by_blocks = _by_blocks(data_copy_mode)
+    if offset is None or dist.name.startswith("DINTLV"):
+        reason = "without an offset" if offset is None else "to two registers"
+        checks.not_given(
+            reason, data_copy_mode=data_copy_mode, block_stride=block_stride, repeat_stride=repeat_stride
+        )
+    if by_blocks:
         addresses = _block_addresses(place, block_stride, repeat_stride, post_update)
         return load_blocks(place, chosen, addresses, active_blocks(mask(offset, "offset")))
     address = address_of(place, offset, post_update)
@@ -170,13 +176,22 @@ def store_align(
     A mask is stored without `preg`. `offset`, `post_update` and DATA_BLOCK_COPY are as for `load_align`.
     """
     place, dist = pointer(tile), option(dist, "dist", StoreDist.NORM)
+    by_blocks = {
+        "data_copy_mode": data_copy_mode,
+        "block_stride": block_stride,
+        "repeat_stride": repeat_stride,
+    }
+    if dist.name.startswith("INTLV"):
+        checks.not_given("to two registers", post_update=post_update, **by_blocks)
     if isinstance(src, Mask):
+        checks.not_given("to a mask", **by_blocks)
         [offset] = _arguments(more[1:] if more and more[0] is None else more, 1)
         flags = src.at(for_masks(dist, _MASK_STORES))
         store_flags(place, address_of(place, offset, post_update), flags, aligned=True)
         return
     source = register(src, "src")
     if _by_blocks(data_copy_mode):
+        checks.dtype(source, "src", {dtype for dtype in DataType if dtype.bits < 64})
         preg, *strides = _arguments(more, 3)
         apart, repeat = (
             a if b is None else b for a, b in zip((block_stride, repeat_stride), strides, strict=True)

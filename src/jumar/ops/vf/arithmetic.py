@@ -21,12 +21,12 @@ from jumar.ops.vf.operands import (
     alike,
     compute_two,
     destination,
+    element,
     evaluate,
     lanewise,
     mask,
     new_register,
     register,
-    scalar,
     vf_op,
 )
 from jumar.ops.vf.predicates import Mask, mask_of_flags
@@ -61,7 +61,7 @@ def _binary(formula: Formula, src0: Register, src1: Register, preg: Mask, mode: 
 
 def with_scalar(formula: Formula, src: Register, number: Scalar, preg: Mask, mode: Mode) -> Register:
     source = register(src, "src")
-    return lanewise(source.dtype, formula, preg, mode, source, scalar(number, "scalar", source.dtype))
+    return lanewise(source.dtype, formula, preg, mode, source, element(number, "scalar", source.dtype))
 
 
 @formulas.arithmetic
@@ -109,7 +109,7 @@ def min(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> 
     return _binary(formulas.minimum, src0, src1, preg, mode)
 
 
-@_op(dtypes=FLOATS)
+@_op(dtypes={INT64, *FLOATS})
 def abs_sub(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """The absolute value of src0 - src1."""
     return _binary(formulas.abs_sub, src0, src1, preg, mode)
@@ -254,7 +254,7 @@ def axpy(src: Register, scalar: Scalar, preg: Mask, /, *, mode: Mode = None) -> 
 def axpy_acc(dst: Register, src: Register, factor: Scalar, preg: Mask, /, *, mode: Mode = None) -> Register:
     """src * factor + dst, rounded once."""
     source = register(src, "src")
-    others = scalar(factor, "scalar", source.dtype), alike(dst, "dst", source)
+    others = element(factor, "scalar", source.dtype), alike(dst, "dst", source)
     return lanewise(source.dtype, formulas.fma, preg, mode, source, *others)
 
 

@@ -26,14 +26,14 @@ from jumar.base.dtypes import (
     integer_type,
 )
 from jumar.base.enums import RoundMode
-from jumar.base.errors import InvalidArgument
+from jumar.base.errors import InvalidArgument, NotSupported
 from jumar.emit import Value
 from jumar.emit.convert import convert, round_to_integral
 from jumar.ir.sites import Diagnostic
 from jumar.ir.traits import Trait
 from jumar.ops import checks, formulas
 from jumar.ops.tile.control import always_saturates, conversion_saturates, convert_as_set
-from jumar.ops.versions import NEWEST, OLDER, keeps_older_meaning
+from jumar.ops.versions import NEWEST, OLDER, keeps_older_meaning, older_only
 from jumar.ops.vf import operands
 from jumar.ops.vf.arithmetic import flushed_exp
 from jumar.ops.vf.enums import CastLayout, MergeMode, SaturateMode, VFRoundMode
@@ -86,20 +86,46 @@ _OVERRULED = Diagnostic(
     "Before the vector function, call pl.set_ctrl_spr(60, 60, 0), or pl.set_saturation_flag.",
     is_check=True,
 )
+_UNSATURATED = {(INT16, FP16), (INT32, FP32), (FP16, BF16)}
 _R = VFRoundMode
 COMMON_ROUNDINGS = (_R.CAST_RINT, _R.CAST_ROUND, _R.CAST_FLOOR, _R.CAST_CEIL, _R.CAST_TRUNC)
+
+
+def _is_exact(source: DataType, target: DataType) -> bool:
+    return target.bits > source.bits and (target.floating or source.integer)
+
+
+def _saturates(saturate: SaturateMode | None, source: DataType, target: DataType) -> bool:
+    """Conversions from 32 to 8 bits always do. Those that cannot overflow, and those to FP4, never do."""
+    always = (source.bits, target.bits) == (32, 8)
+    saturates = (
+        option(saturate, "saturate", SaturateMode.ON if always else SaturateMode.OFF) is SaturateMode.ON
+    )
+    never = (
+        _is_exact(source, target)
+        or (target.floating and target.bits == 4)
+        or (source, target) in _UNSATURATED
+    )
+    if always and not saturates and target.integer:
+        older_only(NotSupported, f"saturate=OFF from {source} to {target}", "leave it out")
+    elif (always and not saturates) or (never and saturates):
+        raise InvalidArgument(
+            f"{checks.subject('saturate')} cannot be {saturate} from {source} to {target}",
+            hint="leave it out",
+        )
+    return saturates
 
 
 def roundings(source: DataType, target: DataType) -> tuple[VFRoundMode, ...]:
     """Those that the conversion takes. The first is its default."""
     if target is HF8:
         return _R.CAST_ROUND, _R.CAST_HYBRID
-    if target in (FP8E5M2, FP8E4M3FN):
+    if target in (FP8E5M2, FP8E4M3FN) or _is_exact(source, target) or (source.integer and target.integer):
         return (_R.CAST_RINT,)
     return (*COMMON_ROUNDINGS, _R.CAST_ODD) if (source, target) == (FP32, FP16) else COMMON_ROUNDINGS
 
 
-def _rounding(round_mode: Any, allowed: tuple[VFRoundMode, ...]) -> RoundMode:
+def _rounding(round_mode: VFRoundMode | None, allowed: tuple[VFRoundMode, ...]) -> RoundMode:
     chosen = option(round_mode, "round_mode", allowed[0])
     if chosen not in allowed:
         raise InvalidArgument(
@@ -109,7 +135,7 @@ def _rounding(round_mode: Any, allowed: tuple[VFRoundMode, ...]) -> RoundMode:
     return RoundMode[chosen.name]
 
 
-def _part(layout: Any, parts: int) -> int:
+def _part(layout: CastLayout | None, parts: int) -> int:
     part = option(layout, "layout", CastLayout.ZERO)
     if part.value >= parts:
         names = ", ".join(member.name for member in CastLayout if member.value < parts)
@@ -164,12 +190,11 @@ def astype(
     source = register(src, "src", TARGETS)
     target = element_type(dtype, None, TARGETS[source.dtype])
     rounding = _rounding(round_mode, roundings(source.dtype, target))
-    default = SaturateMode.ON if source.dtype is FP32 and target.bits == 8 else SaturateMode.OFF
-    saturates = option(saturate, "saturate", default) is SaturateMode.ON
+    saturates = _saturates(saturate, source.dtype, target)
     has_nibbles = 4 in (source.dtype.bits, target.bits)
     asks = saturate is not None and not has_nibbles and not always_saturates(source.dtype, target)
     widening, narrowing = max(1, target.bits // source.dtype.bits), max(1, source.dtype.bits // target.bits)
-    part = _part(layout, widening * narrowing)
+    part = _part(layout, 1 if {source.dtype, target} == {FP32, INT64} else widening * narrowing)
     # 4-bit elements go in pairs, under one bit of the mask.
     step = source.dtype.size * widening * (2 if target.bits == 4 else 1)
     first = part * source.dtype.size if widening > 1 else 0
@@ -213,7 +238,7 @@ def truncate(
     hint = "Pass round_mode=pl.VFRoundMode.CAST_TRUNC or CAST_RINT."
     if round_mode is None and keeps_older_meaning(_DEFAULT_CHANGED, hint):
         round_mode = VFRoundMode.CAST_TRUNC
-    rounding = _rounding(round_mode, COMMON_ROUNDINGS)
+    rounding = _rounding(round_mode, tuple(mode for mode in COMMON_ROUNDINGS if mode is not _R.CAST_ROUND))
     return lanewise(source.dtype, lambda x: round_to_integral(x, rounding), preg, mode, source)
 
 
@@ -256,5 +281,5 @@ def muls_cast(
     def scaled(value: Value, factor: Value, active: Value) -> Value:
         return _placed(active.select(convert(value * factor, target, RoundMode.CAST_ROUND), 0), 2, part)
 
-    factor = operands.scalar(scalar, "scalar", FP32)
+    factor = operands.element(scalar, "scalar", FP32)
     return compute(target, scaled, source, factor, mask(preg).at(lanes_of(FP32)))

@@ -16,7 +16,17 @@ from jumar.ops.vf.distributions import BLOCKS
 from jumar.ops.vf.enums import DataCopyMode
 from jumar.ops.vf.log import Log, narrowed
 from jumar.ops.vf.memory import FAMILY, access, pointer
-from jumar.ops.vf.operands import INTEGERS, compute, element_type, mask, new_register, option, register, vf_op
+from jumar.ops.vf.operands import (
+    INTEGERS,
+    as_wide,
+    compute,
+    element_type,
+    mask,
+    new_register,
+    option,
+    register,
+    vf_op,
+)
 from jumar.ops.vf.plan import Kind, Point
 from jumar.ops.vf.predicates import Mask
 from jumar.ops.vf.values import Register, TilePointer
@@ -25,8 +35,8 @@ _INDEX_BITS = {1: (16,), 2: (16,), 4: (32,), 8: (32, 64)}  # by the size of an e
 _FAR = 1 << 24  # an index beyond UB, whose address still fits an INT32
 
 
-def _indices(index: Any, widths: tuple[int, ...]) -> Register:
-    return register(index, "index", {dtype for dtype in INTEGERS if dtype.bits in widths})
+def _indices(index: Register, widths: tuple[int, ...]) -> Register:
+    return register(index, "index", {integer_type(bits, signed=False) for bits in widths})
 
 
 def _addresses(place: TilePointer, index: Register, lanes: int, size: int) -> Expr:
@@ -69,7 +79,9 @@ def gather(
     if isinstance(src, Register):
         if preg is not None or data_copy_mode is not None:
             raise InvalidArgument("vf.gather from a register takes neither a mask nor a data_copy_mode")
-        return compute(src.dtype, _from_register, src, _indices(index, (8 * src.dtype.size,)))
+        return compute(
+            src.dtype, _from_register, src, as_wide(register(index, "index", INTEGERS), "index", src)
+        )
     place = pointer(src, "src")
     size = place.dtype.size
     if option(data_copy_mode, "data_copy_mode", DataCopyMode.NORM) is not DataCopyMode.NORM:

@@ -15,15 +15,16 @@ from jumar.ops.vf.operands import (
     ANY_TYPE,
     FLOATS,
     INTEGERS,
+    as_wide,
     compute,
     compute_two,
+    element,
     element_type,
     lanewise,
     mask,
     option,
     previous,
     register,
-    scalar,
     vf_op,
     viewed_as,
 )
@@ -54,7 +55,7 @@ def full(
             lane = value.lanes - 1
     else:
         dtype = element_type(dtype, _implied_type(src), {each for each in ANY_TYPE if each.bits >= 8})
-        value = scalar(src, "src", held_as(dtype))
+        value = element(src, "src", held_as(dtype))
     if preg is None:
         preg = constant_mask(dtype, [True] * lanes_of(dtype))
     return lanewise(dtype, lambda x: x.lane(lane) if x.lanes else x, preg, mode, value)
@@ -80,7 +81,7 @@ def arange(start: Any, dtype: DataType | None = None, *, index_order: IndexOrder
     def counted(first: Value) -> Value:
         return formulas.add(first.function.vector(first.dtype, steps), first)
 
-    return compute(dtype, counted, scalar(start, "start", dtype))
+    return compute(dtype, counted, element(start, "start", dtype))
 
 
 @vf_op(FAMILY)
@@ -112,7 +113,7 @@ def _permuted(src0: Any, src1: Any, dtype: Any, order: Any) -> tuple[Any, Any]:
     def shuffled(a: Value, b: Value) -> list[Value]:
         return [a.bits().shuffle(half, b.bits()) for half in (picks[:lanes], picks[lanes:])]
 
-    return compute_two(dtype, shuffled, viewed_as(src0, dtype), viewed_as(register(src1, "src1"), dtype))
+    return compute_two(dtype, shuffled, viewed_as(src0, dtype), viewed_as(as_wide(src1, "src1", src0), dtype))
 
 
 def _from_masks(first: Mask, second: Mask, bits: Sequence[int]) -> Mask:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jumar.base.dtypes import INT16
+from jumar.base.dtypes import INT16, DataType
 from jumar.base.errors import InvalidArgument
 from jumar.emit import Value
 from jumar.ir.expr import Expr, Index
@@ -11,19 +11,22 @@ from jumar.ops.formulas import Formula
 from jumar.ops.tile.constraints import Scalar
 from jumar.ops.vf.enums import MergeMode
 from jumar.ops.vf.operands import (
+    ANY_TYPE,
     INTEGERS,
     NUMBERS,
+    SIGNED,
     alike,
+    as_wide,
     compute,
     compute_mask,
     destination,
+    element,
     lanewise,
     mask,
     option,
     register,
     scalar,
     vf_op,
-    viewed_as,
     zeroing_only,
 )
 from jumar.ops.vf.predicates import Mask
@@ -32,6 +35,7 @@ from jumar.ops.vf.values import Register
 FAMILY = "Vector functions: logic"
 Mode = MergeMode | None
 Bits = Register | Mask
+_WHOLE_BYTES = {dtype for dtype in ANY_TYPE if dtype.size * 8 == dtype.bits or dtype is DataType.BOOL}
 
 
 def _on_masks(formula: Formula, preg: Mask, mode: Mode, *sources: Bits) -> Mask:
@@ -47,8 +51,8 @@ def _on_masks(formula: Formula, preg: Mask, mode: Mode, *sources: Bits) -> Mask:
 def _bitwise(formula: Formula, preg: Mask, mode: Mode, src0: Bits, *others: Bits) -> Bits:
     if isinstance(src0, Mask):
         return _on_masks(formula, preg, mode, src0, *others)
-    first = register(src0, "src0")
-    rest = [viewed_as(register(other, "src1"), first.dtype) for other in others]
+    first = register(src0, "src0", _WHOLE_BYTES)
+    rest = [alike(other, "src1", first) for other in others]
     return lanewise(first.dtype, formula, preg, mode, first, *rest)
 
 
@@ -79,7 +83,7 @@ def not_(src: Bits, preg: Mask, /, *, mode: Mode = None) -> Bits:
 def _shift(formula: Formula, src: Register, shift: Register | Index, preg: Mask, mode: Mode) -> Register:
     source = register(src, "src")
     if isinstance(shift, Register):
-        count: Register | Expr = alike(shift, "shift", source)
+        count: Register | Expr = as_wide(register(shift, "shift", SIGNED), "shift", source)
     else:
         count = scalar(checks.integer(shift, "shift"), "shift", INT16)
     return lanewise(source.dtype, formula, preg, mode, source, count)
@@ -87,19 +91,21 @@ def _shift(formula: Formula, src: Register, shift: Register | Index, preg: Mask,
 
 @vf_op(FAMILY, dtypes=INTEGERS)
 def shift_left(src: Register, shift: Register | Index, preg: Mask, /, *, mode: Mode = None) -> Register:
-    """src << shift, which is a scalar or a register. A count beyond the width shifts every bit out."""
+    """src << shift, which is a scalar or a signed register. A count beyond the width shifts every bit out."""
     return _shift(formulas.shift_left, src, shift, preg, mode)
 
 
 @vf_op(FAMILY, dtypes=INTEGERS)
 def shift_right(src: Register, shift: Register | Index, preg: Mask, /, *, mode: Mode = None) -> Register:
-    """src >> shift, which is a scalar or a register. A signed type keeps its sign."""
+    """src >> shift, which is a scalar or a signed register. A signed type keeps its sign."""
     return _shift(formulas.shift_right, src, shift, preg, mode)
 
 
 def _compare(formula: Formula, src0: Register, src1: Register | Scalar, preg: Mask) -> Mask:
     first = register(src0, "src0")
-    second = alike(src1, "src1", first) if isinstance(src1, Register) else scalar(src1, "src1", first.dtype)
+    second = (
+        as_wide(src1, "src1", first) if isinstance(src1, Register) else element(src1, "src1", first.dtype)
+    )
     active = mask(preg).at(first.lanes)
     return compute_mask(first.dtype, first.lanes, lambda a, b, on: formula(a, b) & on, first, second, active)
 
@@ -148,7 +154,7 @@ def select(src0: Bits, src1: Bits, preg: Mask, /) -> Bits:
         flags = (mask(each).at(lanes) for each in (preg, src0, src1))
         return compute_mask(src0.dtype, lanes, Value.select, *flags)
     first = register(src0, "src0")
-    second = viewed_as(register(src1, "src1"), first.dtype)
+    second = as_wide(src1, "src1", first)
     return compute(first.dtype, Value.select, mask(preg).at(first.lanes), first, second)
 
 

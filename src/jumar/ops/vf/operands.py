@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from enum import Enum
 from functools import partial
@@ -13,6 +14,7 @@ from jumar.base.enums import RoundMode
 from jumar.base.errors import InvalidArgument, InvalidType, OutOfRange
 from jumar.emit import Emitter, Value
 from jumar.emit.convert import convert
+from jumar.emit.formats import largest, lowest
 from jumar.ir.builder import current
 from jumar.ir.expr import Apply, Const, Expr, Var, constant_of
 from jumar.ir.records import POISON_BYTE
@@ -20,6 +22,7 @@ from jumar.ir.sites import Diagnostic
 from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.tile.control import compute_as_set
+from jumar.ops.versions import older_only
 from jumar.ops.vf.enums import MergeMode
 from jumar.ops.vf.predicates import Mask, mask_of_flags
 from jumar.ops.vf.state import vector_function
@@ -58,10 +61,16 @@ def register(value: object, parameter: str, allowed: Collection[DataType] = ANY_
 
 
 def alike(value: object, parameter: str, first: Register) -> Register:
-    """A register of the first operand's type. An integer that differs in sign only is taken as that."""
+    """A register of the first operand's type."""
     other = register(value, parameter)
-    if not (first.dtype.integer and other.dtype.integer and first.dtype.bits == other.dtype.bits):
-        checks.same_dtype(**{"the first operand": first, parameter: other})
+    checks.same_dtype(**{"the first operand": first, parameter: other})
+    return other
+
+
+def as_wide(value: object, parameter: str, first: Register) -> Register:
+    """A register of the first operand's width, seen as its type."""
+    other = register(value, parameter)
+    checks.same_width(**{"the first operand": first, parameter: other})
     return viewed_as(other, first.dtype)
 
 
@@ -75,7 +84,7 @@ def mask(value: object, parameter: str = "preg") -> Mask:
     return value
 
 
-def scalar(value: Any, parameter: str, dtype: DataType) -> Expr:
+def scalar(value: object, parameter: str, dtype: DataType) -> Expr:
     """A constant or run-time scalar, converted as C converts it."""
     number = constant_of(value)
     if number is not None and dtype.floating:
@@ -87,6 +96,15 @@ def scalar(value: Any, parameter: str, dtype: DataType) -> Expr:
     if not isinstance(value, Expr) or value.lanes:
         raise InvalidType(f"{checks.subject(parameter)} must be a scalar, got {checks.describe(value)}")
     return Apply(dtype, partial(convert, dtype=dtype, rounding=RoundMode.CAST_NONE), (value,))
+
+
+def element(value: object, parameter: str, dtype: DataType) -> Expr:
+    """A scalar that stands for an element. The newest compiler takes no constant outside the type's range."""
+    converted, number = scalar(value, parameter, dtype), constant_of(value)
+    if number is not None and math.isfinite(number) and not lowest(dtype) <= number <= largest(dtype):
+        hint = 'write the infinity as float("inf")' if dtype.floating else f"write {constant_of(converted)}"
+        older_only(OutOfRange, f"the scalar {number}, which is beyond the range of {dtype}", hint)
+    return converted
 
 
 def option(value: object, parameter: str, default: Member) -> Member:

@@ -31,6 +31,8 @@ FAMILY = "Vector functions: reductions"
 Mode = MergeMode | None
 _BLOCKS = REGISTER_BYTES // BLOCK_BYTES
 _REDUCIBLE = WIDE_INTEGERS | FLOATS
+_BY_BLOCKS = _REDUCIBLE - {INT64, UINT64}
+_REDUCED = {"src": _REDUCIBLE, "src with datablock": _BY_BLOCKS}
 _BYTE_VALUES = 256
 
 
@@ -67,7 +69,7 @@ def _first_set(flags: Value) -> Value:
 
 def _reduce(formula: Formula, src: Register, preg: Mask, datablock: bool, merge_mode: Mode) -> Register:
     zeroing_only(merge_mode, "merge_mode")
-    source = register(src, "src")
+    source = register(src, "src", _BY_BLOCKS if datablock else _REDUCIBLE)
 
     def reduced(x: Value, active: Value) -> Value:
         joined = _tree(formula, x, active, _BLOCKS if datablock else 1)
@@ -82,7 +84,7 @@ def _reduce(formula: Formula, src: Register, preg: Mask, datablock: bool, merge_
     return compute(source.dtype, reduced, source, mask(preg).at(source.lanes))
 
 
-@vf_op(FAMILY, traits=Trait.COMPUTES | Trait.SUMS_LANES, dtypes=_REDUCIBLE)
+@vf_op(FAMILY, traits=Trait.COMPUTES | Trait.SUMS_LANES, dtypes=_REDUCED)
 def reduce_sum(src: Register, preg: Mask, /, *, datablock: bool = False, merge_mode: Mode = None) -> Register:
     """Lane 0 gets the sum of the active lanes, added as a binary tree.
 
@@ -91,7 +93,7 @@ def reduce_sum(src: Register, preg: Mask, /, *, datablock: bool = False, merge_m
     return _reduce(formulas.add, src, preg, datablock, merge_mode)
 
 
-@vf_op(FAMILY, dtypes=_REDUCIBLE)
+@vf_op(FAMILY, dtypes=_REDUCED)
 def reduce_max(src: Register, preg: Mask, /, *, datablock: bool = False, merge_mode: Mode = None) -> Register:
     """Lane 0 gets the greatest active lane, or the first NaN, and lane 1 its index as an integer's bits.
 
@@ -100,7 +102,7 @@ def reduce_max(src: Register, preg: Mask, /, *, datablock: bool = False, merge_m
     return _reduce(formulas.maximum, src, preg, datablock, merge_mode)
 
 
-@vf_op(FAMILY, dtypes=_REDUCIBLE)
+@vf_op(FAMILY, dtypes=_REDUCED)
 def reduce_min(src: Register, preg: Mask, /, *, datablock: bool = False, merge_mode: Mode = None) -> Register:
     """Like `reduce_max`, for the least."""
     return _reduce(formulas.minimum, src, preg, datablock, merge_mode)
@@ -155,7 +157,7 @@ def histogram_acc(
 
     With BIN1, lane n stands for the value n + 128.
     """
-    counts, source = viewed_as(register(dst, "dst"), UINT16), viewed_as(register(src, "src"), UINT8)
+    counts, source = viewed_as(register(dst, "dst"), UINT16), register(src, "src", [UINT8])
     upper = option(bin_type, "bin_type", BinType.BIN0) is BinType.BIN1
     cumulative = option(hist_type, "hist_type", HistType.ACCUMULATE) is HistType.ACCUMULATE
 

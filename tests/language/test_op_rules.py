@@ -1,0 +1,128 @@
+"""The compiler's rules, op by op. Each case is `<faulty|legal>`, with words from its verdict."""
+
+import pytest
+from ir_only import assert_older_only, assert_rejected, notices_of
+
+
+def on_tiles(op, count, faulty, legal, more="", shape="[8, 64]"):
+    return f"pl.{op}({', '.join([f'Vec{shape}:<{faulty}|{legal}>'] * count)}{more})"
+
+
+def reduction(op, faulty, legal, dim, result=""):
+    types = f"<{faulty}|{legal}>"
+    out = f"Vec{'[1, 64]' if dim else '[32, 1]'}:{result or types}"
+    return f"pl.{op}({out}, Vec[32, 64]:{types}, Vec[32, 64]:FP32, dim={dim})"
+
+
+def astype(source, target, option):
+    return f"x = vf.astype(reg:{source}, m, dtype=pl.DT_{target}, {option})"
+
+
+F, ACC, NZ = "Vec[8, 64]:FP32", "Acc[16, 16]:FP32", "(layout=pl.NZ)"
+FACTORS = "Left[16, 16]:FP16, Right[16, 16]:FP16"
+MX = "Left[16, 64]:FP8E5M2, Right[64, 16]:FP8E5M2, ScaleLeft[16, 2]:FP8E8M0, ScaleRight[2, 16]:FP8E8M0"
+BLOCKS = "data_copy_mode=pl.DataCopyMode.DATA_BLOCK_COPY"
+ON, OFF = "saturate=pl.SaturateMode.ON", "saturate=pl.SaturateMode.OFF"
+
+ONLY_THE_NEWEST_REJECTS = {
+    on_tiles("neg", 2, "INT64", "INT32"): "neg with DT_INT64",
+    on_tiles("mul_add_dst", 3, "INT32", "FP32"): "mul_add_dst with DT_INT32",
+    on_tiles("fused_mul_add", 3, "BF16", "FP16"): "fused_mul_add with DT_BF16",
+    on_tiles("fused_mul_add_relu", 3, "INT32", "FP32"): "fused_mul_add_relu with DT_INT32",
+    on_tiles("expand_mul", 3, "INT8", "INT16", ", dim=1"): "expand_mul with DT_INT8",
+    on_tiles("partmul", 3, "UINT8", "INT64"): "partmul with DT_UINT8",
+    reduction("sum", "BF16", "FP16", 1): "sum with DT_BF16",
+    reduction("maximum", "UINT32", "INT32", 0): "maximum with DT_UINT32",
+    reduction("minimum", "UINT16", "UINT8", 0): "minimum with DT_UINT16",
+    reduction("argmin", "INT32", "FP32", 1, "INT32"): "argmin with DT_INT32",
+    reduction("argmax", "BF16", "FP16", 1, "UINT32"): "argmax with DT_BF16",
+    f"pl.gathermask(Vec[8, 32]:<UINT32|FP32>, {F}, pattern_mode=1)": "from DT_FP32 to DT_UINT32",
+    f"pl.matmul_acc({ACC}, Acc[<32|16>, 16]:FP32, {FACTORS})": r"acc_tile of shape \[32, 16\]",
+    "pl.set_validshape(Vec[8, 64]:FP32(valid_shape=[<4|-1>, -1]), [2, 2])": "fixes its valid_shape",
+    "pl.load(Vec[<2|1>, 64]:FP32, GM[128]:FP32, [0])": "tensor of one axis",
+    "pl.load(Mat[1, 16]:<FP32|INT64>(layout=pl.ND), GM[1, 16]:<FP32|INT64>, [0, 0])": "ND tile in L1",
+    f"pl.store(GM[8, 64]:FP32, {F}, [0, 0]<, relu_pre_mode=pl.ReluPreMode.NoRelu|>)": "relu_pre_mode=",
+    f"pl.move({F}, {F}<, phase=pl.STPhase.Unspecified|>)": "phase=",
+    f"pl.store(GM[16, 16]:FP16, {ACC}, [0, 0], scale=<True|1.0>)": "bool as scale",
+    on_tiles("move", 2, "INT64", "UINT32"): "move with DT_INT64",
+    on_tiles("move", 2, "INT16", "FP16", ", [0, 0]"): "move with DT_INT16",
+    on_tiles("insert", 2, "UINT8", "INT8", ", [0, 0]"): "insert with DT_UINT8",
+    f"pl.move(Vec[16, 16]:<INT16|FP16>{NZ}, Vec[16, 16]:<INT16|FP16>)": "move with DT_INT16",
+    "pl.move(Vec[16, 16]:FP16(layout=pl.<ZN|NZ>), Vec[16, 16]:FP16)": "from ND in UB to ZN",
+    f"vector:pl.move(Mat[16, 16]:<INT32|FP32>, Vec[16, 16]:<INT32|FP32>{NZ})": "move with DT_INT32",
+    f"vector:pl.insert(Mat[32, 32]:FP16, Vec[16, 16]:FP16{NZ}, [0, <8|16>])": "multiple of 16",
+    f"pl.move(Vec[16, 16]:FP16{NZ}, Vec[16, 32]:FP16{NZ}, [0, <8|16>])": "multiple of 16",
+    "pl.move(Vec[16, 16]:FP16, Acc[32, 16]:FP32, [16, 0]<, scale=2.0|>)": "offset and these options",
+    f"pl.insert(Vec[32, 16]:FP16, {ACC}, [16, 0]<, phase=pl.STPhase.Final|>)": "offset and these options",
+    "pl.move(Vec[16, 16]:FP32(layout=pl.<DN|ND>), Acc[32, 16]:FP32, [16, 0])": "to DN in UB",
+    f"pl.insert(Mat[32, 16]:FP16(layout=pl.<ND|NZ>), {ACC}, [16, 0])": "to ND in L1",
+    "x = vf.adds(reg:UINT32, <-1|4294967295>, m)": "Write 4294967295",
+    "x = vf.full(<2147483648|-2147483648>, dtype=pl.DT_INT32)": "Write -2147483648",
+    "x = vf.gt(reg:FP16, <-1e9|-1e4>, m)": "beyond the range of DT_FP16",
+    astype("INT32", "UINT8", f"<{OFF}|{ON}>"): "saturate=OFF",
+}
+
+EVERY_VERSION_REJECTS = {
+    f"pl.argmax(Vec[8, 1]:INT32, {F}<|, {F}>)": "'tmp'",
+    f"pl.matmul_mx_acc({ACC}, Acc[<32|16>, 16]:FP32, {MX})": "acc_tile.* has shape",
+    "t = Vec[1, <4|8>]:FP32": "32-byte blocks",
+    "t = Vec[<4|8>, 1]:FP32": "32-byte blocks",
+    "t = Mat[<8|16>, 16]:FP16": r"multiples of \[16, 16\]",
+    "t = Right[<16|32>, 16]:INT8": r"multiples of \[32, 16\]",
+    "t = Acc[16, <8|16>]:FP32": "whole fractals",
+    f"t = Vec[16, <1|8>]:FP32{NZ}": "whole fractals",
+    "t = Bias[<2|1>, 16]:FP32": r"\[1, N\]",
+    "t = ScaleLeft[16, 2]:FP8E8M0(fractal=<512|32>)": "MX scales have 32 bytes",
+    f"t = pl.reinterpret({F}, shape=[4, <4|8>])": "32-byte blocks",
+    "pl.load(Mat[16, 16]:FP16(fractal=<1024|512>), GM[2, 8, 16]:FP16, [0, 0, 0], order=[0, 1, 2])": "512",
+    "pl.init_output(GM[8, 8]:FP32, offset=<True|1>, size=4)": "bools",
+    "g = GM[8, 8]:FP32\nx = g.shape[<n|1>]": "compile-time integer",
+    "x = vf.load_align(<t[0:1, 0:8]|t, [0, 0]>)": "cannot be indexed",
+    "x = vf.add(reg:INT32, reg:<UINT32|INT32>, m)": "DT_UINT32, but the first operand has DT_INT32",
+    "x = vf.and_(reg:FP32, reg:<UINT32|FP32>, m)": "but the first operand has DT_FP32",
+    "x = vf.xor(reg:<INT4|INT8>, reg:<INT4|INT8>, m)": "unsupported dtype DT_INT4",
+    "x = vf.lt(reg:INT32, reg:<INT16|UINT32>, m)": "not as wide",
+    "x = vf.select(reg:FP32, reg:<FP16|INT32>, m)": "not as wide",
+    "x, y = vf.interleave(reg:FP32, reg:<FP16|INT32>)": "not as wide",
+    "x = vf.shift_left(reg:UINT32, reg:<UINT32|INT32>, m)": "shift.* unsupported dtype DT_UINT32",
+    "x = vf.reduce_sum(reg:INT64, m, datablock=<True|False>)": "unsupported dtype DT_INT64",
+    "x = vf.histogram_acc(reg:UINT16, reg:<INT8|UINT8>, m)": "unsupported dtype DT_INT8",
+    "x = vf.gather(t, reg:<INT32|UINT32>, m)": "index.* unsupported dtype DT_INT32",
+    "vf.scatter(t, reg:FP32, reg:<INT32|UINT32>, m)": "index.* unsupported dtype DT_INT32",
+    "x = vf.truncate(reg:FP32, m, round_mode=pl.VFRoundMode.CAST_<ROUND|CEIL>)": "CAST_ROUND is not",
+    astype("FP16", "FP32", "round_mode=pl.VFRoundMode.CAST_<FLOOR|RINT>"): "CAST_FLOOR is not",
+    astype("INT32", "INT16", "round_mode=pl.VFRoundMode.CAST_<TRUNC|RINT>"): "CAST_TRUNC is not",
+    astype("BF16", "FP32", f"<{ON}|{OFF}>"): "saturate cannot be",
+    astype("INT32", "FP32", f"<{ON}|{OFF}>"): "saturate cannot be",
+    astype("BF16", "FP4E2M1", f"<{ON}|{OFF}>"): "saturate cannot be",
+    astype("FP32", "FP8E5M2", f"<{OFF}|{ON}>"): "saturate cannot be",
+    astype("FP32", "INT64", "layout=pl.CastLayout.<ONE|ZERO>"): "layout ONE",
+    "x = vf.load_align(t<, block_stride=2|>)": "without an offset",
+    "x, y = vf.load_align(t, 0, dist=pl.LoadDist.DINTLV_B32<, block_stride=2|>)": "to two registers",
+    "vf.store_align(t, reg:FP32, reg:FP32, m, dist=pl.StoreDist.INTLV<, post_update=True|>)": "two registers",
+    "vf.store_align(t, m<, block_stride=2|>)": "to a mask",
+    f"vf.store_align(t, reg:<INT64|INT32>, m, {BLOCKS}, block_stride=1)": "unsupported dtype DT_INT64",
+}
+
+EVERY_VERSION_TAKES = [
+    "x = vf.abs_sub(reg:INT64, reg:INT64, m)",
+    f"pl.row_max(Vec[8, 1]:FP32, {F}, {F})",
+    "t = Mat[1, 16]:FP16",
+    f"t = Vec[17, 16]:FP16{NZ}",
+    "t = Vec[1, 32]:FP4E2M1",
+]
+
+
+@pytest.mark.parametrize("case", ONLY_THE_NEWEST_REJECTS)
+def test_a_newer_rule_warns_and_strict_enforces_it(case):
+    assert_older_only(case, ONLY_THE_NEWEST_REJECTS[case])
+
+
+@pytest.mark.parametrize("case", EVERY_VERSION_REJECTS)
+def test_a_rule_of_every_version_is_an_error(case):
+    assert_rejected(case, EVERY_VERSION_REJECTS[case])
+
+
+@pytest.mark.parametrize("lines", EVERY_VERSION_TAKES)
+def test_what_is_near_a_rule_and_legal_passes(lines):
+    assert notices_of(lines, strict=True) == []
