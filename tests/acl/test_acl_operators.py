@@ -113,6 +113,15 @@ def test_sums_do_not_drift_along_an_outer_axis():
     check("reduce_sum", torch.full((2,), 20_000.0), x, [0], False, torch.float32)
 
 
+def test_a_tensor_of_rank_0_is_compared_in_its_partners_type():
+    check("eq_tensor", torch.tensor([True]), torch.tensor([0.1], dtype=torch.half), torch.tensor(0.1))
+
+
+def test_use_fp16_leaves_bfloat16_alone():
+    x = torch.tensor([[2.0**20]], dtype=torch.bfloat16)
+    check("mm", x * x, x, x, after=[2])
+
+
 def test_a_comparison_rounds_its_scalar_to_the_tensors_type():
     check("eq_scalar", torch.tensor([True, False]), torch.tensor([0.1, 0.2], dtype=torch.half), 0.1)
 
@@ -158,7 +167,8 @@ def test_products_read_weights_in_nz():
     x, weight = sample(torch.half, 3, 20), sample(torch.half, 20, 40)
     for name in ("matmul", "mm", "matmul_weight_nz"):
         check(name, x @ weight, x, in_nz(weight), after=[0])
-    check("batch_mat_mul_weight_nz", (x @ weight)[None], x[None], in_nz(weight[None]), after=[0])
+    batch = acl.Tensor([1, 20, 40], "float16", in_nz(weight).memory, format=Format.FRACTAL_NZ)
+    check("batch_mat_mul_weight_nz", (x @ weight)[None], x[None], batch, after=[0])
     memory = in_nz(weight.T.contiguous()).memory
     turned = acl.Tensor([20, 40], "float16", memory, strides=[1, 20], format=Format.FRACTAL_NZ)
     check("matmul", x @ weight, x, turned, after=[0])
@@ -223,6 +233,11 @@ def of(dtype):
         (lambda: ops.abs(nchw(), f32(1, 1, 1, 2)), "self has ACL_FORMAT_NCHW"),
         (lambda: ops.abs(of("complex128"), of("float64")), "ACL_COMPLEX128"),
         (lambda: ops.cat([nchw(), f32(1, 1, 1, 2)], 0, f32(2, 1, 1, 2)), "has ACL_FORMAT_NCHW"),
+        (lambda: ops.abs(f32(2), of("float16")), "must be ACL_FLOAT"),
+        (
+            lambda: ops.convolution(nchw(), f32(1, 1, 1, 1), None, [1], [0], [1], False, [0], 1, nchw(), 0),
+            "ND",
+        ),
         (lambda: ops.exp(of("int32"), f32(2)), "ACL_INT32"),
         (lambda: ops.inplace_neg(of("uint8")), "ACL_UINT8"),
         (lambda: ops.inplace_add(of("uint16"), of("uint16"), 1), "ACL_UINT16"),

@@ -35,10 +35,12 @@ def takes(argument, dtype):
     return acl.DataType.of(dtype) in argument.types
 
 
-def upload(values, strided):
+def upload(values, strided, named_axes):
     """A strided tensor is column-major, with gaps and an offset."""
     steps = [2 * max(torch.Size(values.shape[:axis]).numel(), 1) for axis in range(values.ndim)]
-    tensor = acl.Tensor(values.shape, values.dtype, **({"strides": steps, "offset": 3} if strided else {}))
+    options = {"strides": steps, "offset": 3} if strided else {}
+    format = acl.Format[["NCL", "NCHW", "NCDHW"][values.ndim - 3] if named_axes and values.ndim > 2 else "ND"]
+    tensor = acl.Tensor(values.shape, values.dtype, format=format, **options)
     if values.numel():
         tensor.torch().copy_(values)
     return tensor
@@ -52,11 +54,13 @@ def run(entry, inputs, expected, dtype, strided):
 
     def output(argument, values):
         room = (inputs[0].numel() * values.ndim**2,) if entry.resizes else values.shape
-        return upload(torch.full(room, 7).to(typed(argument, values).dtype), strided and not entry.resizes)
+        return upload(
+            torch.full(room, 7).to(typed(argument, values).dtype), strided and not entry.resizes, named
+        )
 
-    given = {}
+    given, named = {}, entry.family == "convolution"
     for argument, value in zip(entry.inputs, inputs, strict=True):
-        given[argument.name] = each(lambda x, a=argument: upload(typed(a, x), strided), value)
+        given[argument.name] = each(lambda x, a=argument: upload(typed(a, x), strided, named), value)
     for argument, values in zip(entry.outputs, expected, strict=True):
         if argument.name not in given:
             stand_in = None if argument.parameter.optional else torch.zeros(())

@@ -143,3 +143,21 @@ case(
 case("InplacePut", torch.put, X, POINTS // 2 - 1, normal(4), True)
 case("InplaceMaskedScatter", torch.masked_scatter, X, MATRIX > 0, normal(60))
 case("EmbeddingDenseBackward", torch.ops.aten.embedding_dense_backward, X, whole(0, 5, 3, 4), 6, 2, True)
+case(
+    "InplaceScatterUpdate",
+    lambda x, at, new, _: torch.stack(
+        [a.slice_scatter(b, 1, i, i + 2) for a, b, i in zip(x, new, at.tolist(), strict=True)]
+    ),
+    X,
+    ROWS,
+    normal(3, 4, 2),
+    -1,
+)
+case(
+    "InplaceScatterUpdate",
+    lambda x, at, new, _: x.index_put(tuple(at.T), new[:, 0]),
+    X,
+    POINTS,
+    normal(2, 1, 5),
+    1,
+)

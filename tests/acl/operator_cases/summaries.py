@@ -168,3 +168,17 @@ case("Logdet", torch.logdet, SQUARE)
 case("Slogdet", torch.slogdet, normal(3, 3, 3))
 for flags in ((True, False, False), (True, True, False), (False, False, True)):
     case("TriangularSolve", torch.ops.aten.triangular_solve, MATRIX, SQUARE, *flags)
+for parts, arrange in ((1, lambda y: y), (2, lambda y: torch.stack(y.flatten(1).chunk(2, 1)))):
+    case(
+        "TransposeBatchMatMul",
+        lambda a, b, *_, f=arrange: f(torch.einsum("mbk,bnk->mbn", a, b)),
+        X,
+        normal(4, 2, 5),
+        None,
+        None,
+        [1, 0, 2],
+        [0, 2, 1],
+        [1, 0, 2],
+        0,
+        parts,
+    )

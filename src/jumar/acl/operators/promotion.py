@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +11,6 @@ from numpy.typing import ArrayLike
 from jumar.acl.abi.enums import DataType as T
 from jumar.acl.abi.status import AclError
 from jumar.acl.descriptors.views import Array
-
-Value = TypeVar("Value")
 
 FLOATS = frozenset({T.FLOAT16, T.BF16, T.FLOAT, T.DOUBLE})
 COMPLEX = frozenset({T.COMPLEX64, T.COMPLEX128})
@@ -78,11 +75,8 @@ def convert(value: ArrayLike, dtype: T) -> Array:
     return array.astype(dtype.numpy, copy=False)
 
 
-def widen(value: Value) -> Value | Array | list[Array]:
-    """An array, or each of a list, in its working type."""
-    if isinstance(value, list):
-        return [convert(array, working(type_of(array))) for array in value]
-    return convert(value, working(type_of(value))) if isinstance(value, np.ndarray) else value
+def widen(array: Array) -> Array:
+    return convert(array, working(type_of(array)))
 
 
 def common_type(operands: Sequence[ArrayLike]) -> T:
@@ -91,10 +85,15 @@ def common_type(operands: Sequence[ArrayLike]) -> T:
     return reduce(promote_with_scalar, (type_of(v) for v in operands if not isinstance(v, np.ndarray)), dtype)
 
 
-def unify(operands: Sequence[ArrayLike], floating: bool = False, exact: bool = False) -> list[Array]:
-    """The operands in the working type of their common type. Unless `exact`, scalars skip the latter."""
-    dtype = common_type(operands)
-    dtype = T.FLOAT if floating and category(dtype) < 2 else dtype
+def type_by_rank(a: ArrayLike, b: ArrayLike) -> T:
+    """Beside a larger tensor, one of rank 0 counts only if it is of a higher category."""
+    if bool(np.ndim(a)) == bool(np.ndim(b)):
+        return common_type([a, b])
+    return max(map(type_of, (a, b) if np.ndim(a) else (b, a)), key=category)
+
+
+def unify(operands: Sequence[ArrayLike], dtype: T, exact: bool) -> list[Array]:
+    """The operands rounded to `dtype`, in its working type. Unless `exact`, scalars are not rounded."""
     with np.errstate(all="ignore"):
         rounded = (convert(v, dtype) if exact or isinstance(v, np.ndarray) else v for v in operands)
         return [convert(value, working(dtype)) for value in rounded]

@@ -40,11 +40,7 @@ class Entry:
     """An operator. Only the first four fields are always needed.
 
     `outline` stands in for a costly meaning in the first phase: it takes the same arguments, refuses the
-    same, and returns blanks. `check` is a further rule on the tensors, which its docstring states. An
-    operator that `resizes` fills only the start of its outputs, and its second phase sets their shapes.
-    One that goes `to_nz` rewrites its only tensor in that format.
-    An element-wise one that is `floating` computes integers as float32, and an `exact` one rounds scalars to
-    its tensors' type first.
+    same, and returns blanks. `check` is a further rule on the tensors, which its docstring states.
     """
 
     name: str
@@ -54,11 +50,13 @@ class Entry:
     header: str = ""
     outline: Meaning | None = None
     check: Callable[[Tensors], None] | None = None
-    resizes: bool = False
-    to_nz: bool = False
-    floating: bool = False
-    exact: bool = False
-    self_ref: str | None = None
+    resizes: bool = False  # it fills only the start of its outputs, and its second phase sets their shapes
+    to_nz: bool = False  # it rewrites its only tensor in that format
+    raw: bool = False  # its tensors arrive in their own types
+    floating: bool = False  # it computes integers as float32
+    exact: bool = False  # it rounds scalars to its tensors' type first
+    by_rank: bool = False  # a tensor of rank 0 promotes much as a scalar does
+    self_ref: str | None = None  # in an in-place form, the C type of the tensor that it updates
     family: str = ""
 
     @cached_property
@@ -99,7 +97,7 @@ class Entry:
         if self.flow is not Flow.EACH:
             return self.compute(inputs, tensors)
         shape = broadcast(*(value.shape for value in inputs if isinstance(value, np.ndarray)))
-        samples = [np.zeros((), v.dtype) if isinstance(v, np.ndarray) else v for v in inputs]
+        samples = [np.zeros((1,) * v.ndim, v.dtype) if isinstance(v, np.ndarray) else v for v in inputs]
         results = self.compute(samples, tensors)
         return tuple(None if result is None else blank(shape, np.asarray(result).dtype) for result in results)
 
@@ -111,16 +109,22 @@ class Entry:
 
     def _converted(self, inputs: Sequence[Any]) -> list[Any]:
         pairs = list(zip(self.inputs, inputs, strict=True))
-        if self.flow is Flow.MOVE:
+        if self.raw:
             return list(inputs)
-        if self.flow is Flow.COMBINE or self.outline:
-            return [promotion.widen(value) if argument.is_tensor else value for argument, value in pairs]
+        if self.flow is Flow.COMBINE:
+            return [_widened(value) if a.is_tensor and value is not None else value for a, value in pairs]
         is_operand = [
             a.kind in ("Tensor", "Scalar") and not a.parameter.is_index and v is not None for a, v in pairs
         ]
         operands = [value for value, chosen in zip(inputs, is_operand, strict=True) if chosen]
-        converted = iter(promotion.unify(operands, self.floating, self.exact))
+        dtype = promotion.type_by_rank(*operands) if self.by_rank else promotion.common_type(operands)
+        dtype = DataType.FLOAT if self.floating and promotion.category(dtype) < 2 else dtype
+        converted = iter(promotion.unify(operands, dtype, self.exact))
         return [next(converted) if chosen else v for v, chosen in zip(inputs, is_operand, strict=True)]
+
+
+def _widened(value: Array | list[Array]) -> Array | list[Array]:
+    return list(map(promotion.widen, value)) if isinstance(value, list) else promotion.widen(value)
 
 
 entries: dict[str, Entry] = {}
@@ -163,9 +167,11 @@ each = _declarer(Flow.EACH)
 each_real = _declarer(Flow.EACH, floating=True)
 each_exact = _declarer(Flow.EACH, exact=True)
 # Tensors arrive as they are.
-moves = _declarer(Flow.MOVE)
+moves = _declarer(Flow.MOVE, raw=True)
 # Each float that is narrower than 32 bits arrives as float32.
 combines = _declarer(Flow.COMBINE)
+# For the cube, where the operands' own types decide what `cubeMathType` does.
+multiplies = _declarer(Flow.COMBINE, raw=True)
 
 
 def companion(header: str, prototype: str) -> Callable[[M], M]:

@@ -9,6 +9,7 @@ import numpy as np
 from jumar.acl.abi.enums import Format
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.families.functions import erfc
+from jumar.acl.operators.promotion import convert, type_of
 from jumar.acl.operators.shapes import axes_of, axis_of, require, same_formats
 from jumar.acl.operators.table import CONST, MUTABLE, Tensors, combines, each, each_real
 
@@ -103,19 +104,13 @@ each(
     in_place=MUTABLE,
 )
 each(
-    "Hardtanh",
-    "self: reals, clipValueMin: Number, clipValueMax: Number, out: =self",
-    lambda x, low, high: np.clip(x, low, high).astype(x.dtype),
-    in_place=MUTABLE,
-)
-each(
     "Hardshrink", "self: floats, lambd: Number, out: floats", lambda x, limit: np.where(abs(x) <= limit, 0, x)
 )
 each("Heaviside", "input: floats, values: =input, out: =input", np.heaviside)
 each(
     "Threshold",
     "self: floats ints, threshold: Number, value: Number, out: ~self",
-    lambda x, limit, value: np.where(x <= limit, np.array(value).astype(x.dtype), x),
+    lambda x, limit, value: np.where(x <= limit, convert(value, type_of(x)), x),
     in_place=MUTABLE,
 )
 # The real operator has no use for `buffer` yet.
@@ -132,6 +127,12 @@ each(
 def shrink(x: Array, limit: float, bias: float | None = None) -> Array:
     require(limit >= 0, f"lambd is {limit}; it must not be negative.")
     return np.where(abs(x) <= limit, 0, x - np.sign(x) * (limit if bias is None else bias))
+
+
+@each("Hardtanh", "self: reals, clipValueMin: Number, clipValueMax: Number, out: =self", in_place=MUTABLE)
+def hardtanh(x: Array, low: float, high: float) -> Array:
+    require(not low > high, f"clipValueMin, {low}, is above clipValueMax, {high}.")
+    return convert(np.clip(x, low, high), type_of(x))
 
 
 def per_channel(weight: Array, x: Array) -> Array:

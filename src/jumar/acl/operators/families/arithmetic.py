@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
+from jumar.acl.abi.enums import DataType
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.promotion import can_cast, convert, type_of, widen
 from jumar.acl.operators.shapes import require, same_formats
-from jumar.acl.operators.table import CONST, MUTABLE, each, each_exact, each_real
+from jumar.acl.operators.table import CONST, MUTABLE, Tensors, each, each_exact, each_real
 
-each("Abs", "self: reals bool c64, out: reals bool", np.abs, check=same_formats)
+
+def _keeps_type(tensors: Tensors) -> None:
+    """out must have self's format, and its type or that of its real part."""
+    (x,), (out,) = tensors.values()
+    needed = DataType.FLOAT if x.dtype is DataType.COMPLEX64 else x.dtype
+    require(out.dtype is needed, f"out is {out.dtype.c_name}, but must be {needed.c_name}.")
+    same_formats(tensors)
+
+
+each("Abs", "self: reals bool c64, out: reals bool", np.abs, check=_keeps_type)
 each("Neg", "self: floats f64 i8 i32 i64 complex, out: ~self", np.negative, in_place=MUTABLE)
 each("Square", "self: floats i32 i64, out: =self", np.square, check=same_formats)
 each("Mul", "self: reals bool complex, other: ~self, out: ~self", np.multiply, in_place=MUTABLE)
@@ -44,8 +54,8 @@ each(
     in_place=MUTABLE,
 )
 each("Gcd", "self: ints, other: ints, out: ints unsigned", np.gcd)
-each("Maximum", "self: reals bool, other: ~self, out: ~self", np.maximum)
-each("Minimum", "self: reals bool, other: ~self, out: ~self", np.minimum)
+each("Maximum", "self: reals bool, other: ~self, out: ~self", np.maximum, by_rank=True)
+each("Minimum", "self: reals bool, other: ~self, out: ~self", np.minimum, by_rank=True)
 each_exact("ClampMin", "self: reals, clipValueMin: Scalar, out: reals", np.maximum, header="clamp")
 each_exact(
     "ClampMax", "self: reals, clipValueMax: Scalar, out: reals", np.minimum, header="clamp", in_place=CONST
@@ -115,7 +125,7 @@ def addcmul(x: Array, first: Array, second: Array, value: float) -> Array:
     in_place=CONST,
 )
 def addcdiv(x: Array, first: Array, second: Array, value: float) -> Array:
-    return x + (value * first / second).astype(x.dtype)
+    return x + convert(value * first / second, type_of(x))
 
 
 @each("FloorDivide", "self: reals bool, other: ~self, out: reals complex", in_place=MUTABLE)
@@ -198,7 +208,7 @@ def clamp(x: Array, low: Array | None, high: Array | None) -> Array:
 
 @each("MaskedScale", "self: floats, index mask: floats i8 u8 @self, scale: float, out: =self")
 def masked_scale(x: Array, mask: Array, scale: float) -> Array:
-    return x * widen(mask) * scale
+    return x * widen(mask) * np.float32(scale)
 
 
 @each("Sign", "self: floats f64 i32 i64 bool complex, out result: =self")

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from jumar.acl.abi.enums import Format
 from jumar.acl.descriptors.tensors import Dims
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.families.norms import wanted
-from jumar.acl.operators.families.products import cube_operands
+from jumar.acl.operators.families.products import check_math_type, cube_operands
 from jumar.acl.operators.shapes import blank, channels_first, last_axes, per_axis, require, require_shape
-from jumar.acl.operators.table import combines, moves
+from jumar.acl.operators.table import Tensors, moves, multiplies
 from jumar.acl.operators.windows import Windows
 
 Sizes = list[int]
@@ -82,20 +83,28 @@ def _geometry(
     return windows, (len(x), weight.shape[1] * groups, *sizes.tolist())
 
 
+def _named_axes(tensors: Tensors) -> None:
+    """input, weight and output must be in NCL, NCHW or NCDHW, as their rank says, and not in ND."""
+    formats = {3: Format.NCL, 4: Format.NCHW, 5: Format.NCDHW}
+    for (tensor,) in (tensors[name] for name in ("input", "weight", "output")):
+        needed = formats[len(tensors["input"][0].shape)]
+        require(tensor.format is needed, f"{tensor.name} is in {tensor.format.c_name}, not {needed.c_name}.")
+
+
 def _outline(x: Array, weight: Array, bias: Array | None, *settings: Any) -> Array:
-    cube_operands(settings[-1])
+    check_math_type(settings[-1])
     shape = _geometry(x, weight, *settings[:-1])[1]
     require_shape("bias", bias, shape[1:2])
     return blank(shape)
 
 
-@combines(
+@multiplies(
     "Convolution",
     "input: floats @3-5, weight: floats @3-5, bias?: floats @1, stride: IntArray, padding: IntArray, "
     "dilation: IntArray, transposed: bool, outputPadding: IntArray, groups: int64_t, out output: floats, "
     "cubeMathType: int8_t",
     outline=_outline,
-    check=channels_first,
+    check=_named_axes,
 )
 def convolve(
     x: Array,
@@ -115,7 +124,7 @@ def convolve(
     return y if bias is None else y + bias.reshape(shape[1], *[1] * (x.ndim - 2))
 
 
-@combines(
+@multiplies(
     "ConvDepthwise2d",
     "self: floats @4, weight: floats @4, kernelSize: IntArray, bias?: floats @1, stride: IntArray, "
     "padding: IntArray, dilation: IntArray, out: floats, cubeMathType: int8_t",
@@ -136,7 +145,7 @@ def depthwise(
     return convolve(x, weight, bias, stride, padding, dilation, False, [], x.shape[1], math_type)
 
 
-@combines(
+@multiplies(
     "ConvTbc",
     "self: floats @3, weight: floats @3, bias: floats @1, pad: int64_t, out output: =self, "
     "cubeMathType: int8_t",
@@ -147,7 +156,7 @@ def time_major(x: Array, weight: Array, bias: Array, padding: int, math_type: in
     return y.transpose(2, 0, 1)
 
 
-@combines(
+@multiplies(
     "ConvolutionBackward",
     "gradOutput: floats, input: floats @3-5, weight: floats, biasSizes?: IntArray, stride: IntArray, "
     "padding: IntArray, dilation: IntArray, transposed: bool, outputPadding: IntArray, groups: int, "
@@ -171,7 +180,7 @@ def convolve_backward(
 ) -> tuple[Array | None, ...]:
     windows, shape = _geometry(x, weight, stride, padding, dilation, transposed, extra, groups)
     require_shape("gradOutput", grad, shape)
-    of_bias = grad.sum((0, *range(2, grad.ndim)))
+    of_bias = grad.sum((0, *range(2, grad.ndim)), np.float64)
     grad, x, weight = cube_operands(math_type, grad, x, weight)
     of_input = (_forward if transposed else _transposed)(grad, weight, windows, groups, x.shape)
     wide, narrow = (grad, x) if transposed else (x, grad)

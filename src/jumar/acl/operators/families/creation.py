@@ -75,7 +75,7 @@ def arange(start: float, end: float, step: float, *, out: TensorInfo) -> Array:
     return convert(start + step * np.arange(out.size), out.dtype).reshape(out.shape)
 
 
-@moves("Linspace", "start: Number, end: Number, steps: int64_t, out: reals complex")
+@moves("Linspace", "start: Number, end: Number, steps: int64_t, out: reals")
 def linspace(start: float, end: float, steps: int, *, out: TensorInfo) -> Array:
     return convert(np.linspace(start, end, steps), out.dtype)
 

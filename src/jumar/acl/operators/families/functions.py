@@ -109,7 +109,7 @@ each("Round", "self: floats f64 i32 i64, out: =self", _rounding(np.rint), in_pla
 each(
     "RoundDecimals",
     "self: floats f64 i32 i64, decimals: int64_t, out: =self",
-    np.round,
+    lambda x, decimals: np.round(x, min(max(decimals, -400), 400)),
     header="round",
     in_place=MUTABLE,
 )

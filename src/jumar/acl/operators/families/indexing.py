@@ -293,6 +293,25 @@ def masked_scatter(x: Array, mask: Array, source: Array) -> Array:
     return _updated(x, (chosen,), source.reshape(-1)[: chosen.sum()])
 
 
+@moves(
+    "InplaceScatterUpdate",
+    "inout data: floats i8 u8 i32 fp8 hif8 @2-8, index indices: i32 i64 @0-2, updates: =data @2-8, "
+    "axis: int64_t",
+    header="scatter_update",
+)
+def scatter_runs(x: Array, indices: Array, updates: Array, dim: int) -> Array:
+    """Each update goes to its own batch at its index, or to the batch and index that a pair names."""
+    axis, starts, result = axis_of(dim, x), np.atleast_1d(indices), x.copy()
+    require(axis, "axis must not be the batch's.")
+    require_shape("indices", starts, (len(updates),), (len(updates), 2))
+    batches, starts = starts.T if starts.ndim == 2 else (np.arange(len(starts)), starts)
+    length = updates.shape[axis]
+    require_shape("updates", updates, (len(updates), *x.shape[1:axis], length, *x.shape[axis + 1 :]))
+    places = in_range(starts[:, None] + np.arange(length), x.shape[axis])
+    np.moveaxis(result, axis, 1)[in_range(batches, len(x))[:, None], places] = np.moveaxis(updates, axis, 1)
+    return result
+
+
 @combines(
     "EmbeddingDenseBackward",
     "grad: floats, index indices: reals bool, numWeights: uint64_t, paddingIdx: uint64_t, "

@@ -19,6 +19,7 @@ each(
     "self: reals u64 bool complex, other: ~self, out: reals unsigned bool complex",
     np.equal,
     in_place=CONST,
+    by_rank=True,
 )
 each_exact(
     "NeScalar",
@@ -31,6 +32,7 @@ each(
     "self: reals u64 bool complex, other: ~self, out: reals unsigned bool complex",
     np.not_equal,
     in_place=MUTABLE,
+    by_rank=True,
 )
 each_exact(
     "LtScalar",
@@ -43,6 +45,7 @@ each(
     "self: reals unsigned bool, other: ~self, out: reals unsigned bool complex",
     np.less,
     in_place=CONST,
+    by_rank=True,
 )
 each_exact(
     "LeScalar",
@@ -55,6 +58,7 @@ each(
     "self: reals u16 u64 bool, other: ~self, out: reals unsigned bool complex",
     np.less_equal,
     in_place=MUTABLE,
+    by_rank=True,
 )
 each_exact(
     "GtScalar",
@@ -67,6 +71,7 @@ each(
     "self: reals unsigned bool, other: ~self, out: reals unsigned bool complex",
     np.greater,
     in_place=CONST,
+    by_rank=True,
 )
 each_exact(
     "GeScalar",
@@ -79,6 +84,7 @@ each(
     "self: reals unsigned, other: ~self, out: reals unsigned bool complex",
     np.greater_equal,
     in_place=MUTABLE,
+    by_rank=True,
 )
 each(
     "IsClose",

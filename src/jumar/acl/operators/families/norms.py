@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from jumar.acl.descriptors.views import Array
+from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.families.activations import swish
 from jumar.acl.operators.families.reductions import average, moments, total
 from jumar.acl.operators.shapes import channels_first, require, require_shape
@@ -248,12 +248,16 @@ def batch_norm(
     training: bool,
     momentum: float,
     eps: float,
+    *,
+    saveMean: TensorInfo | None,
+    saveInvstd: TensorInfo | None,
 ) -> tuple[Array | None, ...]:
-    """Training also moves the running mean and variance towards the batch's."""
+    """Training needs saveMean and saveInvstd, and moves the running statistics towards the batch's."""
     mean = np.zeros(x.shape[1], np.float32) if mean is None else mean
     variance = np.ones(x.shape[1], np.float32) if variance is None else variance
     if not training:
         return None, None, batch_apply(x, weight, bias, mean, 1 / np.sqrt(variance + eps), eps), None, None
+    require(saveMean and saveInvstd, "Training needs saveMean and saveInvstd.")
     own_mean, own_rstd = batch_moments(x, eps)
     own_variance = moments(x, [0, *range(2, x.ndim)], x.size > x.shape[1], False)[0]
     moved = (old + momentum * (new - old) for old, new in ((mean, own_mean), (variance, own_variance)))

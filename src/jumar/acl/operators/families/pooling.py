@@ -12,7 +12,7 @@ import numpy as np
 from jumar.acl.descriptors.tensors import Dims
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.families.indexing import in_range
-from jumar.acl.operators.shapes import channels_first, per_axis, require, require_shape
+from jumar.acl.operators.shapes import blank, channels_first, per_axis, require, require_shape
 from jumar.acl.operators.table import combines, moves
 from jumar.acl.operators.windows import Windows
 
@@ -198,6 +198,12 @@ def _bin_weights(size: int, count: int) -> Array:
     return weights
 
 
+def _adaptive_outline(rank: int, has_indices: bool, x: Array, sizes: Sizes) -> Array | tuple[Array, Array]:
+    require(all(x.shape[-rank:]), f"The shape {list(x.shape)} has nothing to pool.")
+    shape = x.shape[:-rank] + per_axis("outputSize", sizes, rank)
+    return (blank(shape), blank(shape, np.int64)) if has_indices else blank(shape)
+
+
 def _adaptive_average(rank: int, x: Array, sizes: Sizes) -> Array:
     for axis, count in zip(range(-rank, 0), per_axis("outputSize", sizes, rank), strict=True):
         x = np.stack(
@@ -227,12 +233,14 @@ combines(
     "AdaptiveAvgPool2d",
     "self: floats @3-4, outputSize: IntArray, out: =self",
     partial(_adaptive_average, 2),
+    outline=partial(_adaptive_outline, 2, False),
     check=channels_first,
 )
 combines(
     "AdaptiveAvgPool3d",
     "self: floats @4-5, outputSize: IntArray, out: =self",
     partial(_adaptive_average, 3),
+    outline=partial(_adaptive_outline, 3, False),
     check=channels_first,
 )
 combines(
@@ -251,12 +259,14 @@ combines(
     "AdaptiveMaxPool2d",
     "self: floats f64 @3-4, outputSize: IntArray, outputOut: =self, indicesOut: i64",
     partial(_adaptive_max, 2),
+    outline=partial(_adaptive_outline, 2, True),
     check=channels_first,
 )
 combines(
     "AdaptiveMaxPool3d",
     "self: floats @4-5, outputSize: IntArray, outputOut: =self, indicesOut: i32 i64",
     partial(_adaptive_max, 3),
+    outline=partial(_adaptive_outline, 3, True),
     check=channels_first,
 )
 

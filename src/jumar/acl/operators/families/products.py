@@ -4,38 +4,48 @@ from __future__ import annotations
 
 import numpy as np
 
+from jumar.acl.abi.enums import DataType
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.families.reductions import norm
+from jumar.acl.operators.promotion import common_type, unify, widen
 from jumar.acl.operators.shapes import axis_of, blank, broadcast, require
-from jumar.acl.operators.table import CONST, MUTABLE, combines
+from jumar.acl.operators.table import CONST, MUTABLE, combines, multiplies
 
 _USE_FP16 = 2
 
 
+def check_math_type(math_type: int) -> None:
+    require(math_type in range(5), f"cubeMathType is {math_type}; it must be 0 to 4.")
+
+
 def cube_operands(math_type: int, *operands: Array) -> list[Array]:
     """What the cube multiplies. It sums in 32 bits, and the output's type alone decides the rounding."""
-    require(math_type in range(5), f"cubeMathType is {math_type}; it must be 0 to 4.")
-    rounded = (x.astype(np.float16).astype(x.dtype) if math_type == _USE_FP16 else x for x in operands)
-    return [x if x.flags.forc or x.swapaxes(-1, -2 % x.ndim).flags.forc else x.copy() for x in rounded]
+    check_math_type(math_type)
+    dtype = common_type(operands)
+    fed = DataType.FLOAT16 if math_type == _USE_FP16 and dtype is DataType.FLOAT else dtype
+    # NumPy is fast only if the rows or the columns are dense.
+    return [x if x.itemsize in x.strides[-2:] else x.copy() for x in unify(operands, fed, exact=True)]
 
 
 def product_outline(a: Array, b: Array, math_type: int = 0) -> Array:
-    cube_operands(math_type)
+    check_math_type(math_type)
     fits = a.ndim and b.ndim and a.shape[-1] == b.shape[-2:][0]
     require(fits, f"The shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied.")
     return blank(broadcast(a.shape[:-2], b.shape[:-2]) + a.shape[-2:-1] + b.shape[-2:][1:])
 
 
-@combines(
+@multiplies(
     "Matmul",
     "self: floats @0-6, mat2: floats nz @0-6, out: floats, cubeMathType: int8_t",
     outline=product_outline,
 )
-@combines(
+@multiplies(
     "Mm", "self: floats @2, mat2: floats nz @2, out: floats, cubeMathType: int8_t", outline=product_outline
 )
-@combines("Mv", "self: floats @2, vec: =self @1, out: floats, cubeMathType: int8_t", outline=product_outline)
-@combines(
+@multiplies(
+    "Mv", "self: floats @2, vec: =self @1, out: floats, cubeMathType: int8_t", outline=product_outline
+)
+@multiplies(
     "BatchMatMul",
     "self: floats @3, mat2: floats nz @3, out: floats, cubeMathType: int8_t",
     header="batch_matmul",
@@ -46,21 +56,46 @@ def matmul(a: Array, b: Array, math_type: int = 0) -> Array:
     return np.matmul(*cube_operands(math_type, a, b))
 
 
+@multiplies(
+    "TransposeBatchMatMul",
+    "x1: floats @3, x2: =x1 @3, bias?: floats, scale?: i64 u64 @1, permX1: IntArray, permX2: IntArray, "
+    "permY: IntArray, cubeMathType: int8_t, batchSplitFactor: int32_t, out: =x1",
+)
+def transposed_product(
+    a: Array,
+    b: Array,
+    bias: Array | None,
+    scale: Array | None,
+    order_a: list[int],
+    order_b: list[int],
+    order: list[int],
+    math_type: int,
+    parts: int,
+) -> Array:
+    """bias is reserved, and Jumar does not implement scale: both must be null. permY must be [1, 0, 2]."""
+    require(bias is None and scale is None, "bias is reserved, and Jumar does not implement scale.")
+    known = order_a in ([0, 1, 2], [1, 0, 2]) and order_b in ([0, 1, 2], [0, 2, 1]) and order == [1, 0, 2]
+    require(known, f"The operator does not have the orders {order_a}, {order_b} and {order}.")
+    y = matmul(a.transpose(order_a), b.transpose(order_b), math_type).transpose(order)
+    require(parts > 0 and y.shape[1] % parts == 0, f"{y.shape[1]} matrices do not make {parts} parts.")
+    return y if parts == 1 else y.reshape(len(y), parts, y.shape[1] // parts * y.shape[2]).swapaxes(0, 1)
+
+
 def _blend(x: Array, product: Array, beta: float | None, alpha: float | None) -> Array:
     """beta x + alpha product. As in torch, a beta of 0 drops x, even if it holds NaN."""
     fits = broadcast(x.shape, product.shape) == product.shape
     require(fits, f"The shape {list(x.shape)} does not broadcast to the product's, {list(product.shape)}.")
     product = product if alpha in (None, 1) else alpha * product
-    return product if beta == 0 else product + (x if beta in (None, 1) else beta * x)
+    return product if beta == 0 else product + (widen(x) if beta in (None, 1) else beta * widen(x))
 
 
-@combines(
+@multiplies(
     "Addmm",
     "self: floats @0-2, mat1: floats @2, mat2: floats @2, beta: Number, alpha: Number, out: floats, "
     "cubeMathType: int8_t",
     in_place=CONST,
 )
-@combines(
+@multiplies(
     "Baddbmm",
     "self: floats @1-3, batch1: floats @3, batch2: floats @3, beta: Number, alpha: Number, out: floats, "
     "cubeMathType: int8_t",
@@ -70,7 +105,7 @@ def add_product(x: Array, a: Array, b: Array, beta: float, alpha: float, math_ty
     return _blend(x, matmul(a, b, math_type), beta, alpha)
 
 
-@combines(
+@multiplies(
     "Addbmm",
     "self: floats @1-2, batch1: floats @3, batch2: floats @3, beta: Number, alpha: Number, out: floats, "
     "cubeMathType: int8_t",
@@ -80,7 +115,7 @@ def add_products(x: Array, a: Array, b: Array, beta: float, alpha: float, math_t
     return _blend(x, matmul(a, b, math_type).sum(0), beta, alpha)
 
 
-@combines(
+@multiplies(
     "Gemm",
     "A: floats @2, B: floats @2, C: floats @0-2, alpha: float, beta: float, transA: int64_t, "
     "transB: int64_t, out: floats, cubeMathType: int8_t",
@@ -90,7 +125,7 @@ def gemm(a: Array, b: Array, c: Array, alpha: float, beta: float, *settings: int
     return add_product(c, a.T if turns_a else a, b.T if turns_b else b, beta, alpha, math_type)
 
 
-combines(
+multiplies(
     "Addmv",
     "self: reals bool @1, mat: ~self @2, vec: ~self @1, alpha: Number, beta: Number, out: reals, "
     "cubeMathType: int8_t",

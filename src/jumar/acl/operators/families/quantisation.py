@@ -53,6 +53,7 @@ def _element_type(out: TensorInfo) -> DataType:
 
 def _quantised(values: Array, out: TensorInfo, rounding: np.ufunc = np.rint) -> Array:
     codes = _saturated(values, _element_type(out), rounding)
+    require(out.dtype.bits != 4 or codes.shape[-1] % 2 == 0, f"The last axis of {list(codes.shape)} is odd.")
     if out.dtype is not DataType.INT32:
         return codes
     require(codes.shape[-1] % 8 == 0, f"The last axis of {list(codes.shape)} must be a multiple of 8.")
@@ -94,7 +95,7 @@ def quantize(
 
 @combines(
     "AscendQuantV3",
-    "x: floats, scale: floats, offset?: =scale @scale, sqrtMode: bool, roundMode: str, dstType: int32_t, "
+    "x: floats, scale: =x, offset?: =scale @scale, sqrtMode: bool, roundMode: str, dstType: int32_t, "
     "axis: int32_t, const out y: i8 i32 fp8 hif8 i4",
 )
 def scale_and_round(
@@ -112,6 +113,7 @@ def scale_and_round(
     roundings = {"round": np.rint, "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc}
     modes = list(roundings) if category(y.dtype) == 1 else ["round"]
     require(mode in modes, f"roundMode is {mode!r}; for {y.dtype.c_name}, Jumar has {', '.join(modes)}.")
+    axis_of(axis, x)
     scaled = x * _along(scale, x, axis) * (_along(scale, x, axis) if squares else 1)
     return _quantised(scaled + _along(offset, x, axis), y, roundings[mode])
 

@@ -10,7 +10,13 @@ from jumar.acl.descriptors.values import IntArray
 from jumar.acl.operators.families.products import matmul, product_outline
 from jumar.acl.operators.packing import fractal_shape
 from jumar.acl.operators.shapes import require
-from jumar.acl.operators.table import Tensors, combines, companion, moves
+from jumar.acl.operators.table import Tensors, companion, moves, multiplies
+
+
+def _is_one_matrix(tensors: Tensors) -> None:
+    """A weight of 16-bit floats must have two dimensions."""
+    (weight,) = tensors["mmWeightRef"]
+    require(weight.dtype.bits == 8 or len(weight.shape) == 2, f"{weight.name} must have two dimensions.")
 
 
 def _is_nz(tensors: Tensors) -> None:
@@ -18,8 +24,14 @@ def _is_nz(tensors: Tensors) -> None:
     require(tensors["mat2"][0].format.is_nz, "mat2 must be in FRACTAL_NZ: see aclnnTransMatmulWeight.")
 
 
-moves("TransMatmulWeight", "mmWeightRef: f16 bf16 i8 u8 e4m3 hif8 @2-6", lambda weight: weight, to_nz=True)
-combines(
+moves(
+    "TransMatmulWeight",
+    "mmWeightRef: f16 bf16 i8 u8 e4m3 hif8 @2-6",
+    lambda weight: weight,
+    to_nz=True,
+    check=_is_one_matrix,
+)
+multiplies(
     "MatmulWeightNz",
     "self: floats @2, mat2: floats nz @2, out: floats, cubeMathType: int8_t",
     matmul,
@@ -27,7 +39,7 @@ combines(
     outline=product_outline,
     check=_is_nz,
 )
-combines(
+multiplies(
     "BatchMatMulWeightNz",
     "self: f16 bf16 @3, mat2: f16 bf16 nz @3, out: f16 bf16, cubeMathType: int8_t",
     matmul,
