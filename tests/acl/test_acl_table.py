@@ -67,7 +67,7 @@ def run(entry, inputs, expected, dtype, strided):
             given[argument.name] = each(
                 lambda x, a=argument: output(a, x), stand_in if values is None else values
             )
-    arguments = [dtype if given[a.name] is SAME else given[a.name] for a in entry.arguments]
+    arguments = [dtype if given.get(a.name) is SAME else given.get(a.name) for a in entry.arguments]
     getattr(acl.ops, snake_case(entry.name.removeprefix("aclnn")))(*arguments)
     for argument, values in zip(entry.outputs, expected, strict=True):
         results = given[argument.name]

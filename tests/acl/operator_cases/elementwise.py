@@ -140,7 +140,7 @@ case("HardswishBackward", lambda grad, x: grad * (x / 3 + 0.5), torch.ones(2), t
 case("HardswishBackwardV2", lambda grad, x: grad * (x / 6 + 0.5), torch.ones(3), torch.tensor([-3.0, 0, 3]))
 case("SigmoidBackward", torch.ops.aten.sigmoid_backward, GRAD, UNIT)
 case("TanhBackward", torch.ops.aten.tanh_backward, GRAD, UNIT)
-case("LogSigmoidBackward", backward(lambda x, _: F.logsigmoid(x)), GRAD, X, OTHER)
+case("LogSigmoidBackward", backward(F.logsigmoid), GRAD, X)
 case("ThresholdBackward", torch.ops.aten.threshold_backward, GRAD, X, 1)
 case("HardshrinkBackward", backward(F.hardshrink), GRAD, X, 1.0)
 case("SoftshrinkBackward", backward(F.softshrink), GRAD, X, 1.0)

@@ -2,7 +2,8 @@
 
 Before the colon stand a name, `[]` for a tensor list and `?` if it may be null. As in CANN, `out` and
 `…Out` are written and `…Ref` is updated, and what is only read is const. The words `in`, `out`, `inout`,
-`const` and `mutable` before a name say otherwise, and `index` marks a tensor that chooses elements.
+`const` and `mutable` before a name say otherwise. `index` marks a tensor that holds positions, and
+`unused` one that the meaning does not get.
 
 After the colon stands a C type, a key of `_VALUES`, or a tensor's rule:
 
@@ -120,7 +121,7 @@ def _argument(text: str, earlier: Mapping[str, Argument]) -> Argument:
     parameter = Parameter(
         f"{const}acl{kind}*",
         name,
-        reads=access != "out",
+        reads=access != "out" and "unused" not in words,
         writes=access != "in",
         is_index="index" in words,
         optional=bool(optional),

@@ -6,7 +6,7 @@ import numpy as np
 
 from jumar.acl.abi.enums import DataType
 from jumar.acl.descriptors.views import Array
-from jumar.acl.operators.promotion import can_cast, convert, type_of, widen
+from jumar.acl.operators.promotion import can_cast, convert, type_of
 from jumar.acl.operators.shapes import require, same_formats
 from jumar.acl.operators.table import CONST, MUTABLE, Tensors, each, each_exact, each_real
 
@@ -206,9 +206,9 @@ def clamp(x: Array, low: Array | None, high: Array | None) -> Array:
     return np.clip(x, low, high)
 
 
-@each("MaskedScale", "self: floats, index mask: floats i8 u8 @self, scale: float, out: =self")
+@each("MaskedScale", "self: floats, mask: f16 f32 i8 u8 @self, scale: float, out: =self")
 def masked_scale(x: Array, mask: Array, scale: float) -> Array:
-    return x * widen(mask) * np.float32(scale)
+    return x * mask * scale
 
 
 @each("Sign", "self: floats f64 i32 i64 bool complex, out result: =self")

@@ -95,7 +95,7 @@ moves(
 
 @moves(
     "OneHot",
-    "index self: u8 i32 i64 @0-7, numClasses: int, onValue: f16 f32 i8 u8 i32 i64, offValue: =onValue, "
+    "self: u8 i32 i64 @0-7, numClasses: int, onValue: f16 f32 i8 u8 i32 i64, offValue: =onValue, "
     "axis: int64_t, out: =onValue",
 )
 def one_hot(x: Array, classes: int, on: Array, off: Array, axis: int) -> Array:

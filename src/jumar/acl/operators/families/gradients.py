@@ -24,8 +24,8 @@ each(
 )
 each(
     "LogSigmoidBackward",
-    "gradOutput: floats, self: =gradOutput @gradOutput, index buffer?: floats, out gradInput: =gradOutput",
-    lambda grad, x, buffer: grad * sigmoid(-x),
+    "gradOutput: floats, self: =gradOutput @gradOutput, unused buffer?: floats, out gradInput: =gradOutput",
+    lambda grad, x: grad * sigmoid(-x),
     header="logsigmoid_backward",
 )
 each(

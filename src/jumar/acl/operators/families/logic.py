@@ -151,9 +151,7 @@ each("LeftShifts", "self: ints unsigned, shiftBits: Scalar, out: ~self", np.left
 each("RightShift", "input: ints unsigned, shiftBits: ~input, out: ~input", np.right_shift)
 
 
-@moves(
-    "SWhere", "index condition: u8 bool, self: reals bool complex, other: ~self, out: ~self", header="s_where"
-)
+@moves("SWhere", "condition: u8 bool, self: reals bool complex, other: ~self, out: ~self", header="s_where")
 def where(condition: Array, x: Array, other: Array) -> Array:
     dtype = common_type([x, other])
     return np.where(condition, convert(x, dtype), convert(other, dtype))
@@ -161,12 +159,12 @@ def where(condition: Array, x: Array, other: Array) -> Array:
 
 @moves(
     "InplaceMaskedFillScalar",
-    "selfRef: floats i8 i32 i64 bool, index mask: bools, value: Number",
+    "selfRef: floats i8 i32 i64 bool, mask: bools, value: Number",
     header="masked_fill_scalar",
 )
 @moves(
     "InplaceMaskedFillTensor",
-    "selfRef: floats i8 i32 i64 bool, index mask: bools, value: ~selfRef @0",
+    "selfRef: floats i8 i32 i64 bool, mask: bools, value: ~selfRef @0",
     header="masked_fill_tensor",
 )
 def masked_fill(x: Array, mask: Array, value: Array | float) -> Array:
