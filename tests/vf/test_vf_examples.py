@@ -7,7 +7,9 @@ from jumar import findings
 
 
 @pytest.mark.unaudited
-@pytest.mark.parametrize(("name", "kernels"), [("softmax_vf", 1), ("flash_attention", 2)])
+@pytest.mark.parametrize(
+    ("name", "kernels"), [("softmax_vf", 1), ("add_rms_norm_quant", 1), ("flash_attention", 2)]
+)
 def test_the_examples_are_right_in_a_hostile_order_and_in_todays_language(name, kernels, capsys, monkeypatch):
     monkeypatch.setenv("JUMAR_SCHEDULE", "random:1")
     monkeypatch.setenv("JUMAR_STRICT", "1")

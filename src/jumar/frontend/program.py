@@ -59,7 +59,11 @@ class _Compilation:
         if config is None or survey is None:
             return program
         plans = make_plans(survey, config, strict=self.settings.strict)
-        return self._for_cores(set(program.cores), Schedule(plans))[0]
+        program = self._for_cores(set(program.cores), Schedule(plans))[0]
+        for plan in plans.values():
+            for notice in plan.notices:
+                program.tables.notices.number(notice)
+        return program
 
     def _for_reached_sections(self, pipeline: Pipeline | None) -> BuiltProgram:
         """Block numbers depend on which kinds of core there are, and only compiling shows that."""

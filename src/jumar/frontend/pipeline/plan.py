@@ -11,8 +11,10 @@ from jumar.base.chip import EVENT_COUNT
 from jumar.base.enums import CoreKind, PipeType
 from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape
 from jumar.frontend.pipeline.survey import Stage, Survey
+from jumar.ir.sites import Notice
 from jumar.ops.pipeline import PipelineConfig
 from jumar.ops.resources.groups import Buffer
+from jumar.ops.versions import notice_of
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Handover:
 class Plan:
     stages: list[Stage]
     handovers: list[Handover]
+    notices: list[Notice]
 
 
 def make_plans(survey: Survey, config: PipelineConfig, *, strict: bool) -> dict[ast.stmt, Plan]:
@@ -50,7 +53,8 @@ def make_plans(survey: Survey, config: PipelineConfig, *, strict: bool) -> dict[
         _check_chain(stages)
         if preload:
             _set_delays(stages, preload)
-        plans[loop] = Plan(stages, _Handovers(stages, strict).all())
+        handovers = _Handovers(stages, strict)
+        plans[loop] = Plan(stages, handovers.all(), handovers.notices)
     return plans
 
 
@@ -79,6 +83,7 @@ class _Handovers:
     def __init__(self, stages: list[Stage], strict: bool) -> None:
         self.stages = stages
         self.strict = strict
+        self.notices: list[Notice] = []
         buffers = sorted({buffer for stage in stages for buffer in stage.pipes}, key=_declaration_order)
         self.users = {buffer: [stage for stage in stages if buffer in stage.pipes] for buffer in buffers}
         self.shared = [buffer for buffer in buffers if self._is_shared(buffer)]
@@ -119,8 +124,14 @@ class _Handovers:
                 )
         producer, consumer = users
         needed = consumer.delay - producer.delay + 1
-        if self.strict and buffer.depth < needed:
-            raise InvalidShape(f"{buffer.name} needs at least {needed} tiles at this preload", location=where)
+        if buffer.depth < needed:
+            what = f"a preload that {buffer.name} has too few tiles for"
+            hint = f"{buffer.name} needs at least {needed} tiles at this preload"
+            self.notices.append(
+                notice_of(
+                    InvalidShape, what, f"lower the preload, or add tiles: {hint}", where, strict=self.strict
+                )
+            )
 
     def _of_reuse(self, old: Buffer, new: Buffer) -> Iterator[Handover]:
         """Two buffers at one address: `new` may be written once the last user of `old` has finished."""
