@@ -5,7 +5,7 @@ import pytest
 
 import jumar.language as pl
 from jumar import findings
-from jumar.base import errors
+from jumar.base import errors, options
 
 N, HALF = 32, 16
 Space = pl.MemorySpace
@@ -104,6 +104,14 @@ def test_every_preload_gives_the_serial_result(preload, depth):
 @pytest.mark.parametrize("preload", [0, 1])
 def test_two_buffers_may_share_addresses(preload):
     assert run(make(pl.pipeline.PipelineConfig(preload=preload), results_at=0), 7) == (True, [])
+
+
+def test_a_buffer_with_too_few_tiles_for_the_preload_is_older_code():
+    kernel = make(pl.pipeline.PipelineConfig(preload=3), depth=2)
+    [notice] = kernel.build({}, {}, options.current()).tables.notices.entries
+    assert "activated needs at least 3 tiles" in notice.hint
+    with options.override(strict=True) as strict, pytest.raises(errors.InvalidShape, match="activated"):
+        kernel.build({}, {}, strict)
 
 
 def test_without_the_pipeline_the_stages_race():

@@ -1,7 +1,10 @@
 """The compiler's rules, op by op. Each case is `<faulty|legal>`, with words from its verdict."""
 
 import pytest
-from ir_only import assert_older_only, assert_rejected, notices_of
+from frontend.kernel_text import execute
+from ir_only import assert_older_only, assert_rejected, notices_of, variants
+
+from jumar.base.errors import PyptoProError
 
 
 def on_tiles(op, count, faulty, legal, more="", shape="[8, 64]"):
@@ -21,6 +24,10 @@ def astype(source, target, option):
 F, ACC, NZ = "Vec[8, 64]:FP32", "Acc[16, 16]:FP32", "(layout=pl.NZ)"
 FACTORS = "Left[16, 16]:FP16, Right[16, 16]:FP16"
 MX = "Left[16, 64]:FP8E5M2, Right[64, 16]:FP8E5M2, ScaleLeft[16, 2]:FP8E8M0, ScaleRight[2, 16]:FP8E8M0"
+GROUPS = """row = pl.TileType(shape=[1, 8], dtype=pl.DT_FP32)
+a = pl.make_tile_group(type=row, addrs=0, mutex_ids=[0])
+b = pl.make_tile_group(type=row, addrs=32, mutex_ids=[<[1, 2]|1>])
+"""
 BLOCKS = "data_copy_mode=pl.DataCopyMode.DATA_BLOCK_COPY"
 ON, OFF = "saturate=pl.SaturateMode.ON", "saturate=pl.SaturateMode.OFF"
 
@@ -60,6 +67,14 @@ ONLY_THE_NEWEST_REJECTS = {
     "x = vf.full(<2147483648|-2147483648>, dtype=pl.DT_INT32)": "Write -2147483648",
     "x = vf.gt(reg:FP16, <-1e9|-1e4>, m)": "beyond the range of DT_FP16",
     astype("INT32", "UINT8", f"<{OFF}|{ON}>"): "saturate=OFF",
+    "for i in pl.range(<n == 1|n>): pass": "bool as stop",
+    "for i in pl.range(0, 4, <True|1>): pass": "bool as step",
+    "for i in pl.range(0, <65535|65530>, 10):\n  x = vf.load_align(t)": "overflows to 65540",
+    "pl.system.mutex_lock(pipe=pl.PipeType.V, mutex_id=<True|1>)": "bool as mutex_id",
+    "pl.printf('<%.2f|%f>', 1.0)": "width or precision",
+    "pl.pto_assert(n == 1, '<%5d|%d>', n)": "width or precision",
+    f"pl.dump_data({F}, [4, 0], [<5|4>, 8])": "leaves axis 0",
+    "pl.dump_data(GM[8, 8]:FP32, [0, <-1|0>], [1, n])": "leaves axis 1",
 }
 
 EVERY_VERSION_REJECTS = {
@@ -77,6 +92,10 @@ EVERY_VERSION_REJECTS = {
     "pl.load(Mat[16, 16]:FP16(fractal=<1024|512>), GM[2, 8, 16]:FP16, [0, 0, 0], order=[0, 1, 2])": "512",
     "pl.init_output(GM[8, 8]:FP32, offset=<True|1>, size=4)": "bools",
     "g = GM[8, 8]:FP32\nx = g.shape[<n|1>]": "compile-time integer",
+    f"pl.load({F}, GM[8, 8]:FP32, [0, 0], order=[<False|0>, 1])": "not bools",
+    "x = <n|p> is None": "compared with None",
+    f"{GROUPS}x = a[0] if n else b[0]": "1 for a, 2 for b",
+    f"{GROUPS}x = a[0]\nif n:\n  x = b[0]\npl.expands(x, 1.0)": "numbers of mutex ids",
     "x = vf.load_align(<t[0:1, 0:8]|t, [0, 0]>)": "cannot be indexed",
     "x = vf.add(reg:INT32, reg:<UINT32|INT32>, m)": "DT_UINT32, but the first operand has DT_INT32",
     "x = vf.and_(reg:FP32, reg:<UINT32|FP32>, m)": "but the first operand has DT_FP32",
@@ -126,3 +145,20 @@ def test_a_rule_of_every_version_is_an_error(case):
 @pytest.mark.parametrize("lines", EVERY_VERSION_TAKES)
 def test_what_is_near_a_rule_and_legal_passes(lines):
     assert notices_of(lines, strict=True) == []
+
+
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [
+        ("<t: Tiling, n: int|n: int, t: Tiling>", "`t`: tiling data must be the last"),
+        ("<t: Tiling, |>u: Tiling", "`t`: tiling data must be the last"),
+        ("n: pl.DT_<FP8E5M2|FP16>", "`n`: a scalar cannot have the type DT_FP8E5M2"),
+    ],
+)
+def test_the_rules_of_a_signature(parameters, words):
+    head = "import dataclasses\n@dataclasses.dataclass\nclass Tiling:\n  n: int\n@pl.jit\n"
+    texts = variants(f"{head}def kernel(p: pl.Ptr[pl.DT_INT8], {parameters}): pass")
+    faulty, twin = (execute(text)["kernel"] for text in texts)
+    with pytest.raises(PyptoProError, match=words):
+        faulty.signature({})
+    assert twin.signature({}).parameters

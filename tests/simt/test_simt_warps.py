@@ -257,7 +257,7 @@ def test_atomics(name, dtype):
     @pl.vector_function(mode="simt", max_threads=5)
     def apply(target, olds):
         old = update(target, [1, 2], *operands)
-        if old is not None:
+        if element.bits > 16:
             olds[simt.linear_thread_idx()] = old
 
     @pl.jit

@@ -9,13 +9,14 @@ from jumar import findings
 from jumar.base import errors
 
 Integers = pl.Tensor[[4, 8], pl.DT_INT32]
+FORMAT = "%d|%-5i|%u|%#08x|%#x|%+08.3f|%d {行}\n"
 
 
 def test_printf_formats_as_c_does(capsys):
     @pl.jit
     def show(small: pl.DT_INT8, wide: pl.DT_UINT64, real: pl.DT_FP32):
         with pl.section_vector():
-            pl.printf("%d|%-5i|%u|%#08x|%#x|%+08.3f|%d {行}\n", small, 7, wide, 0x1234, 0, real, small < 0)
+            pl.printf(FORMAT, small, 7, wide, 0x1234, 0, real, small < 0)  # jumar: ignore[portability]
             pl.printf("here\n", loc=True)
 
     assert_clean(show, -5, 2**64 - 1, 3.14)
@@ -84,7 +85,7 @@ def test_dumps_of_a_tile_and_a_tensor(capsys):
         with pl.section_vector():
             tile = pl.make_tile(tile_type, addr=0x40)
             pl.load(tile, x, [0, 0])
-            pl.dump_data(tile, offsets=[row, 6], shapes=[2, 4], flag="corner")
+            pl.dump_data(tile, offsets=[row, 6], shapes=[2, 4], flag="corner")  # jumar: ignore[portability]
             pl.dump_data(x, [1, 0], [2, 3])
 
     assert_clean(show, ramp(4, 8, dtype=np.int32), 2)

@@ -146,6 +146,11 @@ def _relation(walker: Walker, node: ast.Compare, kind: ast.cmpop, left: Any, rig
 def _identical(left: Any, right: Any) -> Condition:
     if left is None or right is None:
         value = right if left is None else left
+        if isinstance(value, Expr) and not is_constant(value):
+            raise InvalidType(
+                "a run-time scalar cannot be compared with None",
+                hint="only a pointer or tensor can be absent: pass a flag beside the scalar",
+            )
         return arithmetic.truth(value.address.eq(0)) if isinstance(value, Ptr | Tensor) else value is None
     if not is_constant((left, right)):
         raise InvalidType("`is` compares a run-time value only with None", hint="use `==` on scalars")

@@ -34,7 +34,7 @@ from jumar.ir.program import Assign, Loop, Statement
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Composite, Ptr, Tensor, Tile
 from jumar.ops.checks import describe
-from jumar.ops.resources.groups import TileGroup
+from jumar.ops.resources.groups import TileGroup, check_choice
 from jumar.ops.resources.mutexes import ANY_ID
 from jumar.ops.resources.structs import Stored, like
 from jumar.ops.scalar.types import dtype_of, is_scalar, merged, to_dtype
@@ -205,7 +205,10 @@ def join_values(edges: Sequence[Edge], values: Sequence[Any], name: str = "", *,
     if isinstance(first, Composite):
         columns = zip(*(value.leaves for value in values), strict=True)
         leaves = [_join_leaf(edges, column, name) for column in columns]
-        return reduce(lambda a, b: a.merged_with(b), values).with_leaves(leaves)
+        chosen = reduce(lambda a, b: a.merged_with(b), values).with_leaves(leaves)
+        if isinstance(chosen, Tile | TileGroup):
+            check_choice(chosen)
+        return chosen
     return like(
         first, [join_values(edges, column, name, copies=copies) for column in zip(*values, strict=True)]
     )

@@ -141,6 +141,17 @@ def integer(value: object, parameter: str) -> Expr:
     )
 
 
+def is_bool(value: object) -> bool:
+    return isinstance(value, bool) or (isinstance(value, Expr) and value.dtype is DataType.BOOL)
+
+
+def proper_integer(value: object, parameter: str) -> Expr:
+    """As `integer`, where the newest compiler takes no bool."""
+    if is_bool(value):
+        older_only(InvalidType, f"a bool as {parameter}", "write `1 if condition else 0`")
+    return integer(value, parameter)
+
+
 def integers(values: object, parameter: str, count: int | None = None) -> list[Expr]:
     if not isinstance(values, Sequence) or isinstance(values, str):
         raise InvalidType(f"{subject(parameter)} must be a list of integers, got {describe(values)}")

@@ -9,7 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from jumar.base.enums import CoreKind
-from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidType, InvalidVal, NotSupported
+from jumar.base.errors import (
+    InvalidArgument,
+    InvalidOperation,
+    InvalidType,
+    InvalidVal,
+    NotSupported,
+    OutOfRange,
+)
 from jumar.ir.builder import current
 from jumar.ir.expr import Const, Expr, Index, constant_of
 from jumar.ir.sites import Diagnostic
@@ -88,7 +95,7 @@ def range(*bounds: Index) -> Range:
     if not 1 <= len(bounds) <= 3:
         raise InvalidArgument(f"range takes 1 to 3 arguments, got {len(bounds)}")
     given = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
-    start, stop, step = map(checks.integer, given, ("start", "stop", "step"))
+    start, stop, step = map(checks.proper_integer, given, ("start", "stop", "step"))
     if constant_of(step) == 0:
         raise InvalidVal("range: step must not be zero", hint="use a positive step")
     if isinstance(step, Const) and step.value < 0:
@@ -96,6 +103,12 @@ def range(*bounds: Index) -> Range:
         older_only(InvalidVal, "a negative step in pl.range", hint)
     if builder.function_mode == "simd":
         _check_vector_bounds(start=start, stop=stop, step=step)
+    if isinstance(start, Const) and isinstance(stop, Const) and isinstance(step, Const):
+        limit = MAX_VECTOR_BOUND if builder.function_mode == "simd" else start.dtype.bounds[1]
+        end = stop.value + (start.value - stop.value) % step.value
+        if start.value < stop.value and end > limit:
+            what = f"a loop whose counter overflows to {end} on its last step"
+            older_only(OutOfRange, what, "count in steps of 1, and multiply the counter")
     return Range(start, stop, step)
 
 

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 from jumar.base.dtypes import BOOL, FP32, INT64, DataType
 from jumar.base.enums import Layout
-from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal, OutOfRange
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal, NotSupported, OutOfRange
 from jumar.device.arrays import ABSENT, HostArray, host_array
 from jumar.emit.formats import encode
 from jumar.ir import values
@@ -23,6 +23,7 @@ from jumar.ir.builder import current
 from jumar.ir.expr import Const, Expr, Index, Slot, as_index, constant_of
 from jumar.ir.records import FrameSlot
 from jumar.ir.sites import Diagnostic
+from jumar.ops.scalar.types import is_storage_only
 from jumar.runtime import parameter_types
 from jumar.runtime.parameter_types import SizePolicy
 
@@ -74,6 +75,10 @@ def parameter_for(name: str, annotation: Any) -> Parameter:
     if isinstance(annotation, parameter_types.Ptr):
         return PtrParameter(name, _dtype(annotation.dtype))
     if isinstance(annotation, DataType):
+        if is_storage_only(annotation):
+            raise NotSupported(
+                f"a scalar cannot have the type {annotation}", hint="pass its bits as pl.DT_UINT8"
+            )
         return ScalarParameter(name, annotation)
     if annotation in (int, float, bool):
         return ScalarParameter(name, _PYTHON_SCALARS[annotation.__name__])

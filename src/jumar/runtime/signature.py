@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from jumar.base.errors import InvalidType, PyptoProError
+from jumar.base.errors import InvalidOperation, InvalidType, PyptoProError
 from jumar.base.locations import Location
 from jumar.frontend.source import function_ast
-from jumar.runtime.parameters import Binding, Parameter, parameter_for
+from jumar.runtime.parameters import Binding, Parameter, TilingParameter, parameter_for
 
 
 class Signature:
@@ -25,6 +25,12 @@ class Signature:
                 if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                     raise InvalidType("a kernel cannot take *args or **kwargs", hint="name each parameter")
                 self.parameters.append(parameter_for(name, self._evaluated(parameter.annotation, names)))
+        for declared in self.parameters[:-1]:
+            if isinstance(declared, TilingParameter):
+                with self.blaming(declared.name):
+                    raise InvalidOperation(
+                        "tiling data must be the last parameter", hint="declare one tiling class, at the end"
+                    )
 
     def _evaluated(self, annotation: Any, names: Mapping[str, Any]) -> Any:
         if not isinstance(annotation, str):

@@ -7,7 +7,7 @@ from typing import Any
 
 from jumar.base.chip import CAPACITY
 from jumar.base.enums import CoreKind, MemorySpace, PipeType, Space
-from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, OutOfRange
 from jumar.emit import Emitter, TensorRef, TileRef, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, Index, as_index, constant_of
@@ -17,6 +17,7 @@ from jumar.ops import checks
 from jumar.ops.debug.printing import heading
 from jumar.ops.registry import op
 from jumar.ops.transfer import pitch
+from jumar.ops.versions import older_only
 
 _MEMORIES = {
     CoreKind.VECTOR: (MemorySpace.Vec,),
@@ -74,7 +75,12 @@ def _window(data: Tensor | Tile, offsets: Any, shapes: Any) -> list[Expr]:
     sizes = checks.integers(shapes, "shapes", rank)
     if any(constant_of(size) is not None and constant_of(size) <= 0 for size in sizes):
         raise InvalidShape("dump_data: each of shapes must be positive")
-    return [*checks.integers(offsets, "offsets", rank), *sizes]
+    starts = checks.integers(offsets, "offsets", rank)
+    for axis, extents in enumerate(zip(starts, sizes, data.shape, strict=True)):
+        start, size, limit = map(constant_of, extents)
+        if start is not None and (start < 0 or (limit is not None and start + (size or 1) > limit)):
+            older_only(OutOfRange, f"a window that leaves axis {axis} of the data", "keep it inside")
+    return [*starts, *sizes]
 
 
 def _dump_tile(e: Emitter, tile: TileRef, words: list[Value], *, title: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from jumar.base.dtypes import BOOL, FP32, INT64, UINT64, DataType
 from jumar.base.enums import PipeType
-from jumar.base.errors import InvalidArgument, InvalidType
+from jumar.base.errors import InvalidArgument, InvalidType, NotSupported
 from jumar.emit import Emitter, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Const, Expr
@@ -18,6 +18,7 @@ from jumar.ir.sites import Diagnostic, HookCall
 from jumar.ir.values import Ptr
 from jumar.ops import checks
 from jumar.ops.registry import op
+from jumar.ops.versions import older_only
 
 _CONVERSION = re.compile(r"(%[-+ #0]*[0-9]{0,4}(?:\.[0-9]{1,4})?[diuxfp])")
 _SIGNED = {dtype for dtype in DataType if dtype.signed}
@@ -87,6 +88,8 @@ def _arguments(format_str: Any, args: tuple[Any, ...]) -> list[Expr]:
             hint="use %d, %i, %u, %x, %f or %p, with no length modifier; there is no %s, %c or %%",
         )
     conversions = parts[1::2]
+    if fancy := next((conversion for conversion in conversions if len(conversion) > 2), None):
+        older_only(NotSupported, f"the flags, width or precision of {fancy!r}", f"write '%{fancy[-1]}'")
     if len(conversions) != len(args):
         raise InvalidArgument(f"the format expects {len(conversions)} scalar arguments, but got {len(args)}")
     return [_argument(conversion, value) for conversion, value in zip(conversions, args, strict=True)]

@@ -10,7 +10,7 @@ from typing import Any
 from jumar.base.chip import EVENT_COUNT, MUTEX_COUNT
 from jumar.base.dtypes import INT64
 from jumar.base.enums import Space
-from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType, InvalidVal
 from jumar.base.locations import Location
 from jumar.ir.builder import current
 from jumar.ir.expr import Array, Element, Expr, Index, as_index, choose
@@ -36,6 +36,7 @@ class Buffer:
     tile_size: int
     fwd_ids: tuple[int, ...]
     bwd_ids: tuple[int, ...]
+    locks: int = 0  # how many mutex ids are listed for each tile
 
     @property
     def depth(self) -> int:
@@ -137,7 +138,7 @@ def make_tile_group(
     builder, tile_type, name = current(), checked_type(type, "type"), declared_name()
     automatic = isinstance(mutex_ids, str) and mutex_ids == "auto"
     listed = [] if automatic else _listed_ids(mutex_ids, is_own(tile_type))
-    count = _depth(depth, len(listed))
+    count, locks = _depth(depth, len(listed)), len(listed[0]) if listed else 0
     if (automatic or listed) and not builder.settings.auto_mutex:
         hint = "turn auto_mutex on, or give the group only a depth"
         older_only(InvalidArgument, "mutex_ids with auto_mutex=False", hint)
@@ -156,6 +157,7 @@ def make_tile_group(
         builder.assign(Element(INT64, builder.descriptors, cursor), as_index(count - 1))
     events = checked_events(fwd_ids, "fwd_ids"), checked_events(bwd_ids, "bwd_ids")
     buffer = Buffer(name, builder.call.location, tile_type.space, tuple(addresses), tile_type.size, *events)
+    buffer = replace(buffer, locks=locks)
     return TileGroup(
         tile_type,
         count,
@@ -166,6 +168,17 @@ def make_tile_group(
         frozenset([buffer]),
         tiles[0].declared_at,
     )
+
+
+def check_choice(chosen: Tile | TileGroup) -> None:
+    """Of what a run-time branch chooses. The card's code takes a fixed number of locks for each op."""
+    counts = {buffer.name: buffer.locks for buffer in chosen.buffers if buffer.locks}
+    if len(set(counts.values())) > 1:
+        listing = ", ".join(f"{count} for {name}" for name, count in sorted(counts.items()))
+        raise InvalidOperation(
+            f"a run-time branch cannot choose between tiles with different numbers of mutex ids: {listing}",
+            hint="give their groups as many ids for each tile",
+        )
 
 
 def _listed_ids(mutex_ids: Any, own: bool) -> list[tuple[int, ...]]:

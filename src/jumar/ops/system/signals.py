@@ -106,7 +106,7 @@ def _check_event(pipe: PipeType, sync_mode: CrossCoreSyncMode) -> None:
 
 
 def _signal(opcode: Opcode, pipe: PipeType, peer: int, id: Index, parameter: str, count: int) -> None:
-    builder, id = current(), checks.integer(id, parameter)
+    builder, id = current(), checks.proper_integer(id, parameter)
     known = None if constant_of(id) is None else checks.constant_integer(id, parameter, 0, count - 1)
     builder.tables.sync_uses.append(SyncUse(builder.core, opcode, pipe, peer, known, builder.call.location))
     builder.synchronise(opcode, pipe, id, peer)

@@ -9,7 +9,7 @@ from typing import Any
 from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import BOOL, INT64, UINT16
 from jumar.base.enums import Layout, MemorySpace
-from jumar.base.errors import InvalidArgument, InvalidFormat, InvalidShape
+from jumar.base.errors import InvalidArgument, InvalidFormat, InvalidShape, InvalidType
 from jumar.emit import Emitter, TensorRef, Value
 from jumar.emit.tiles import (
     FRACTAL_LINES,
@@ -97,6 +97,8 @@ def axes_of(tensor: Tensor, tile: Tile, order: Any) -> Axes:
 
 def axis_list(order: Any, rank: int, count: int) -> list[int]:
     checks.integers(order, "order", count)
+    if any(map(checks.is_bool, order)):
+        raise InvalidType(f"{checks.subject('order')} must hold the numbers of axes, not bools")
     axes = [checks.constant_integer(axis, "order's axis", 0, rank - 1) for axis in order]
     if len(set(axes)) != count:
         raise InvalidArgument(f"{checks.subject('order')} must name different axes, got {axes}")
