@@ -17,6 +17,7 @@ from jumar.base import outputs
 
 LIST_SEPARATOR = ";"
 MAX_THREADS = 1024
+FIXING_VARIABLE = "JUMAR_FIXING"  # the folder in which `jumar fix` collects a run
 
 
 class OptionError(ValueError):

@@ -139,7 +139,7 @@ def _ends(model: Model, side: Side, moments: Sequence[tuple[Replay, Rows]]) -> l
 def _pairs(model: Model, signals: list[Points], waits: list[Points]) -> Iterator[tuple[Points, Points]]:
     """Those that all three cores of each block pass equally often.
 
-    First come those that are likeliest to do so in other launches too: equally deep in loops, and in no branch.
+    First come those that are likeliest to do so in any launch: equally deep in loops, and in no branch.
     """
     counts = {
         end: np.concatenate([replay.counts(end) for replay in model.replays]) for end in (*signals, *waits)

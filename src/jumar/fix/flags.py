@@ -20,7 +20,7 @@ from jumar.ir.records import Opcode
 from jumar.machine.recording import MARK, OPCODE, PIPE, REACH_SITE, SITE, START, STEP, Rows
 
 _MOST_SLOTS = 4
-_MOST_POINTS = 16
+_MOST_POINTS = 8
 _MOST_STRETCHES = 8
 
 
@@ -69,23 +69,27 @@ def candidates(model: Model, change: Change, replay: Replay, race: Race) -> Iter
 def _points_between(
     model: Model, replay: Replay, path: Path, spans: list[tuple[int, int]], nearest: list[Point]
 ) -> list[Point]:
-    """One of each set of points between which neither pipe has any work, the latest first."""
+    """One of each set of points between which neither pipe has any work.
+
+    First come those that order the least work beyond the two accesses, as they keep the overlap at any
+    size. Of those, first those outside branches, as they also serve the arms that the run did not take.
+    """
     steps = replay.steps
-    passed = [
-        replay.point_at[site]
-        for first, second in spans
-        for opcode, site in steps[second:first:-1, [OPCODE, SITE]].tolist()
-        if opcode == MARK
-    ]
-    is_work = (steps[:, OPCODE] > MARK) & np.isin(steps[:, PIPE], (path.setter, path.waiter, PipeType.ALL))
-    work, distinct = np.cumsum(is_work), {}
-    for point in dict.fromkeys([*nearest, *passed]):
+    awaited, held = (
+        np.cumsum((steps[:, OPCODE] == Opcode.DATA) & (steps[:, PIPE] == pipe)) for pipe in path[1:]
+    )
+    excess: dict[Point, int] = {}
+    for first, second in spans:
+        for row in (first + np.flatnonzero(steps[first:second, OPCODE] == MARK)[::-1]).tolist():
+            extra = awaited[row] - awaited[first] + held[second - 1] - held[row]
+            point = replay.point_at[steps[row, SITE]]
+            excess[point] = min(extra, excess.get(point, extra))
+    work = np.cumsum((steps[:, OPCODE] > MARK) & np.isin(steps[:, PIPE], (*path[1:], PipeType.ALL)))
+    distinct: dict[bytes, Point] = {}
+    for point in sorted(excess, key=lambda point: (excess[point], replay.nesting(point)[1])):
         if point in model.usable:
             distinct.setdefault(work[replay.rows_of(point)].tobytes(), point)
-    points = list(distinct.values())
-    return (
-        points if len(points) <= _MOST_POINTS else points[: _MOST_POINTS // 2] + points[-_MOST_POINTS // 2 :]
-    )
+    return list(dict.fromkeys([*list(distinct.values())[:_MOST_POINTS], *model.usable.intersection(nearest)]))
 
 
 def _apart(signal: Point, wait: Point, path: Path, free: list[int], model: Model) -> Iterator[Sync]:

@@ -81,6 +81,7 @@ class Replay:
         self._verdicts: dict[Hashable, Verdict] = {}
         self.rows_of = functools.cache(self._rows_of)
         self.around = functools.cache(self._around)
+        self.nesting = functools.cache(self._nesting)
         self.plan = self._plan()
 
     def _plan(self) -> machine.Plan:
@@ -117,7 +118,7 @@ class Replay:
             points += sorted(holders, key=lambda point: (-point.statement.line, -point.statement.column))
         return points
 
-    def nesting(self, point: Point) -> tuple[int, int]:
+    def _nesting(self, point: Point) -> tuple[int, int]:
         """The most loops, and branches, that stand around any copy of the point."""
         nests = [
             statements.blocks_around(self.sample.sites[site].location) for site in self._sites.get(point, [])

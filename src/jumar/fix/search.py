@@ -19,7 +19,11 @@ _WITHIN_CORE = (
 )
 
 
-def is_handover(race: Race) -> bool:
+def is_within_core(race: Race) -> bool:
+    return race.kind in _WITHIN_CORE
+
+
+def _is_handover(race: Race) -> bool:
     return race.kind is RaceKind.BETWEEN_CORES and core_kind(race.first.place) is not core_kind(
         race.second.place
     )
@@ -27,8 +31,8 @@ def is_handover(race: Race) -> bool:
 
 def synchronise(model: Model, change: Change) -> Change:
     """Adds to the change. Races that no sync of its kinds ends are left."""
-    change = _end_races(model, change, lambda race: race.kind in _WITHIN_CORE, _with_flag)
-    change = _end_races(model, change, is_handover, _with_events)
+    change = _end_races(model, change, is_within_core, _with_flag)
+    change = _end_races(model, change, _is_handover, _with_events)
     return _improved(model, _pruned(model, change))
 
 
@@ -41,7 +45,7 @@ def _end_races(
     """The closest accesses go first, as their syncs often order others too."""
 
     def distance(fault: Fault, race: Race) -> tuple[bool, int]:
-        spans = flags.stretches(fault.replay, race) if race.kind in _WITHIN_CORE else []
+        spans = flags.stretches(fault.replay, race) if is_within_core(race) else []
         is_one_pipe = race.first.place.pipe is race.second.place.pipe
         return is_one_pipe, min((second - first for first, second in spans), default=0)
 
@@ -63,7 +67,7 @@ def _with_flag(model: Model, change: Change, fault: Fault, race: Race) -> Change
         return change
     limit = min(after.time for _, after in ending) * (1 + NOISE)
     fast = [(sync, after) for sync, after in ending if after.time <= limit]
-    return change.adding(min(fast, key=lambda pair: (len(pair[0]), len(pair[1].faults)))[0])
+    return change.adding(min(fast, key=lambda pair: len(pair[0]))[0])
 
 
 def _with_events(model: Model, change: Change, fault: Fault, race: Race) -> Change:
@@ -88,9 +92,7 @@ def _improved(model: Model, change: Change) -> Change:
     for sync in [sync for sync in change.added if sync[0].opcode not in EVENTS]:
         if sync in change.added:
             before = model.judge(change)
-            tried = _end_races(
-                model, change.dropping(sync), lambda race: race.kind in _WITHIN_CORE, _with_flag
-            )
+            tried = _end_races(model, change.dropping(sync), is_within_core, _with_flag)
             after = model.judge(tried)
             is_plainer = len(tried.lines) < len(change.lines) and after.time <= before.time * (1 + NOISE)
             if after.is_within(before) and (is_plainer or after.time < before.time * (1 - NOISE)):

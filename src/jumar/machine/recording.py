@@ -58,6 +58,7 @@ class Recording:
     marks: list[Mark]
     sync_uses: list[SyncUse]
     races: list[Race]  # of the whole launch
+    texts: dict[str, str]  # of its sources that are no files, such as notebook cells
 
 
 def record(plan: Plan, run: Callable[[Plan], Outcome]) -> tuple[Outcome, dict[int, list[Tape]]]:

@@ -13,14 +13,12 @@ from typing import Any
 
 from jumar import machine
 from jumar.base.enums import Layout
-from jumar.base.options import Options
+from jumar.base.options import FIXING_VARIABLE, Options
 from jumar.device.arrays import HostArray
 from jumar.ir.builder import Probes
 from jumar.ir.outcome import Outcome
 from jumar.runtime.compiled import CompiledKernel
 from jumar.runtime.parameters import PtrParameter, TensorParameter, dense_strides
-
-FIXING_VARIABLE = "JUMAR_FIXING"  # the folder in which `jumar fix` collects a run
 
 
 def wanted(options: Options) -> Probes | None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import linecache
+import os
 import pickle
 import uuid
 from collections import Counter
@@ -44,6 +46,7 @@ def run(
     sites = [replace(site, operands=()) for site in tables.sites.entries]
     marks = sorted(tables.probed.get(Mark, ()), key=lambda mark: (mark.site, mark.core.value))
     if _is_news(compiled, blocks, outcome):
+        files = {site.location.file for site in sites}
         sample = Recording(
             compiled.name,
             [*plan.programs],
@@ -54,6 +57,7 @@ def run(
             marks,
             tables.sync_uses,
             outcome.races,
+            {file: "".join(linecache.getlines(file)) for file in files if not os.path.isfile(file)},
         )
         (folder / f"{uuid.uuid4().hex}{recording.SUFFIX}").write_bytes(pickle.dumps(sample))
     return outcome if plan.timing else replace(outcome, trace=None)

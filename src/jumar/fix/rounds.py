@@ -1,0 +1,131 @@
+"""Decides what to edit after a run: as much as it can at once, since each run is slow."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from jumar.base.locations import Location
+from jumar.findings.edits import Edit
+from jumar.findings.finding import RACE, Finding, SourceLine
+from jumar.fix import doubts, minimize, search
+from jumar.fix.model import Model, related
+from jumar.fix.runs import Run
+from jumar.fix.sources import real_path
+from jumar.fix.syncs import Change
+from jumar.ir.outcome import Race, RaceKind
+from jumar.machine.recording import Recording
+
+Lines = frozenset[tuple[str, int]]
+_UNRECORDED = "a launch is too long to record"
+
+
+class Kept(NamedTuple):
+    statement: Location
+    reason: str
+
+
+def _lines(places: Iterable[SourceLine | Location]) -> Lines:
+    return frozenset((place.file, place.line) for place in places)
+
+
+def _places(sample: Recording, race: Race) -> list[Location]:
+    return [sample.sites[touch.place.site].location for touch in (race.first, race.second)]
+
+
+def repairs(run: Run, given_up: Collection[Hashable]) -> tuple[list[Edit], list[Finding]]:
+    """The edits, and the findings whose own hints are among them."""
+    run.show_sources()
+    edits: list[Edit] = []
+    hinted: list[Finding] = []
+    rest = [finding for finding in run.findings if finding.fingerprint not in given_up]
+    for samples in related(run.samples):
+        lines = _lines(site.location for sample in samples for site in sample.sites)
+        own = [finding for finding in rest if _lines(finding.sites) & lines]
+        rest = [finding for finding in rest if finding not in own]
+        change, followed = _for_kernels(samples, own, run.baselined)
+        edits += change.edits()
+        hinted += followed
+    hinted += [finding for finding in rest if finding.edits]
+    return [*edits, *dict.fromkeys(edit for finding in hinted for edit in finding.edits)], hinted
+
+
+def _for_kernels(
+    samples: Sequence[Recording], findings: Sequence[Finding], baselined: Sequence[Finding]
+) -> tuple[Change, list[Finding]]:
+    if any(finding.kind == RACE and finding.is_error and not finding.edits for finding in findings):
+        return Change(), []  # that race has another cause than a missing sync, and one could hide it
+    races = {_lines(_places(sample, race)): race for sample in samples for race in sample.races}
+    findings = [finding for finding in findings if finding.edits]
+    recorded = [finding for finding in findings if finding.kind == RACE and _lines(finding.sites) in races]
+    inner = [finding for finding in findings if finding.kind == RACE and finding not in recorded]
+    # Ends that do not pair up, and a barrier of all blocks, change what else is needed.
+    unpaired = [finding for finding in findings if finding.kind != RACE]
+    wide = [finding for finding in recorded if races[_lines(finding.sites)].kind is RaceKind.BETWEEN_BLOCKS]
+    if unpaired or wide or not recorded:
+        hangs = [finding for finding in unpaired if finding.is_error]
+        return Change(), _compatible(hangs or unpaired or wide) + inner
+    reported, accepted = ({_lines(each.sites) for each in some} for some in (recorded, baselined))
+
+    def is_wanted(sample: Recording, race: Race) -> bool:
+        places = _places(sample, race)
+        is_silenced = _lines(places) in accepted or any(
+            SourceLine.at(place).ignores(RACE) for place in places
+        )
+        return not is_silenced and any(_lines(_places(sample, each)) in reported for each in sample.races)
+
+    model = Model(samples, is_wanted)
+    change = search.synchronise(model, Change())
+    left = [
+        finding
+        for finding in recorded
+        if finding.is_error or not model.is_whole or not search.is_within_core(races[_lines(finding.sites)])
+    ]
+    return change, inner + ([] if change.added else _compatible(left))
+
+
+def _compatible(findings: Sequence[Finding]) -> list[Finding]:
+    """Hints that have two ends were each worded as if for the only fault, so one of them is taken a time."""
+    spread = [finding for finding in findings if len(finding.edits) > 1]
+    return [finding for finding in findings if finding not in spread[1:]]
+
+
+def _models(run: Run, spared: Collection[str | None]) -> Iterator[Model]:
+    run.show_sources()
+    for samples in related(run.samples):
+        if not any(sample.kernel in spared for sample in samples):
+            yield Model(samples, lambda _sample, _race: False)
+
+
+def tidying(run: Run, spared: Collection[str | None]) -> tuple[list[Edit], list[Kept]]:
+    """Takes back the lines of earlier rounds that those of later ones have made needless."""
+    added = {source.path: source.added_lines() for source in run.drafts.changed}
+    edits: list[Edit] = []
+    for model in (model for model in _models(run, spared) if model.is_whole):
+        ours = [
+            group
+            for group in minimize.groups(model)
+            if all(each.line in added.get(real_path(each.file), ()) for each in group.statements)
+        ]
+        edits += minimize.without_needless(model, ours, Change()).edits()
+    return edits, []
+
+
+def savings(run: Run, spared: Collection[str | None]) -> tuple[list[Edit], list[Kept]]:
+    """Also gives the syncs that the run did not need, but that it says too little about."""
+    edits: list[Edit] = []
+    kept: list[Kept] = []
+    for model in _models(run, spared):
+        groups = minimize.groups(model)
+        reasons = (
+            doubts.reasons_to_keep(model, groups) if model.is_whole else dict.fromkeys(groups, _UNRECORDED)
+        )
+        free = [group for group in groups if group not in reasons]
+        change = minimize.without_needless(model, free, minimize.narrowed(model, free))
+        edits += change.edits()
+        for group, reason in reasons.items():
+            if group.is_wide or not model.judge(change.removing(group.statements)).faults:
+                kept += (
+                    Kept(statement, reason) for statement in sorted(group.statements, key=minimize.position)
+                )
+    return edits, kept

@@ -1,0 +1,82 @@
+"""Edits drafts and runs the program on them, until it is clean or nothing more helps."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, field
+
+from jumar.findings.edits import Edit
+from jumar.fix import rounds
+from jumar.fix.rounds import Kept
+from jumar.fix.runs import Program, Run
+from jumar.fix.sources import Drafts
+
+HOSTILE_SEEDS = 1, 2
+_MOST_ROUNDS = 12
+_TRIES_PER_HINT = 2
+
+Trimming = Callable[[Run, Collection[str | None]], tuple[list[Edit], list[Kept]]]
+
+
+@dataclass
+class Session:
+    program: Program
+    first: Run
+    latest: Run  # under the default schedule
+    drafts: Drafts  # ahead of the latest run's only if they cannot be run
+    hostile_failure: tuple[int, Run] | None = None
+    kept: list[Kept] = field(default_factory=list)
+    spared: set[str | None] = field(default_factory=set)  # kernels that a run showed to need their syncs
+
+    @staticmethod
+    def of(program: Program, *, minimize: bool) -> Session:
+        first = program.run(Drafts())
+        session = Session(program, first, first, first.drafts)
+        session._repair()
+        if session.is_clean and program.runs > 2:
+            session._trim(rounds.tidying)
+        if session.is_clean and minimize:
+            session._trim(rounds.savings)
+        if session.is_clean and session.drafts.changed:
+            tried = ((seed, program.run(session.drafts, seed)) for seed in HOSTILE_SEEDS)
+            session.hostile_failure = next((pair for pair in tried if not pair[1].is_clean), None)
+        return session
+
+    @property
+    def is_checked(self) -> bool:
+        return self.drafts is self.latest.drafts
+
+    @property
+    def is_clean(self) -> bool:
+        return self.is_checked and self.latest.is_clean and not self.hostile_failure
+
+    def _can_run(self, drafts: Drafts) -> bool:
+        """Text that is in no file cannot be replaced by a draft. Its diff is then the session's result."""
+        if all(source.encoding for source in drafts.changed):
+            return True
+        self.drafts = drafts
+        return False
+
+    def _repair(self) -> None:
+        tries: Counter[Hashable] = Counter()
+        for _ in range(_MOST_ROUNDS):
+            given_up = {fingerprint for fingerprint, count in tries.items() if count >= _TRIES_PER_HINT}
+            edits, hinted = rounds.repairs(self.latest, given_up)
+            tries.update({finding.fingerprint for finding in hinted})
+            if not edits or not self._can_run(drafts := self.drafts.edited(edits)):
+                return
+            self.drafts, self.latest = drafts, self.program.run(drafts)
+
+    def _trim(self, trimming: Trimming) -> None:
+        """A recording is a sample, so a run has the last word. A kernel that it faults is left as it was."""
+        for _ in range(_MOST_ROUNDS):
+            edits, self.kept = trimming(self.latest, self.spared)
+            if not edits or not self._can_run(drafts := self.drafts.edited(edits)):
+                return
+            tried, known = self.program.run(drafts), {each.fingerprint for each in self.latest.findings}
+            faulted = {finding.kernel for finding in tried.findings if finding.fingerprint not in known}
+            if tried.is_clean and not faulted:
+                self.drafts, self.latest = drafts, tried
+            else:
+                self.spared |= faulted - self.spared or {sample.kernel for sample in self.latest.samples}
