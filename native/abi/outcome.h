@@ -26,6 +26,9 @@ enum class Record : uint8_t {
   Trace,
   Event,
   SiteTime,
+  Footprint,
+  MarkedStore,
+  Accumulation,
 };
 
 enum class RaceKind : uint8_t {
@@ -60,6 +63,12 @@ struct Verdict {
   bool is_error;
 };
 
+// Where marked data stems from.
+struct MarkSource {
+  Touch read;              // the launch's first read of it
+  uint32_t inherited = 0;  // if that was of global memory, the origin that it had there
+};
+
 // Appends records, as 8-byte words, to a list.
 class Writer {
  public:
@@ -92,7 +101,7 @@ class Findings {
   void race(Verdict verdict, const Touch& earlier, const Touch& later, const Span* line = nullptr);
   void misuse(MisuseKind kind, const Place& place, const Place& other, int64_t id, int64_t peer);
   void outside(const Touch& touch, int64_t size, bool skipped);
-  void unwritten(const Touch& touch, const Touch& source, int64_t address, int64_t elements);
+  void unwritten(const Touch& touch, const MarkSource& source, int64_t address, int64_t elements);
   void report(const Place& place, int64_t diagnostic, const std::vector<int64_t>& values);
 
   bool empty() const { return kept_.empty(); }

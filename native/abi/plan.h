@@ -7,8 +7,11 @@ namespace jumar {
 
 constexpr int kSpaces = static_cast<int>(Space::SSBUF) + 1;
 
+class GlobalMarks;
+
 struct Buffer {
   int64_t address, size, written;
+  GlobalMarks* marks;  // null: all written, and what is stored there is not followed
 };
 
 struct Program {

@@ -15,23 +15,6 @@ bool looks_poisoned(uint64_t bits, int32_t size, bool is_float) {
   return size == 8 ? magnitude > 0x7FF0000000000000 : magnitude == ones >> 1;
 }
 
-struct Poison {
-  int64_t first = 0, elements = 0;
-};
-
-template <typename Element>
-Poison find_poison(const Span& span, bool is_float) {
-  Poison poison;
-  for_each_run(span, [&](int64_t start) {
-    for (int64_t at = start; at + int64_t{sizeof(Element)} <= start + span.run; at += sizeof(Element)) {
-      Element bits = 0;
-      std::memcpy(&bits, Bounds{}.at(at), sizeof bits);
-      if (looks_poisoned(bits, sizeof bits, is_float) && poison.elements++ == 0) poison.first = at;
-    }
-  });
-  return poison;
-}
-
 }  // namespace
 
 void Checker::start(Launch& launch) {
@@ -49,6 +32,8 @@ void Checker::start(Launch& launch) {
 
 void Checker::add_global(const Core& core, const Touch& touch, bool afterwards) {
   GlobalHistory& history = launch_->global_history();
+  if (touch.access == Access::Atomic) launch_->effects().check_accumulation(touch);
+  if (touch.access == Access::Read) read_global_marks(touch);
   if (!history.watches(touch.owner)) return;
   if (touch.writes()) stores_.push_back(touch);
   std::shared_ptr<CacheLine> line;
@@ -61,6 +46,31 @@ void Checker::add_global(const Core& core, const Touch& touch, bool afterwards) 
     line = cached;
   }
   history.add({touch, core, std::move(line), afterwards}, open_writes_);
+}
+
+void Checker::read_global_marks(const Touch& touch) {
+  GlobalMarks* marks = launch_->effects().marks(touch.owner);
+  if (marks == nullptr) return;
+  Mark worst = 0;
+  int64_t first = INT64_MAX, bytes = 0;
+  marks->for_each_marked(touch.span, [&](int64_t start, int64_t end, Mark mark) {
+    worst = std::max(worst, mark);
+    first = std::min(first, start);
+    bytes += end - start;
+  });
+  if (worst == 0) return;
+  if (touch.has(kScalar))
+    return launch_->findings().unwritten(touch, {{}, origin_of(worst)}, first, bytes / touch.element);
+  gap_source_ = source_ = source_for(touch, origin_of(worst));
+  reads_unwritten_ = true;
+  is_spoiled_ = bytes == touch.span.bytes();
+}
+
+void Checker::mark_stored(const Touch& store, const Span& span, Shadow::Source source) {
+  GlobalMarks* marks = launch_->effects().marks(store.owner);
+  if (marks == nullptr) return;
+  marks->write(span,
+               make_mark(MarkKind::Unwritten, launch_->effects().origin_for(store, sources_[source - 1])));
 }
 
 void Checker::flush(const Place& place, std::optional<int64_t> address) {
@@ -126,8 +136,8 @@ void Checker::read_shadow(const Touch& touch, Shadow& shadow, const Bounds& boun
 void Checker::read_scalar(const Touch& touch, const Shadow::State& state, const Bounds& bounds) {
   Findings& findings = launch_->findings();
   if (state.unwritten_bytes > 0) {
-    findings.unwritten(touch, state.origin != 0 ? sources_[state.origin - 1] : Touch{}, state.first_unwritten,
-                       (state.unwritten_bytes + touch.element - 1) / touch.element);
+    findings.unwritten(touch, state.origin != 0 ? sources_[state.origin - 1] : MarkSource{},
+                       state.first_unwritten, (state.unwritten_bytes + touch.element - 1) / touch.element);
     return;
   }
   if (!reads_unwritten_) source_ = std::max(source_, state.source);
@@ -138,12 +148,12 @@ void Checker::read_scalar(const Touch& touch, const Shadow::State& state, const 
     findings.unwritten(touch, sources_[state.source - 1], touch.span.start, 1);
 }
 
-Shadow::Source Checker::source_for(const Touch& read) {
-  auto source =
-      std::find_if(sources_.begin(), sources_.end(), [&](const Touch& old) { return repeats(old, read); });
+Shadow::Source Checker::source_for(const Touch& read, uint32_t inherited) {
+  auto source = std::find_if(sources_.begin(), sources_.end(),
+                             [&](const MarkSource& old) { return repeats(old.read, read); });
   if (source == sources_.end()) {
     if (sources_.size() == Shadow::kLastSource) sources_.pop_back();
-    source = sources_.insert(sources_.end(), read);
+    source = sources_.insert(sources_.end(), {read, inherited});
   }
   return static_cast<Shadow::Source>(source - sources_.begin() + 1);
 }
@@ -179,10 +189,11 @@ void Checker::follow(const Flow& flow, const Shadow::Gap& gap, int64_t written) 
 }
 
 void Checker::report_gaps(const Touch& store) {
-  int64_t elements = 0;
-  for (const Shadow::Gap& gap : gaps_) elements += gap.end - gap.first;
-  const int64_t first = address_in(store.span, gaps_[0].first * store.element);
-  launch_->findings().unwritten(store, sources_[gap_source_ - 1], first, elements);
+  for (const Shadow::Gap& gap : gaps_) {
+    for (int64_t element = gap.first; element < gap.end; ++element)
+      mark_stored(store, Span::dense(address_in(store.span, element * store.element), store.element),
+                  gap_source_);
+  }
 }
 
 void Checker::spoil_results() {
@@ -191,21 +202,20 @@ void Checker::spoil_results() {
       write.shadow->unwrite_run(start, start + write.span.run, gap_source_);
     });
   }
-  for (const Touch& store : stores_) {
-    launch_->findings().unwritten(store, sources_[gap_source_ - 1], store.span.start,
-                                  store.span.bytes() / store.element);
-  }
+  for (const Touch& store : stores_) mark_stored(store, store.span, gap_source_);
 }
 
 void Checker::scan_for_poison(const Touch& store) {
   const bool is_float = store.has(kFloat);
   // In narrow integers that were merely computed near unwritten bytes, one -1 proves nothing.
   const int32_t size = is_float || reads_unwritten_ ? store.element : std::max(store.element, 4);
-  constexpr std::array kBySize{find_poison<uint8_t>, find_poison<uint16_t>, find_poison<uint32_t>,
-                               find_poison<uint64_t>};
-  const auto [first, found] = kBySize[__builtin_ctz(size)](store.span, is_float);
-  if (found > 0)
-    launch_->findings().unwritten(store, sources_[source_ - 1], first, found * size / store.element);
+  for_each_run(store.span, [&](int64_t start) {
+    for (int64_t at = start; at + size <= start + store.span.run; at += size) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, Bounds{}.at(at), size);
+      if (looks_poisoned(bits, size, is_float)) mark_stored(store, Span::dense(at, size), source_);
+    }
+  });
 }
 
 void Checker::end_instruction() {
@@ -222,6 +232,10 @@ void Checker::end_instruction() {
     launch_->findings().race(suspect.verdict, suspect.earlier, suspect.later);
   }
   if (!open_writes_.empty()) launch_->global_history().close(open_writes_);
+  for (const Touch& store : stores_) {
+    GlobalMarks* marks = launch_->effects().marks(store.owner);
+    if (marks != nullptr && store.access != Access::Atomic) marks->write(store.span, 0);
+  }
   if (is_spoiled_) {
     spoil_results();
   } else if (!gaps_.empty() && !stores_.empty()) {

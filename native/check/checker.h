@@ -54,7 +54,9 @@ class Checker {
   void judge_on_chip(Core& core, const Touch& earlier, const Touch& later, const Bounds& bounds);
   void read_shadow(const Touch& touch, Shadow& shadow, const Bounds& bounds);
   void read_scalar(const Touch& touch, const Shadow::State& state, const Bounds& bounds);
-  Shadow::Source source_for(const Touch& read);
+  Shadow::Source source_for(const Touch& read, uint32_t inherited = 0);
+  void read_global_marks(const Touch& touch);
+  void mark_stored(const Touch& store, const Span& span, Shadow::Source source);
   bool follow_flows();
   void follow(const Flow& flow, const Shadow::Gap& gap, int64_t written);
   void report_gaps(const Touch& store);
@@ -64,7 +66,7 @@ class Checker {
   Launch* launch_ = nullptr;
   std::array<std::unique_ptr<OnChip>, kMemories> memories_;
   std::array<std::unordered_map<int64_t, std::shared_ptr<CacheLine>>, kCores> caches_;
-  std::vector<Touch> sources_;  // of poison, from Shadow::Source 1 on
+  std::vector<MarkSource> sources_;  // of poison, from Shadow::Source 1 on
 
   // Of the running instruction.
   std::vector<Suspect> suspects_;

@@ -36,7 +36,7 @@ GlobalHistory::GlobalHistory(const Plan& plan, Findings& findings, Rendezvous& r
   std::sort(by_address.begin(), by_address.end(),
             [&](size_t first, size_t second) { return buffers[first].address < buffers[second].address; });
   for (const size_t index : by_address) {
-    const auto [address, size, written] = buffers[index];
+    const auto [address, size, written, marks] = buffers[index];
     if (size <= 0) continue;
     if (storages_.empty() || address >= storages_.back().end) storages_.emplace_back(address, address + size);
     Storage& storage = storages_.back();

@@ -106,7 +106,9 @@ void Block::declare(Core& core, const Touch& touch, const Target& target, bool a
       launch_->claims().take(core, touch.span);
       core.has_claims = true;
     }
-    if (checks_) checker_.add_global(core, touch, afterwards);
+    if (!checks_) return;
+    footprints_.add(touch);
+    checker_.add_global(core, touch, afterwards);
     return;
   }
   if (checks_) checker_.add_on_chip(core, touch, target.memory, target.bounds);

@@ -5,6 +5,7 @@
 
 #include "abi/outcome.h"
 #include "check/checker.h"
+#include "device/launch_effects.h"
 #include "exec/core.h"
 #include "exec/on_chip_memory.h"
 #include "exec/unit_flags.h"
@@ -35,6 +36,7 @@ class Block {
   int32_t index() const { return index_; }
   Launch& launch() const { return *launch_; }
   const std::array<Core, kCores>& cores() const { return cores_; }
+  Footprints& footprints() { return footprints_; }
   bool should_stop();
 
   // issue.cpp: from the scalar program into the queues. True if the program must pause.
@@ -117,6 +119,7 @@ class Block {
   std::vector<Counter*> used_counters_;
   UnitFlags unit_flags_;
   Checker checker_;
+  Footprints footprints_;
   BlockLog* log_ = nullptr;  // null unless a trace is wanted
 
   // Of the random schedule: the pipe with the highest priority that is ready goes next.

@@ -20,6 +20,7 @@ Launch::Launch(const Plan& plan)
       findings_(plan),
       rendezvous_(plan),
       global_history_(plan, findings_, rendezvous_),
+      effects_(plan),
       timeline_(plan),
       helpers_(plan.shuffled != 0 ? 0 : std::min({plan.threads, plan.blocks, plan.resident_blocks}) - 1),
       random_state_(plan.seed) {}
@@ -39,9 +40,15 @@ std::vector<int64_t> Launch::run() {
   if (ending_ != Ending::Finished || !words.empty() || global_history_.is_full()) write_ending(words);
   if (ending_ != Ending::Interrupted) timeline_.write(Writer(plan_, words));
   for (Tasks* tasks : {&ready_, &waiting_, &deadlocked_}) {
-    for (std::unique_ptr<Block>& block : *tasks) return_block(std::move(block));
+    for (std::unique_ptr<Block>& block : *tasks) dismiss(std::move(block));
   }
+  effects_.write(Writer(plan_, words));
   return words;
+}
+
+void Launch::dismiss(std::unique_ptr<Block> block) {
+  effects_.add_footprints(block->footprints());
+  return_block(std::move(block));
 }
 
 bool Launch::can_start() const {
@@ -76,7 +83,7 @@ void Launch::run_task(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   if (index >= 0) task.emplace_back(borrow_block())->start(*this, static_cast<int32_t>(index));
   const Halt halt = index >= 0 && plan_.shuffled != 0 ? Halt::Yielded : task.front()->run();
-  if (halt == Halt::Finished) return_block(std::move(task.front()));
+  if (halt == Halt::Finished) dismiss(std::move(task.front()));
   lock.lock();
   --running_;
   if (halt == Halt::Finished) {

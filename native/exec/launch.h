@@ -5,6 +5,7 @@
 #include <list>
 #include <thread>
 
+#include "device/launch_effects.h"
 #include "exec/block.h"
 #include "exec/claims.h"
 #include "exec/rendezvous.h"
@@ -16,13 +17,14 @@ class Launch {
  public:
   explicit Launch(const Plan& plan);
 
-  // Returns the outcome's records: none if it finished and found nothing.
+  // Returns the outcome's records.
   std::vector<int64_t> run();
 
   const Plan& plan() const { return plan_; }
   Findings& findings() { return findings_; }
   Rendezvous& rendezvous() { return rendezvous_; }
   GlobalHistory& global_history() { return global_history_; }
+  LaunchEffects& effects() { return effects_; }
   Timeline& timeline() { return timeline_; }
   Claims& claims() { return claims_; }
   threads::Ledger& ledger() { return ledger_; }
@@ -43,6 +45,7 @@ class Launch {
   void work();
   bool can_start() const;
   void run_task(std::unique_lock<std::mutex>& lock);
+  void dismiss(std::unique_ptr<Block> block);
   void stop(Ending ending);
   void stop_locked(Ending ending);
   void write_ending(std::vector<int64_t>& words);
@@ -51,6 +54,7 @@ class Launch {
   Findings findings_;
   Rendezvous rendezvous_;
   GlobalHistory global_history_;
+  LaunchEffects effects_;
   Timeline timeline_;
   Claims claims_;
   threads::Ledger ledger_;

@@ -12,13 +12,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from jumar.base.options import override as options
     from jumar.compat.hook import install as install
+    from jumar.device.arrays import empty as empty
     from jumar.findings import capture as capture_findings
 
-__all__ = ["capture_findings", "install", "options"]
+__all__ = ["capture_findings", "empty", "install", "options"]
 __version__ = "0.1.0"
 
 _HOMES = {
     "capture_findings": ("jumar.findings", "capture"),
+    "empty": ("jumar.device.arrays", "empty"),
     "install": ("jumar.compat.hook", "install"),
     "options": ("jumar.base.options", "override"),
 }

@@ -1,14 +1,13 @@
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from jumar import acl, findings
 from jumar.acl.abi import handles, toolkit
-from jumar.acl.runtime import library
-from jumar.acl.runtime.memory import TORCH_MEMORY, heap
+from jumar.acl.runtime import library, memory, transfers
+from jumar.device import streams
 
 CLIENTS = Path(__file__).parent / "clients"
 
@@ -16,13 +15,17 @@ CLIENTS = Path(__file__).parent / "clients"
 @pytest.fixture
 def found(monkeypatch):
     """The test's findings. It starts as a process would that has used neither the host API nor torch."""
-    monkeypatch.delitem(sys.modules, TORCH_MEMORY, raising=False)
+    monkeypatch.setattr(streams.framework, "sets_cards", False)
 
     def reset():
         handles.live.clear()
-        for block in heap.live():
-            heap.free(block)
+        for card in streams.CARDS:
+            card.synchronize()
+        for block in list(memory.owned.values()):
+            transfers.release(block)
         vars(library.library).clear()
+        library.library.default_contexts = {}
+        streams.current.card = None
 
     reset()
     with findings.capture() as captured:

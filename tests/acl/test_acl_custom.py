@@ -47,6 +47,7 @@ def fill(terms: list[int], twice: bool, y: acl.Output) -> acl.Launch:
 @pytest.mark.parametrize(("dtype", "twice"), [("int32", False), ("int16", True)])
 def test_python_calls_a_kernel_on_a_strided_output(device, found, dtype, twice):
     memory = acl.Buffer(64)
+    memory.numpy()[:] = 0
     fill([1, 2], twice, acl.Tensor([3], dtype, memory, strides=[2], offset=1))
     value = 6 if twice else 3
     assert memory.numpy(dtype)[:7].tolist() == [0, value, 0, value, 0, value, 0]
@@ -56,6 +57,7 @@ def test_python_calls_a_kernel_on_a_strided_output(device, found, dtype, twice):
 def test_a_custom_executor_takes_addresses_by_index(device):
     y, other = acl.Tensor([4], "int32"), acl.Buffer(16)
     first = y.memory
+    first.numpy()[:] = 0
     with fill.prepare([5], False, y) as executor:
         assert executor.workspace_size == 16
         executor.set_address(0, y, other)

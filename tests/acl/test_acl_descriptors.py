@@ -145,6 +145,7 @@ def test_an_ignored_rank_0_shape_is_a_warning(device, found):
 @pytest.mark.parametrize(("skew", "warnings"), [(32, 0), (4, 1)])
 def test_an_unaligned_address_works_with_a_warning(device, found, skew, warnings):
     memory, tensor = acl.Buffer(64), acl.Tensor([1], "int32")
+    memory.numpy()[:] = 0
     tensor.init([1], "int32", memory.address + skew)
     acl.ops.inplace_one(tensor)
     assert memory.numpy().nonzero()[0].tolist() == [skew]

@@ -11,7 +11,8 @@ import pytest
 from jumar.acl import Buffer, Device, Event, Stream, Tensor, ops
 from jumar.acl.abi.csource import prototype
 from jumar.acl.abi.table import functions
-from jumar.acl.runtime.memory import CHECKS_PROTECTION, heap, libc
+from jumar.acl.runtime.memory import CHECKS_PROTECTION, libc, owned
+from jumar.device.pages import POISON
 
 H2H, H2D, D2H, D2D = range(4)
 INVALID, NN_NULL, NN_INVALID = 100000, 161001, 161002
@@ -82,7 +83,7 @@ def test_bad_transfers_change_nothing(device):
     fails(acl.rt.memset(source, 64, 1, 1), INVALID, "is not device memory")
     fails(acl.rt.malloc(0, 0), INVALID, "size is 0")
     fails(acl.rt.malloc(2**64 - 1, 0), 200000, "more than this host's")
-    assert not memory.numpy().any() and (host == 7).all()
+    assert memory.numpy().tobytes() == 2 * POISON and (host == 7).all()
     with pytest.raises(TypeError, match="src must be an integer, not bytes"):
         acl.rt.memcpy(to, 16, b"data", 4, H2D)
 
@@ -90,8 +91,8 @@ def test_bad_transfers_change_nothing(device):
 def test_failures_are_logged_on_request(device, monkeypatch, capsys):
     acl.rt.malloc(0, 0)
     monkeypatch.setenv("ASCEND_SLOG_PRINT_TO_STDOUT", "1")
-    acl.rt.set_device(3)
-    assert capsys.readouterr().out == "[ERROR] aclrtSetDevice: There is no device 3, only device 0.\n"
+    acl.rt.set_device(16)
+    assert capsys.readouterr().out == "[ERROR] aclrtSetDevice: There is no device 16, only 0 to 15.\n"
 
 
 def test_torch_npu_tensors_are_device_memory():
@@ -253,7 +254,8 @@ def test_streams_may_share_a_block_but_not_its_elements(device, found):
     for column, stream in enumerate(pair):
         ops.inplace_one(Tensor([4], "int32", memory, strides=[2], offset=column), stream=stream)
         ops.inplace_one(Tensor([4], "int32", memory, offset=8 + 4 * column), stream=stream)
-    assert memory.numpy("int32").all() and found == []
+    device.synchronize()
+    assert (memory.numpy("int32") == 1).all() and found == []
 
 
 def test_leaks_are_listed_by_line(found):
@@ -275,12 +277,12 @@ def test_each_device_block_closes_only_its_own(found):
             inner, stream = ones(2), Stream()
             ops.inplace_neg(inner, stream=stream)
             assert acl.destroy_tensor(inner.handle) == 0
-        assert [block.address for block in heap.live()] == [outer.address]
+        assert list(owned) == [outer.address]
     fails(acl.finalize(), 100037, "already finalised")
-    assert heap.live() == found == []
+    assert list(owned) == found == []
 
 
 def test_dropped_objects_give_their_memory_back(device):
     for _ in range(50):
         ops.inplace_neg(ones(4))
-    assert len(heap.live()) <= 2
+    assert len(owned) <= 2

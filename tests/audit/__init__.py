@@ -47,10 +47,10 @@ def audit_regions(monkeypatch):
     """Gives the list to which the faults of later launches are added."""
     audit, run_launch, run_plan = region_audit(), Launch.run, machine.run
 
-    def run(launch):
+    def run(launch, work):
         with monkeypatch.context() as patch:
             patch.setattr(machine, "run", lambda plan: audit.launch(run_plan, plan, launch.compiled.tables))
-            run_launch(launch)
+            return run_launch(launch, work)
 
     monkeypatch.setattr(machine, "symbols", lambda: audit.symbols)
     monkeypatch.setattr(Launch, "run", run)

@@ -87,7 +87,9 @@ def test_a_captured_launch_keeps_the_core_limit_of_its_capture():
 def test_a_launch_must_fit_the_limit_of_its_stream():
     out, stream = torch.zeros(1, dtype=torch.int64, device="npu"), torch.npu.Stream()
     torch.npu.set_stream_limit(stream, vector_num=5)
+    stream.wait_stream(torch.npu.current_stream())
     count_blocks[stream, 5](out)
+    stream.synchronize()
     with pytest.raises(RuntimeError):
         count_blocks[stream, 6](out)
     assert out.item() == 5

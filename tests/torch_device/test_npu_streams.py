@@ -21,7 +21,7 @@ def test_every_query_describes_the_chosen_chip(chip, cubes):
 
 
 def test_stream_limits_nest_and_override_the_device(monkeypatch):
-    monkeypatch.setattr(streams.DEVICE, "limits", (None, None))
+    monkeypatch.setattr(streams.CARDS[0], "limits", (None, None))
     stream = torch.npu.Stream()
     torch.npu.set_device_limit(0, 4, 6)
     torch.npu.set_stream_limit(stream, vector_num=10)
@@ -42,22 +42,22 @@ def test_a_limit_must_fit_the_chip(count):
 
 def test_only_streams_take_work():
     with pytest.raises(InvalidType, match="torch.npu.Stream"):
-        streams.submit("stream", print)
+        streams.resolve("stream")
 
 
 def test_a_graph_runs_at_replay_and_only_then():
-    x, count, launches = torch.ones(2, 2).npu(), torch.zeros(1).npu(), []
+    x, count = torch.ones(2, 2).npu(), torch.zeros(1).npu()
     graph = torch.npu.NPUGraph()
     with torch.npu.graph(graph):
         assert torch.npu.is_current_stream_capturing()
         y = (x @ x).max(0).values + torch.full((2,), 0.5, device="npu")
-        streams.submit(None, lambda: launches.append(y.tolist()))
         count += 1
-    assert (launches, count.item()) == ([], 0)
+    assert count.item() == 0
     graph.replay()
+    assert y.tolist() == [2.5, 2.5]
     x.fill_(3)
     graph.replay()
-    assert (launches, count.item()) == ([[2.5, 2.5], [18.5, 18.5]], 2)
+    assert (y.tolist(), count.item()) == ([18.5, 18.5], 2)
 
 
 def test_a_stream_that_waits_for_a_capture_joins_it():

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 import torch_npu
 
-from jumar.torch import memory
+from jumar.device import memory
 
 OPS = {
     "arithmetic": lambda x: (x + 1) * x.T.T / 3 - x.exp(),
@@ -73,12 +73,12 @@ def test_a_view_keeps_its_memory_and_the_last_one_frees_it():
     before = torch.npu.memory_allocated()
     view = torch.arange(1000, dtype=torch.int32, device="npu")[990:]
     address = view.data_ptr()
-    assert memory.find_block(address) == (address - 3960, 4000)
+    assert (memory.find(address).address, memory.find(address).size) == (address - 3960, 4000)
     assert torch.npu.memory_allocated() == before + 4000
     assert view.tolist() == list(range(990, 1000))
     del view
     assert torch.npu.memory_allocated() == before
-    assert memory.find_block(address) is None
+    assert memory.find(address) is None
 
 
 def save_and_load(tensor):
@@ -101,7 +101,9 @@ def test_a_new_storage_is_empty_and_on_the_device(host):
 
 
 def test_pinned_and_non_blocking_moves(host):
-    assert torch.equal(host.pin_memory().to("npu", non_blocking=True).to("cpu", non_blocking=True), host)
+    back = host.pin_memory().to("npu", non_blocking=True).to("cpu", non_blocking=True)
+    torch.npu.synchronize()
+    assert back.is_pinned() and torch.equal(back, host)
     assert host.pin_memory()[1:].is_pinned() and not host.is_pinned()
 
 

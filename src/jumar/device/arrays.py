@@ -1,13 +1,21 @@
-"""Where a torch, NumPy or DLPack array lies in host memory. Torch is never imported."""
+"""Where a torch, NumPy or DLPack array lies in host memory, and NumPy arrays on new device memory."""
 
 from __future__ import annotations
 
+import math
 import sys
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jumar.base import dtypes
 from jumar.base.dtypes import DataType
 from jumar.base.errors import InvalidType
+from jumar.device import host_access, memory
+from jumar.device.memory import Allocation
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import DTypeLike, NDArray
 
 # Types that array libraries lack, or long lacked, may come as integers of their size.
 _CARRIED_AS_INTEGERS = {dtypes.INT16, dtypes.UINT16, dtypes.UINT32} | {
@@ -26,6 +34,8 @@ class HostArray(NamedTuple):
     contiguous: bool
     writable: bool
     device: str | None  # None: NumPy and DLPack arrays have no device to be wrong
+    itemsize: int = 1
+    allocation: Allocation | None = None  # None: the memory is the caller's own
 
     @property
     def dtype(self) -> DataType | None:
@@ -62,8 +72,10 @@ def host_array(value: Any) -> HostArray:
 
 def _from_torch(tensor: Any) -> HostArray:
     storage = tensor.untyped_storage()
+    allocation = memory.find(storage.data_ptr())
     return HostArray(
-        (tensor, storage),
+        # A captured launch keeps the bytes, and like one on a card lets the tensor die.
+        allocation.owner if allocation else (tensor, storage),
         tensor.data_ptr(),
         storage.data_ptr(),
         storage.nbytes(),
@@ -72,6 +84,8 @@ def _from_torch(tensor: Any) -> HostArray:
         tensor.is_contiguous(),
         True,
         tensor.device.type,
+        tensor.element_size(),
+        allocation,
     )
 
 
@@ -92,4 +106,18 @@ def _from_numpy(array: Any) -> HostArray:
     else:
         low, high = numpy.lib.array_utils.byte_bounds(root)
     name, layout = _NUMPY_NAMES[dtype], (flags.c_contiguous, flags.writeable, None)
-    return HostArray(array, address, low, high - low, array.shape, name, *layout)
+    return HostArray(
+        array, address, low, high - low, array.shape, name, *layout, dtype.itemsize, memory.find(low)
+    )
+
+
+def empty(shape: int | Sequence[int], dtype: DTypeLike = float) -> NDArray[np.generic]:
+    """Like `np.empty`, on new device memory: it counts as unwritten until a kernel or the host writes it."""
+    import numpy as np
+
+    like = np.broadcast_to(np.empty((), dtype), shape)
+    if like.dtype.hasobject or not like.itemsize:
+        raise InvalidType(f"device memory cannot hold {like.dtype}", hint="use a numeric dtype")
+    allocation = memory.allocate(math.prod(like.shape) * like.itemsize, card=None)
+    host_access.expose(allocation, like.itemsize)
+    return allocation.array(memory.Lease(allocation)).view(like.dtype).reshape(like.shape)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 from jumar.base.enums import PipeType, Space
 from jumar.ir.records import Access, RegionFlag
@@ -148,13 +149,43 @@ class Outside:
 
 @dataclass(frozen=True)
 class Unwritten:
-    """A scalar read of on-chip bytes that nothing wrote (an error), or poison stored to GM (a warning)."""
+    """A use, as a scalar, of bytes that nothing wrote or of data made from such."""
 
-    touch: Touch  # the scalar read, or the store
-    source: Touch | None  # for a store: the read of unwritten bytes that the poison most likely came from
+    touch: Touch
+    source: Touch | None  # the read of unwritten bytes that the data stems from, if that is another
+    inherited: int  # the origin of those bytes' mark, if they were in global memory
     offset: int  # the first such byte, counted like `touch.region.start`
     elements: int  # how many elements of this access
     count: int
+
+
+@dataclass(frozen=True)
+class MarkedStore:
+    """A store of such data into global memory, whose marks there have the number `origin`."""
+
+    origin: int
+    store: Touch
+    source: Touch | None
+    inherited: int
+
+
+@dataclass(frozen=True)
+class Accumulation:
+    """Atomic updates of global memory that nothing wrote. Its bytes `start` to `end` take in all of them."""
+
+    touch: Touch
+    inherited: int
+    start: int
+    end: int
+    count: int
+
+
+class Footprint(NamedTuple):
+    """The bytes from `low` to `high` of some memory, or with `spans` only some of them."""
+
+    low: int
+    high: int
+    spans: bytes = b""  # as PackedSpan of native/device/span_set.h, counted from `low` and in order
 
 
 @dataclass(frozen=True)
@@ -215,6 +246,10 @@ class Outcome:
     misuses: list[Misuse] = field(default_factory=list)
     outside: list[Outside] = field(default_factory=list)
     unwritten: list[Unwritten] = field(default_factory=list)
+    accumulations: list[Accumulation] = field(default_factory=list)
+    marked_stores: list[MarkedStore] = field(default_factory=list)
+    # No findings, but news for the device. Each comes with its buffer, and whether it was written.
+    footprints: list[tuple[int, bool, Footprint]] = field(default_factory=list, compare=False)
     reports: list[Report] = field(default_factory=list)
     trap: Place | None = None
     positions: list[Place] = field(default_factory=list)  # the latest instruction of each unfinished core

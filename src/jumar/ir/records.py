@@ -69,5 +69,6 @@ class Pause(IntEnum):
 
 FIRST_OPERAND = 13  # the words of an instruction record before its operands
 REGION_RANK = 3
+SPAN_WORDS = 2 + 2 * REGION_RANK
 GUARD_BYTES = 4096
 POISON_BYTE = 0xFF

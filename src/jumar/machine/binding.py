@@ -15,7 +15,7 @@ from jumar.base.chip import CAPACITY
 from jumar.base.enums import CoreKind, Space
 from jumar.ir.outcome import Outcome
 from jumar.machine.decode import core_name, decode
-from jumar.machine.plan import CoreProgram, Plan, Timing
+from jumar.machine.plan import Buffer, CoreProgram, Plan, Timing
 
 _EXPORTS = (
     "jumar_issue",
@@ -44,7 +44,7 @@ _NO_TIMING = Timing(max_events=-1)
 
 
 @functools.cache
-def _library() -> ctypes.CDLL:
+def library() -> ctypes.CDLL:
     # A build with sanitizers is chosen by path.
     path = os.environ.get("JUMAR_MACHINE_LIBRARY")
     if not path:
@@ -66,7 +66,7 @@ def _address(value: Any) -> int:
 
 def symbols() -> dict[str, int]:
     """The addresses of the functions that generated code calls."""
-    return {name: _address(getattr(_library(), name)) for name in _EXPORTS}
+    return {name: _address(getattr(library(), name)) for name in _EXPORTS}
 
 
 def run(plan: Plan) -> Outcome:
@@ -76,12 +76,11 @@ def run(plan: Plan) -> Outcome:
     server = _serve(plan, mixed, failures)
     next(server)
     callback = _CALLBACK(server.send)
-    library = _library()
-    records = library.jumar_run(_pack(plan, mixed, ctypes.c_void_p.from_buffer(callback).value or 0))
+    records = library().jumar_run(_pack(plan, mixed, ctypes.c_void_p.from_buffer(callback).value or 0))
     words = []
     if records:
         words = records[1 : records[0] + 1]
-        library.jumar_free_outcome(records)
+        library().jumar_free_outcome(records)
     if failures:
         raise failures.pop()
     return decode(words, mixed) if words else Outcome()
@@ -122,7 +121,7 @@ def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
     if mixed:
         resident = min(resident, chip.vector_cores // 2)
     return struct.pack(
-        f"{len(Space) + 11}qQdQ6q3d2q{len(plan.arguments)}Q{3 * len(plan.buffers)}q",
+        f"{len(Space) + 11}qQdQ6q3d2q{len(plan.arguments)}Q{len(Buffer._fields) * len(plan.buffers)}q",
         *_CAPACITIES,
         *_program_words(plan.programs.get(CoreKind.CUBE)),
         *_program_words(plan.programs.get(CoreKind.VECTOR)),

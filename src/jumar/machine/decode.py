@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Sequence
+from itertools import islice
 
 from jumar.base.chip import MUTEX_COUNT
 from jumar.base.enums import PipeType, Space
 from jumar.ir.outcome import (
+    Accumulation,
     Bytes,
     Ending,
     Event,
+    Footprint,
+    MarkedStore,
     Misuse,
     MisuseKind,
     Outcome,
@@ -25,7 +30,7 @@ from jumar.ir.outcome import (
     Unwritten,
     Wait,
 )
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import SPAN_WORDS, Access, RegionFlag
 
 
 def core_name(block: int, core: int, mixed: bool) -> str:
@@ -55,20 +60,23 @@ class _Reader:
             lambda: outcome.stuck.append(self._stuck()),
             lambda: outcome.misuses.append(self._misuse()),
             lambda: outcome.outside.append(Outside(self._touch(), word(), bool(word()), word())),
-            lambda: outcome.unwritten.append(self._unwritten()),
+            lambda: outcome.unwritten.append(Unwritten(self._touch(), self._source(), *self._take(4))),
             lambda: outcome.reports.append(Report(place(), word(), self._list(), word())),
             lambda: setattr(outcome, "trap", place()),
             lambda: outcome.positions.append(place()),
             self._trace,
             lambda: self._timeline.events.append(Event(place(), *self._take(9))),
             lambda: self._timeline.totals.append(SiteTime(place(), *self._take(8))),
+            self._footprint,
+            lambda: outcome.marked_stores.append(MarkedStore(word(), self._touch(), self._source(), word())),
+            lambda: outcome.accumulations.append(Accumulation(self._touch(), *self._take(4))),
         )
         for record in self._words:
             records[record]()
         return outcome
 
     def _take(self, count: int) -> list[int]:
-        return [self._next() for _ in range(count)]
+        return list(islice(self._words, count))
 
     def _list(self) -> tuple[int, ...]:
         return tuple(self._take(self._next()))
@@ -107,9 +115,14 @@ class _Reader:
     def _misuse(self) -> Misuse:
         return Misuse(MisuseKind(self._next()), self._place(), self._optional_place(), *self._take(3))
 
-    def _unwritten(self) -> Unwritten:
-        touch, source = self._touch(), self._touch()
-        return Unwritten(touch, source if source.place.site >= 0 else None, *self._take(3))
+    def _source(self) -> Touch | None:
+        touch = self._touch()
+        return touch if touch.place.site >= 0 else None
+
+    def _footprint(self) -> None:
+        buffer, writes, low, high, count = self._take(5)
+        spans = array("q", self._take(count * SPAN_WORDS)).tobytes() if count else b""
+        self._outcome.footprints.append((buffer, bool(writes), Footprint(low, high, spans)))
 
     def _trace(self) -> None:
         self._timeline.cycles, self._timeline.dropped = self._take(2)

@@ -22,6 +22,7 @@ class Buffer(NamedTuple):
     address: int
     size: int
     written: bool  # whether the kernel may write it; races are looked for only in those, and their aliases
+    marks: int = 0  # the handle of its `Marks`, if what is unwritten in it is to be followed
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,11 @@ from jumar.base.dtypes import UINT8
 from jumar.base.enums import Layout
 from jumar.base.errors import InvalidArgument, InvalidType, RuntimeFailure
 from jumar.base.options import Options
-from jumar.device import streams
+from jumar.device import streams, work
 from jumar.device.arrays import HostArray
+from jumar.device.history import Work
+from jumar.device.launches import LaunchMemory
+from jumar.findings.naming import Names
 from jumar.ir.outcome import Outcome
 from jumar.ir.sites import HookCall
 from jumar.runtime import debugging, tracing
@@ -33,28 +36,37 @@ class Launch:
     blocks: int
     sanitizer: bool
     is_grid: bool = False  # a SIMT kernel's blocks wait for a free core, as on the chip
+    remark: str = ""  # a sentence that each of its findings ends with
 
     def submit(self, stream: Any) -> None:
         """Nothing is written unless every check here passes."""
+        queue, given = streams.resolve(stream), []
         for number, array in enumerate(self.binding.arrays):
             if array.device not in (None, "npu") or not (array.writable and array.contiguous):
                 self._check_unusual(number, array)
-        self._check_blocks(stream)
-        streams.submit(stream, self.run)
+            if array.allocation:
+                given.append(array.allocation)
+                if array.allocation.card not in (None, queue.card):
+                    self._refuse_card(number, array.allocation.card, queue.card)
+        self._check_blocks(queue)
+        work.submit(queue, work.Task(self.compiled.name, given, self.run))
 
-    def run(self) -> None:
-        compiled, options = self.compiled, self.options
-        buffers = [
-            machine.Buffer(array.storage_address, array.storage_size, self._may_write(number))
-            for number, array in enumerate(self.binding.arrays)
+    def run(self, _: Work) -> list[work.Use]:
+        compiled, options, arrays = self.compiled, self.options, self.binding.arrays
+        names = [parameter.name for parameter in self._array_parameters()]
+        listed = self._listed_tensors(names)
+        may_write = [
+            *map(self._may_write, range(len(arrays))),
+            *[compiled.may_write_any_buffer] * len(listed),
         ]
-        listed = self._listed_tensors()
-        buffers += [machine.Buffer(t.address, t.shape[0], compiled.may_write_any_buffer) for t in listed]
+        memory = LaunchMemory(
+            [*arrays, *listed.values()], [*names, *listed], may_write, options.check != "off"
+        )
         progress = LaunchProgress(compiled.name, self.blocks)
         plan = machine.Plan(
             compiled.programs,
             self.binding.words,
-            buffers,
+            memory.buffers,
             blocks=self.blocks,
             chip=CHIPS[options.chip],
             threads=options.threads,
@@ -72,14 +84,33 @@ class Launch:
             outcome = run(plan)
         finally:
             progress.close()
-        self._review(outcome, lambda: self._describe_arguments() + listed)
+        memory.take_footprints(outcome)
+        self._review(outcome, memory, lambda: self._describe_arguments(listed))
+        return memory.uses
 
-    def _review(self, outcome: Outcome, arguments: Callable[[], list[findings.Argument]]) -> None:
+    def _review(
+        self, outcome: Outcome, memory: LaunchMemory, arguments: Callable[[], list[findings.Argument]]
+    ) -> None:
         compiled, options = self.compiled, self.options
         found: Sequence[findings.Finding | Exception] = ()
         try:
+            if outcome.marked_stores or outcome.accumulations:
+                from jumar.device import verdicts
+
+                racing = {
+                    t.place.site for race in outcome.races if race.is_error for t in (race.first, race.second)
+                }
+                verdicts.publish(
+                    memory.judge(outcome, Names(compiled.name, compiled.tables, arguments), racing)
+                )
             found = findings.review_launch(
-                compiled.name, compiled.tables, outcome, arguments, options, sanitizer=self.sanitizer
+                compiled.name,
+                compiled.tables,
+                outcome,
+                arguments,
+                options,
+                sanitizer=self.sanitizer,
+                remark=self.remark,
             )
         except Exception as failure:
             found = [failure]
@@ -98,7 +129,7 @@ class Launch:
     def _array_parameters(self) -> Iterator[TensorParameter | PtrParameter]:
         return (p for p in self.signature.parameters if isinstance(p, TensorParameter | PtrParameter))
 
-    def _describe_arguments(self) -> list[findings.Argument]:
+    def _describe_arguments(self, listed: dict[str, HostArray]) -> list[findings.Argument]:
         described = []
         for parameter, array in zip(self._array_parameters(), self.binding.arrays, strict=True):
             shape, strides = array.shape, tuple(dense_strides(array.shape))
@@ -106,18 +137,24 @@ class Launch:
             described.append(
                 findings.Argument(parameter.name, array.address, shape, strides, dtype, array.storage_address)
             )
-        return described
+        return described + [
+            findings.Argument(name, t.address, t.shape, (1,), UINT8) for name, t in listed.items()
+        ]
 
-    def _listed_tensors(self) -> list[findings.Argument]:
+    def _listed_tensors(self, names: list[str]) -> dict[str, HostArray]:
         """The allocations that list descriptors point into, as bytes. They follow the arguments' buffers."""
-        listed: dict[int, findings.Argument] = {}
+        listed: dict[int, tuple[str, HostArray]] = {}
         for number in sorted(self.compiled.tables.tensor_lists):
-            name = list(self._array_parameters())[number].name
-            for position, start, size in listed_allocations(self.binding.arrays[number]):
-                listed.setdefault(
-                    start, findings.Argument(f"{name}[{position}]", start, (size,), (1,), UINT8)
-                )
-        return list(listed.values())
+            for position, array in listed_allocations(self.binding.arrays[number]):
+                listed.setdefault(array.address, (f"{names[number]}[{position}]", array))
+        return dict(listed.values())
+
+    def _refuse_card(self, number: int, its: streams.Card | None, launching: streams.Card) -> None:
+        with self.signature.blaming(list(self._array_parameters())[number].name):
+            raise RuntimeFailure(
+                f"the tensor is on {its}, and the launch's stream is on {launching}",
+                hint=f'move it with .to("{launching}"), or launch under `with torch.npu.device("{its}"):`',
+            )
 
     def _check_unusual(self, number: int, array: HostArray) -> None:
         parameter = list(self._array_parameters())[number]

@@ -21,6 +21,7 @@ from jumar.base import dtypes, options
 from jumar.base.errors import CommonExternal, OutOfRange, PyptoProError
 from jumar.base.locations import Location
 from jumar.device import streams
+from jumar.device.graphs import Graph
 from jumar.ir.program import KernelProgram
 from jumar.runtime.jit import Kernel, collected_kernels
 from jumar.runtime.parameters import TensorParameter
@@ -89,8 +90,7 @@ def _load(tree: ast.Module, module: types.ModuleType, result: Survey) -> list[Ke
     flags, file = __future__.annotations.compiler_flag * lazy, str(module.__file__)
     kernels: list[Kernel] = []
     collecting = collected_kernels.set(kernels)
-    launches = streams.Capture()
-    launches.join(streams.DEVICE.current_stream)
+    launches = Graph(streams.resolve(None))
     try:
         for statement in tree.body:
             code = compile(ast.Module([statement], []), file, "exec", flags, dont_inherit=True)
@@ -98,7 +98,7 @@ def _load(tree: ast.Module, module: types.ModuleType, result: Survey) -> list[Ke
                 with redirect_stdout(None):
                     exec(code, vars(module))
             except (Exception, SystemExit) as error:
-                if isinstance(error, PyptoProError) or not launches.work:
+                if isinstance(error, PyptoProError) or launches.is_empty:
                     result.errors.append(_located(error, file))
                     if isinstance(error, ImportError):
                         break

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
-from jumar.device.streams import DEVICE
+from jumar.device import sites, streams
 from jumar.torch import dispatch, memory, npu, pinning, random
 
 _KERNELS = torch.library.Library("aten", "IMPL")  # The kernels last as long as this object.
@@ -18,7 +18,10 @@ def _new_storage(cls: type, *args: Any, **kwargs: Any) -> torch.UntypedStorage:
     device = kwargs.get("device")
     if device is None or torch.device(device).type != "npu":
         return torch._C.StorageBase.__new__(cls, *args, **kwargs)
-    return memory.adopt_storage(torch.UntypedStorage(*args), npu.device_index(device))
+    card = memory.card_of(torch.device(device))
+    if not args or isinstance(args[0], int):
+        return memory.new_storage(args[0] if args else 0, card)
+    return memory.new_storage(len(args[0]), card).copy_(torch.UntypedStorage(*args))
 
 
 def _empty_storage_like(storage: torch.UntypedStorage) -> torch.UntypedStorage:
@@ -32,12 +35,19 @@ def _write_file(storage: torch.UntypedStorage, *args: Any) -> None:
 
 
 def _record_stream(tensor: torch.Tensor, stream: object) -> None:
-    """Do nothing: no stream has work left that could outlive the tensor."""
+    """The tensor's block is not handed out again until that stream is done with it."""
+    if not tensor.is_cpu:
+        memory.backing_of(tensor.untyped_storage()).allocation.recorded |= {streams.resolve(stream)}
+
+
+def _tensor_text(tensor: torch.Tensor, indent: int, text_of: Any = torch._tensor_str._tensor_str) -> str:
+    """As in torch_npu, printing is one copy to the host, and not a series of ops on the device."""
+    return text_of(tensor.cpu() if tensor.device.type == "npu" else tensor, indent)
 
 
 def register() -> None:
-    DEVICE.default_stream = npu.Stream()
-    DEVICE.default_stream.handle = 0
+    sites.look_past(torch.__file__)
+    streams.framework.sets_cards = True
     _setup_privateuseone_for_python_backend("npu", npu)
     sys.modules["torch_npu.npu"] = npu
     dispatch.register(_KERNELS)
@@ -51,6 +61,7 @@ def register() -> None:
         (torch.UntypedStorage, "_write_file", _write_file),
         (torch, "Generator", random.Generator),
         (torch.Tensor, "record_stream", _record_stream),
+        (torch._tensor_str, "_tensor_str", _tensor_text),
         (torch.accelerator, "synchronize", npu.synchronize),
     )
     for owner, name, replacement in patches:

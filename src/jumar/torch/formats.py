@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import enum
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
+from jumar.base import layouts
 from jumar.base.chip import BLOCK_BYTES
 from jumar.torch import memory
-
-FRACTAL_ROWS = 16
 
 
 class Format(enum.IntEnum):
@@ -31,68 +32,56 @@ class Format(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Fractals:
-    """The NZ layout of a stack of matrices: strips of columns, one after another, each row by row."""
+    """The NZ layout of a stack of matrices."""
 
-    batch: int
-    rows: int
-    columns: int
+    shape: tuple[int, ...]
     itemsize: int
 
-    @classmethod
-    def of(cls, shape: Sequence[int], dtype: torch.dtype) -> Fractals:
-        if len(shape) < 2:
-            raise ValueError(f"FRACTAL_NZ needs at least two dimensions, and the shape is {list(shape)}")
-        return cls(math.prod(shape[:-2]), shape[-2], shape[-1], dtype.itemsize)
+    def __post_init__(self) -> None:
+        if len(self.shape) < 2:
+            raise ValueError(f"FRACTAL_NZ needs at least two dimensions, and the shape is {list(self.shape)}")
 
     @property
-    def _byte_shape(self) -> tuple[int, int, int, int]:
-        """Matrices, strips, padded rows, and the bytes in a row of a strip."""
-        padded_rows = -(-self.rows // FRACTAL_ROWS) * FRACTAL_ROWS
-        return self.batch, -(-self.columns * self.itemsize // BLOCK_BYTES), padded_rows, BLOCK_BYTES
+    def _strip(self) -> int:
+        return BLOCK_BYTES // self.itemsize
 
     @property
     def nbytes(self) -> int:
-        return math.prod(self._byte_shape)
+        matrix = layouts.padded_matrix(self.shape[-2], self.shape[-1], self._strip)
+        return math.prod((*self.shape[:-2], *matrix, self.itemsize))
 
-    def _padded(self, storage: torch.UntypedStorage) -> torch.Tensor:
-        return _bytes(storage).view(self._byte_shape).transpose(1, 2)
+    @functools.cached_property
+    def order(self) -> np.typing.NDArray[np.int64]:
+        """Where each element lies, in elements, by its number in row-major order."""
+        return layouts.nz_offset(self.shape, np.indices(self.shape, sparse=True), self._strip).ravel()
 
-    def _logical(self, storage: torch.UntypedStorage) -> torch.Tensor:
-        shape = (self.batch, self.rows, self.columns * self.itemsize)
-        return _bytes(storage)[: math.prod(shape)].view(shape)
+    def _elements(self, storage: torch.UntypedStorage) -> np.typing.NDArray[np.void]:
+        data = torch.empty(0, dtype=torch.uint8, device=memory.CPU).set_(storage)
+        return data.numpy().view(f"V{self.itemsize}")
 
     def unpack(self, packed: torch.UntypedStorage) -> torch.UntypedStorage:
         """A row-major copy, in a storage of the same size."""
         plain = torch.zeros(self.nbytes, dtype=torch.uint8, device=memory.CPU).untyped_storage()
-        rows = self._padded(packed).flatten(2)
-        self._logical(plain).copy_(rows[:, : self.rows, : self.columns * self.itemsize])
+        self._elements(plain)[: self.order.size] = self._elements(packed)[self.order]
         return plain
 
     def pack(self, plain: torch.UntypedStorage, packed: torch.UntypedStorage) -> None:
         """Write row-major bytes into fractals, leaving the padding as it is."""
-        fractals = self._padded(packed)
-        rows = fractals.flatten(2).clone()
-        rows[:, : self.rows, : self.columns * self.itemsize] = self._logical(plain)
-        fractals.copy_(rows.view(fractals.shape))
+        self._elements(packed)[self.order] = self._elements(plain)[: self.order.size]
 
 
-def _bytes(storage: torch.UntypedStorage) -> torch.Tensor:
-    return torch.empty(0, dtype=torch.uint8, device=memory.CPU).set_(storage)
-
-
-def fractals_of(storage: torch.UntypedStorage) -> Fractals | None:
-    """The layout of a device storage in FRACTAL_NZ, or None for a row-major one."""
-    return storage.__dict__.get("_jumar_fractals")
+def fractals_of(tensor: torch.Tensor) -> Fractals | None:
+    """The layout of a tensor's storage in FRACTAL_NZ, or None for a row-major one."""
+    return memory.backing_of(tensor.untyped_storage()).fractals
 
 
 def resize(
     tensor: torch.Tensor, size: Sequence[int], memory_format: torch.memory_format | None = None
 ) -> torch.Tensor:
     """`Tensor.resize_`. An NZ tensor becomes row-major, since its fractals are cut to its old shape."""
-    storage = tensor.untyped_storage()
-    if (fractals := fractals_of(storage)) and tuple(size) != tensor.shape:
-        plain = fractals.unpack(memory.host_storage(storage))
-        memory.point_at(tensor, memory.adopt_storage(plain, tensor.device.index), tensor)
+    if (fractals := fractals_of(tensor)) and tuple(size) != tensor.shape:
+        plain = tensor.as_strided((math.prod(fractals.shape),), (1,), 0).clone()
+        memory.point_at(tensor, plain.untyped_storage(), tensor)
     return memory.resize(tensor, size, memory_format)
 
 
@@ -112,11 +101,14 @@ def empty_with_format(
     """An uninitialised npu tensor in the given format."""
     if Format(acl_format) is not Format.FRACTAL_NZ:
         return torch.empty(size, dtype=dtype, device=device)
-    like = torch.empty(size, dtype=dtype, device="meta")
-    fractals = Fractals.of(like.shape, like.dtype)
-    storage = torch.UntypedStorage(fractals.nbytes, device=device)
-    _bytes(memory.host_storage(storage)).zero_()
-    storage.__dict__["_jumar_fractals"] = fractals
+    return _in_fractals(torch.empty(size, dtype=dtype, device=memory.META), device, zeroed=False)
+
+
+def _in_fractals(like: torch.Tensor, device: torch.device | str | int, zeroed: bool) -> torch.Tensor:
+    fractals = Fractals(tuple(like.shape), like.itemsize)
+    data = torch.empty(fractals.nbytes, dtype=torch.uint8, device=device)
+    storage = (data.zero_() if zeroed else data).untyped_storage()
+    memory.backing_of(storage).fractals = fractals
     return memory.device_view(storage, like)
 
 
@@ -125,11 +117,13 @@ def npu_format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
     require_npu(tensor, "npu_format_cast")
     if Format(acl_format) is get_npu_format(tensor):
         return tensor
-    result = empty_with_format(tensor.shape, dtype=tensor.dtype, device=tensor.device, acl_format=acl_format)
-    return result.copy_(tensor)
+    like = torch.empty(tensor.shape, dtype=tensor.dtype, device=memory.META)
+    if Format(acl_format) is Format.FRACTAL_NZ:
+        return _in_fractals(like, tensor.device, zeroed=True).copy_(tensor)
+    return memory.empty_as(like, memory.card_of(tensor.device)).copy_(tensor)
 
 
 def get_npu_format(tensor: torch.Tensor) -> Format:
     """The format of a tensor's storage: FRACTAL_NZ (29), or ND (2) for any row-major one."""
     require_npu(tensor, "get_npu_format")
-    return Format.FRACTAL_NZ if fractals_of(tensor.untyped_storage()) else Format.ND
+    return Format.FRACTAL_NZ if fractals_of(tensor) else Format.ND

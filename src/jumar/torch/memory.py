@@ -1,81 +1,101 @@
-"""Device memory. An npu tensor and a CPU tensor can stand for the same bytes, so nothing is copied."""
+"""Tensors over the device's allocations. An npu tensor and a CPU tensor can stand for the same bytes."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
-import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 
-CPU = torch.device("cpu")
+from jumar.device import copies, memory, streams
+from jumar.device.copies import Place
+from jumar.device.memory import Allocation
+from jumar.device.sites import Site
+from jumar.device.streams import CARD_COUNT, CARDS, Card, Stream
+
+if TYPE_CHECKING:
+    from jumar.torch.formats import Fractals
+
+CPU, META = torch.device("cpu"), torch.device("meta")
 CPU_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 
-_storage_at: Callable[..., Any] = torch._C._construct_storage_from_data_pointer
+_storage_at: Callable[[int, torch.device, int], torch.UntypedStorage]
+_storage_at = torch._C._construct_storage_from_data_pointer  # type: ignore[assignment]
 _set_storage = torch.ops.aten.set_.source_Storage_storage_offset.redispatch
 _view_dtype = torch.ops.aten.view.dtype.redispatch
 _DLPACK_DEVICE_OFFSET = 8  # DLTensor: a data pointer, then the device's type and index
 _DLPACK_OUTSIDE_DEVICE = 12
 
 
-class Ledger:
-    """The live allocations, by address, and the most bytes that they have held together."""
-
-    def __init__(self) -> None:
-        self.sizes: dict[int, int] = {}
-        self.in_use = 0
-        self.peak = 0
-        self._lock = threading.RLock()  # A collection may free a block while the lock is held.
-
-    def add(self, address: int, nbytes: int) -> None:
-        with self._lock:
-            self.sizes[address] = nbytes
-            self.in_use += nbytes
-            self.peak = max(self.peak, self.in_use)
-
-    def remove(self, address: int) -> None:
-        with self._lock:
-            self.in_use -= self.sizes.pop(address, 0)
+def card_of(device: torch.device) -> Card:
+    if device.index is None:
+        return streams.current_card()
+    if device.index >= CARD_COUNT:
+        raise RuntimeError(f"There is no {device}: the cards are npu:0 to npu:{CARD_COUNT - 1}.")
+    return CARDS[device.index]
 
 
-LEDGER = Ledger()
+@functools.cache
+def device_of(card: Card) -> torch.device:
+    return torch.device("npu", card.index)
 
 
-class _Allocation:
-    """Keeps a CPU storage alive, and on the ledger, for as long as a device storage points into it."""
+class Backing:
+    """The bytes of a storage. It keeps them valid, but does not keep the storage, or its allocation, live."""
 
-    def __init__(self, owner: torch.UntypedStorage) -> None:
-        self._owner = owner
-        self._release = functools.partial(LEDGER.remove, owner.data_ptr())
-        LEDGER.add(owner.data_ptr(), owner.nbytes())
+    fractals: Fractals | None = None  # None: row-major
+    # A CPU tensor over the bytes, for reading only: an op that writes it could move its storage.
+    result: torch.Tensor | None = None
 
-    def __del__(self) -> None:
-        self._release()
+    def __init__(self, allocation: Allocation, size: int, start: int = 0) -> None:
+        self.allocation = allocation
+        self.start = start
+        self.size = size
+
+    @functools.cached_property
+    def host_storage(self) -> torch.UntypedStorage:
+        """It cannot be resized, so the bytes never move."""
+        return _storage_at(self.allocation.address + self.start, CPU, self.size)
 
 
-def find_block(address: int) -> tuple[int, int] | None:
-    """The start and size of the live device allocation that holds `address`, if there is one."""
-    blocks = LEDGER.sizes.copy().items()
-    return next(((start, size) for start, size in blocks if start <= address < start + size), None)
-
-
-def adopt_storage(owner: torch.UntypedStorage, index: int) -> torch.UntypedStorage:
-    """A device storage over the bytes of a CPU storage."""
-    storage = _storage_at(owner.data_ptr(), torch.device("npu", index), owner.nbytes())
+def backing_of(storage: torch.UntypedStorage) -> Backing:
     # torch keeps a storage's attributes for as long as any tensor uses the storage.
-    allocation = getattr(owner, "_jumar_allocation", None) or _Allocation(owner)
-    host_storage(storage).__dict__["_jumar_allocation"] = allocation
+    attributes = storage.__dict__
+    if "_jumar_backing" not in attributes:  # torch made it: a slice of one of ours, or an empty one
+        address, size = storage.data_ptr(), storage.nbytes()
+        allocation = memory.find(address) or Allocation(None, address, size, card_of(storage.device), None, 0)
+        attributes["_jumar_backing"] = Backing(allocation, size, address - allocation.address)
+    backing: Backing = attributes["_jumar_backing"]
+    return backing
+
+
+def storage_over(backing: Backing) -> torch.UntypedStorage:
+    """The storage whose death frees the allocation."""
+    allocation = backing.allocation
+    device = device_of(allocation.card) if allocation.card else CPU
+    storage = _storage_at(allocation.address, device, allocation.size)
+    storage.__dict__.update(_jumar_backing=backing, _jumar_lease=memory.Lease(allocation))
     return storage
 
 
-def host_storage(storage: torch.UntypedStorage) -> torch.UntypedStorage:
-    """The CPU storage over the bytes of a device storage. It cannot be resized, so they never move."""
-    attributes = storage.__dict__
-    if "_jumar_host" not in attributes:
-        attributes["_jumar_host"] = _storage_at(storage.data_ptr(), CPU, storage.nbytes())
-    return attributes["_jumar_host"]
+def new_storage(size: int, card: Card) -> torch.UntypedStorage:
+    """It is unwritten, and belongs to the card's current stream."""
+    try:
+        allocation = memory.allocate(size, card, streams.current.streams[card.index])
+    except MemoryError as error:
+        raise torch.OutOfMemoryError(f"NPU out of memory. {error}") from None
+    return storage_over(Backing(allocation, size))
+
+
+def adopt(result: torch.Tensor, stream: Stream, site: Site) -> Backing:
+    """Moves the storage of a CPU tensor that nothing else uses to the device."""
+    storage = result.untyped_storage()
+    size = storage.nbytes()
+    backing = Backing(memory.adopt(storage, storage.data_ptr(), size, stream.card, stream, site), size)
+    backing.result = result
+    return backing
 
 
 @functools.cache
@@ -108,14 +128,16 @@ def device_view(storage: torch.UntypedStorage, like: torch.Tensor) -> torch.Tens
     return point_at(tensor, storage, like)
 
 
-def host_view(storage: torch.UntypedStorage, like: torch.Tensor) -> torch.Tensor:
-    """A new CPU tensor over a CPU storage, with the type and geometry of `like`."""
-    return point_at(torch.empty(0, dtype=like.dtype, device=CPU), storage, like)
+def empty_as(like: torch.Tensor, card: Card) -> torch.Tensor:
+    """An unwritten tensor with the type and geometry of a meta tensor."""
+    return device_view(new_storage(like.untyped_storage().nbytes(), card), like)
 
 
-def adopt(tensor: torch.Tensor, index: int) -> torch.Tensor:
-    """Move a CPU tensor that nothing else uses to the device."""
-    return device_view(adopt_storage(tensor.untyped_storage(), index), tensor)
+def empty(factory: Callable[..., torch.Tensor], *sizes: Sequence[int], **options: object) -> torch.Tensor:
+    """`factory` is aten's `empty` or `empty_strided`."""
+    device = options["device"]
+    assert isinstance(device, torch.device)
+    return empty_as(factory(*sizes, **{**options, "device": META, "pin_memory": None}), card_of(device))
 
 
 def resize(
@@ -124,17 +146,17 @@ def resize(
     """`Tensor.resize_`. A tensor that outgrows its storage gets a new one, with the old bytes first."""
     if tuple(size) == tensor.shape and memory_format is None:
         return tensor
-    layout = torch.empty(size, dtype=tensor.dtype, device="meta", memory_format=memory_format)
+    layout = torch.empty(size, dtype=tensor.dtype, device=META, memory_format=memory_format)
     needed = (tensor.storage_offset() + layout.numel()) * tensor.element_size()
-    storage = tensor.untyped_storage()
+    storage, card = tensor.untyped_storage(), card_of(tensor.device)
     if needed > storage.nbytes():
-        larger = torch.UntypedStorage(needed)
-        larger[: storage.nbytes()].copy_(host_storage(storage))
-        storage = adopt_storage(larger, tensor.device.index)
+        old, storage = backing_of(storage), new_storage(needed, card)
+        if old.size:
+            target, source = Place(backing_of(storage).allocation, 0), Place(old.allocation, old.start)
+            copies.copy("resize_", streams.current.streams[card.index], target, source, old.size)
     return _set_storage(CPU_KEYS, tensor, storage, tensor.storage_offset(), size, layout.stride())
 
 
 def clear(tensor: torch.Tensor) -> torch.Tensor:
     """`Tensor.set_()` with no arguments."""
-    storage = adopt_storage(torch.UntypedStorage(), tensor.device.index)
-    return _set_storage(CPU_KEYS, tensor, storage, 0, (0,), (1,))
+    return _set_storage(CPU_KEYS, tensor, new_storage(0, card_of(tensor.device)), 0, (0,), (1,))

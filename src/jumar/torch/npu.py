@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import os
-from contextvars import ContextVar
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import NoReturn
 
 import torch
 
+from jumar.device import memory as _allocator
+from jumar.device import pages as _pages
+from jumar.device import streams as _cards
 from jumar.runtime import platform
 from jumar.torch import streams as _streams
-from jumar.torch.memory import LEDGER as _LEDGER
 from jumar.torch.random import get_rng_state, initial_seed, manual_seed, set_rng_state
 from jumar.torch.streams import (
+    Device,
     Event,
     NPUGraph,
     Stream,
@@ -33,13 +34,9 @@ from jumar.torch.streams import (
     synchronize,
 )
 
-Device = torch.device | str | int | None
-
 manual_seed_all = manual_seed
 config = SimpleNamespace(allow_internal_format=False)
 npugraph_ex = SimpleNamespace(scope=SimpleNamespace(limit_core_num=_streams.limit_core_num))
-
-_current_index = ContextVar("jumar_npu_index", default=0)
 
 
 @dataclass(frozen=True)
@@ -53,39 +50,30 @@ class DeviceProperties:
     total_memory: int
 
 
-def device_index(device: Device) -> int:
-    """The index that `device` names. Every index stands for the one simulated card."""
-    if device is None:
-        return current_device()
-    named = torch.device("npu", device) if isinstance(device, int) else torch.device(device)
-    if named.type != "npu":
-        raise ValueError(f"expected an npu device, such as 'npu:0', not {str(named)!r}")
-    return current_device() if named.index is None else named.index
-
-
 def current_device() -> int:
-    return _current_index.get()
+    return _cards.current_card().index
 
 
 def set_device(device: Device) -> None:
-    _current_index.set(device_index(device))
+    _streams.set_card(_streams.card_named(device))
 
 
 class device:
     """Make a device current inside a `with` block."""
 
     def __init__(self, device: Device) -> None:
-        self._index = current_device() if device == -1 else device_index(device)
+        self._card = _streams.card_named(None if device == -1 else device)
 
     def __enter__(self) -> None:
-        self._before = _current_index.set(self._index)
+        self._before = _cards.current_card()
+        _streams.set_card(self._card)
 
     def __exit__(self, *exception: object) -> None:
-        _current_index.reset(self._before)
+        _streams.set_card(self._before)
 
 
 def device_count() -> int:
-    return 1
+    return _cards.CARD_COUNT
 
 
 def is_available() -> bool:
@@ -122,27 +110,30 @@ def get_device_name(device: Device = None) -> str:
 
 def get_device_properties(device: Device = None) -> DeviceProperties:
     chip = platform.get_platform_info()
-    host_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     vectors = chip.vector_core_num
-    return DeviceProperties(get_device_name(), chip.cube_core_num, vectors, vectors, host_memory)
+    return DeviceProperties(get_device_name(), chip.cube_core_num, vectors, vectors, _pages.CAPACITY)
+
+
+def _settled(device: Device) -> _cards.Card:
+    _allocator.collect()
+    return _streams.card_named(device)
 
 
 def memory_allocated(device: Device = None) -> int:
-    return _LEDGER.in_use
+    return _settled(device).bytes_in_use
 
 
 def max_memory_allocated(device: Device = None) -> int:
-    return _LEDGER.peak
+    return _settled(device).peak_bytes
 
 
 def reset_peak_memory_stats(device: Device = None) -> None:
-    _LEDGER.peak = _LEDGER.in_use
+    _settled(device).peak_bytes = memory_allocated(device)
 
 
 def mem_get_info(device: Device = None) -> tuple[int, int]:
     """The free and the total bytes."""
-    total = get_device_properties().total_memory
-    return max(total - _LEDGER.in_use, 0), total
+    return max(_pages.CAPACITY - memory_allocated(device), 0), _pages.CAPACITY
 
 
 memory_reserved, max_memory_reserved = memory_allocated, max_memory_allocated
@@ -150,7 +141,8 @@ reset_max_memory_allocated = reset_peak_memory_stats
 
 
 def empty_cache() -> None:
-    """Do nothing: a tensor's memory is freed with the tensor."""
+    """Give back the memory of tensors that have died."""
+    _allocator.collect()
 
 
 def __getattr__(name: str) -> NoReturn:

@@ -53,6 +53,22 @@ def device_generator() -> Iterator[None]:
             torch.default_generator.set_state(host_state)
 
 
+@contextlib.contextmanager
+def same_draws(generator: torch.Generator | None, is_random: bool) -> Iterator[None]:
+    """For a trial run of an op: the real one then draws the same numbers."""
+    if not is_random:
+        yield
+        return
+    with _lock:
+        states = [(each, each.get_state()) for each in (_generator, generator) if each]
+        try:
+            with device_generator():
+                yield
+        finally:
+            for each, state in states:
+                each.set_state(state)
+
+
 def manual_seed(seed: int) -> None:
     _generator.manual_seed(int(seed))
 

@@ -4,15 +4,49 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import time
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 
 from jumar.device import streams
-from jumar.device.streams import DEVICE
+from jumar.device.graphs import Graph
 from jumar.runtime import platform
+from jumar.torch import memory
+
+Device = torch.device | str | int | None
+
+
+def card_named(device: Device) -> streams.Card:
+    if device is None:
+        return streams.current_card()
+    named = torch.device("npu", device) if isinstance(device, int) else torch.device(device)
+    if named.type != "npu":
+        raise ValueError(f"expected an npu device, such as 'npu:0', not {str(named)!r}")
+    return memory.card_of(named)
+
+
+def set_card(card: streams.Card) -> None:
+    streams.current.card = card
+    if card.index:
+        _follow_current_card()
+
+
+@functools.cache
+def _follow_current_card() -> None:
+    """Torch's own `to` takes "npu" for npu:0. A program that stays on that card does not pay for this."""
+    move = torch.Tensor.to
+
+    def placed(value: object) -> object:
+        is_bare = isinstance(value, str | torch.device) and str(value) == "npu"
+        return memory.device_of(streams.current_card()) if is_bare else value
+
+    @functools.wraps(move)
+    def to(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
+        return move(tensor, *map(placed, args), **{name: placed(value) for name, value in kwargs.items()})
+
+    torch.Tensor.to = to  # type: ignore[method-assign, assignment]
 
 
 def _refuse_in_capture(stream: streams.Stream, what: str) -> None:
@@ -22,35 +56,41 @@ def _refuse_in_capture(stream: streams.Stream, what: str) -> None:
         )
 
 
-class Stream(streams.Stream):
-    """A queue of device work. Jumar runs work as it is submitted, so a stream is always drained."""
+class Stream:
+    """A queue of device work."""
 
-    def __init__(self, device: object = None, priority: int = 0) -> None:
-        super().__init__()
+    priority = 0
+
+    def __init__(self, device: Device = None, priority: int = 0) -> None:
+        self.device_stream = streams.Stream(card_named(device))
+        self.device_stream.facade = self
         self.priority = priority
 
     @property
     def device(self) -> torch.device:
-        return torch.device("npu", torch.get_device_module("npu").current_device())
+        return memory.device_of(self.device_stream.card)
 
     @property
     def npu_stream(self) -> int:
-        return self.handle
+        return self.device_stream.handle
 
     stream_id = npu_stream
 
     @property
     def _as_parameter_(self) -> ctypes.c_void_p:
-        return ctypes.c_void_p(self.handle)
+        return ctypes.c_void_p(self.npu_stream)
 
     def query(self) -> bool:
+        """Its work has run, and whoever is told so has waited for it."""
+        self.synchronize()
         return True
 
     def synchronize(self) -> None:
-        _refuse_in_capture(self, "synchronize()")
+        _refuse_in_capture(self.device_stream, "synchronize()")
+        self.device_stream.synchronize()
 
     def is_capturing(self) -> bool:
-        return self.capture is not None
+        return self.device_stream.capture is not None
 
     def record_event(self, event: Event | None = None) -> Event:
         event = event or Event()
@@ -64,72 +104,69 @@ class Stream(streams.Stream):
         self.wait_event(stream.record_event())
 
     def __repr__(self) -> str:
-        return f"<torch.npu.Stream {self.handle}>"
+        return f"<torch.npu.Stream {self.npu_stream} on {self.device}>"
 
 
-class Event:
-    """A point in a stream. Times are those of the host, and say nothing about the chip."""
+def _facade(stream: streams.Stream) -> Stream:
+    if not isinstance(stream.facade, Stream):
+        stream.facade = Stream.__new__(Stream)
+        stream.facade.device_stream = stream
+    return stream.facade
 
+
+class Event(streams.Event):
     def __init__(
         self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
     ) -> None:
+        super().__init__()
         self._timed = enable_timing
-        self._seconds: float | None = None
-        self._capture: streams.Capture | None = None
-
-    def _stamp(self) -> None:
-        self._seconds = time.perf_counter()
 
     def record(self, stream: Stream | None = None) -> None:
-        self._capture = streams.resolve(stream).capture
-        streams.submit(stream, self._stamp)
+        self.record_on(streams.resolve(stream))
 
     def wait(self, stream: Stream | None = None) -> None:
-        # Waiting for a captured event is how a second stream joins a capture.
-        if self._capture is not None and self._capture.streams:
-            self._capture.join(streams.resolve(stream))
+        self.hold_up(streams.resolve(stream))
 
     def query(self) -> bool:
+        self.synchronize()
         return True
-
-    def synchronize(self) -> None:
-        """Return at once: the work before the event has run."""
 
     def elapsed_time(self, end_event: Event) -> float:
         """Milliseconds from this event to `end_event`."""
         if not (self._timed and end_event._timed):
             raise RuntimeError("elapsed_time needs two events created with enable_timing=True")
-        if self._seconds is None or end_event._seconds is None:
+        if self.seconds is None or end_event.seconds is None:
             raise RuntimeError("elapsed_time needs two events that have been recorded")
-        return (end_event._seconds - self._seconds) * 1000
+        return (end_event.seconds - self.seconds) * 1000
 
 
-def synchronize(device: object = None) -> None:
-    """Wait for the device, whose work has in fact run already."""
-    _refuse_in_capture(DEVICE.current_stream, "torch.npu.synchronize()")
+def synchronize(device: Device = None) -> None:
+    """Wait for all the streams of a card."""
+    _refuse_in_capture(streams.resolve(None), "torch.npu.synchronize()")
+    card_named(device).synchronize()
 
 
-def current_stream(device: object = None) -> Any:
-    return DEVICE.current_stream
+def current_stream(device: Device = None) -> Stream:
+    return _facade(streams.current.streams[card_named(device).index])
 
 
-def default_stream(device: object = None) -> Any:
-    return DEVICE.default_stream
+def default_stream(device: Device = None) -> Stream:
+    return _facade(card_named(device).default_stream)
 
 
 def set_stream(stream: Stream | None) -> None:
-    DEVICE.current_stream = streams.resolve(stream)
+    """Its card becomes current too."""
+    chosen = streams.resolve(stream)
+    set_card(chosen.card)
+    streams.current.streams[chosen.card.index] = chosen
 
 
 @contextlib.contextmanager
 def stream(stream: Stream | None) -> Iterator[None]:
     """Make a stream current inside a `with` block."""
-    before = DEVICE.current_stream
-    set_stream(stream)
-    try:
+    with streams.made_current(streams.resolve(stream)):
+        set_stream(stream)
         yield
-    finally:
-        DEVICE.current_stream = before
 
 
 def _new_limits(old: streams.CoreLimits, cube: int, vector: int) -> streams.CoreLimits:
@@ -158,13 +195,14 @@ def get_stream_limit(stream: Stream) -> dict[str, int]:
     return _describe_limits(streams.core_limits(stream))
 
 
-def set_device_limit(device: object, cube_num: int = -1, vector_num: int = -1) -> None:
+def set_device_limit(device: Device, cube_num: int = -1, vector_num: int = -1) -> None:
     """Limit the cores of the streams that have no limit of their own."""
-    DEVICE.limits = _new_limits(DEVICE.limits, cube_num, vector_num)
+    card = card_named(device)
+    card.limits = _new_limits(card.limits, cube_num, vector_num)
 
 
-def get_device_limit(device: object) -> dict[str, int]:
-    return _describe_limits(DEVICE.core_limits())
+def get_device_limit(device: Device) -> dict[str, int]:
+    return _describe_limits(card_named(device).core_limits())
 
 
 @contextlib.contextmanager
@@ -185,35 +223,33 @@ class NPUGraph:
     """Launches and torch ops, recorded without running, to be replayed on the same tensors."""
 
     def __init__(self) -> None:
-        self._capture: streams.Capture | None = None
+        self._graph: Graph | None = None
         self._scope = contextlib.ExitStack()
 
     def capture_begin(self, pool: object = None, capture_error_mode: str = "global") -> None:
-        current = DEVICE.current_stream
+        current = streams.resolve(None)
         _refuse_in_capture(current, "capture_begin()")
-        if current is DEVICE.default_stream:
+        if current is current.card.default_stream:
             raise RuntimeError("the default stream cannot be captured: use `with torch.npu.graph(g):`")
-        self._capture = streams.Capture()
-        self._capture.join(current)
-        self._scope.callback(self._capture.end)
+        self._graph = Graph(current)
+        self._scope.callback(self._graph.end)
         # Streams are current per thread, so a backward pass has to stay on this one.
         self._scope.enter_context(torch.autograd.set_multithreading_enabled(False))
 
     def capture_end(self) -> None:
-        if self._capture is None or not self._capture.streams:
+        if self._graph is None or not self._graph.is_capturing:
             raise RuntimeError("capture_end() needs a capture_begin() before it")
         self._scope.close()
 
     def replay(self) -> None:
-        if self._capture is None or self._capture.streams:
+        if self._graph is None or self._graph.is_capturing:
             raise RuntimeError("replay() needs a finished capture: use `with torch.npu.graph(g):` first")
         with torch.no_grad():
-            for work in self._capture.work:
-                streams.submit(None, work)
+            self._graph.replay(streams.current.streams[self._graph.card.index])
 
     def reset(self) -> None:
         self._scope.close()
-        self._capture = None
+        self._graph = None
 
     def pool(self) -> tuple[int, int]:
         return graph_pool_handle()
@@ -229,6 +265,7 @@ def graph(
     npu_graph: NPUGraph, pool: object = None, stream: Stream | None = None, capture_error_mode: str = "global"
 ) -> Iterator[None]:
     """Capture the work of a `with` block into a graph. A block that raises leaves the graph empty."""
+    synchronize()
     with _switch_to(stream or Stream()):
         npu_graph.capture_begin()
         try:
@@ -243,4 +280,4 @@ _switch_to = stream  # `graph` has a parameter of that name.
 
 
 def is_current_stream_capturing() -> bool:
-    return DEVICE.current_stream.capture is not None
+    return streams.resolve(None).capture is not None

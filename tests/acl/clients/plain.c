@@ -70,7 +70,7 @@ static void runtime(void) {
   OKAY(aclrtCreateEvent(&event));
   OKAY(aclrtRecordEvent(event, NULL));
   OKAY(aclrtEventElapsedTime(&milliseconds, event, event));
-  EXPECT(count == 1 && milliseconds == 0 && !strncmp(aclrtGetSocName(), "Ascend950", 9));
+  EXPECT(count == 16 && milliseconds == 0 && !strncmp(aclrtGetSocName(), "Ascend950", 9));
   EXPECT(aclFloatToFloat16(-1.5F) == 0xBE00 && aclFloatToFloat16(1e9F) == 0x7C00);
   EXPECT(aclFloat16ToFloat(0xBE00) == -1.5F && aclDataTypeSize(ACL_BF16) == 2);
   OKAY(aclrtDestroyEvent(event) | aclrtResetDevice(0));

@@ -26,7 +26,9 @@ from jumar.acl.abi.table import (
 )
 from jumar.acl.descriptors import values  # noqa: F401  (their functions enter the table)
 from jumar.acl.runtime import transfers  # noqa: F401  (their functions enter the table)
-from jumar.acl.runtime.memory import heap, libc
+from jumar.acl.runtime.memory import read_host
+from jumar.device import sites
+from jumar.device.pages import libc
 
 Callback = Callable[..., int]
 
@@ -60,7 +62,7 @@ def _callback(function: Function) -> Callback:
     returns_status = function.returns in STATUS_TYPES
     direct = all(not p.out and (p.is_shape or not p.length) for p in function.parameters)
     body = function.body if direct else _marshalled(function)
-    current, name = notices.call, function.name
+    current, name = sites.call, function.name
 
     def call(return_address: int, *arguments: Any) -> int:
         with lock:
@@ -71,6 +73,8 @@ def _callback(function: Function) -> Callback:
             except Exception as error:
                 status = function.failure(error).status
                 return status if returns_status else 0
+            finally:
+                current.return_address = 0
 
     return call
 
@@ -112,7 +116,7 @@ def _read(parameter: Parameter, given: dict[str, Any]) -> Sequence[Any] | None:
     if not address or not count:
         return None
     element = machine_type(parameter.ctype.removesuffix("*"))
-    data = heap.read_host(address, count * ctypes.sizeof(element), parameter.name)
+    data = read_host(address, count * ctypes.sizeof(element), parameter.name)
     return (element * count).from_buffer_copy(data)[:]
 
 

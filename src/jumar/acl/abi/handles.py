@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import ClassVar, TypeVar
 
-from jumar.acl.abi import notices
 from jumar.acl.abi.status import AclError, Status, null_error
+from jumar.device import sites
 
 # Outside every address space, so that no real pointer passes for a handle.
 _FIRST = 0x4A55_0000_0000_0000
@@ -22,12 +22,12 @@ class Resource:
     _next_handle: ClassVar[int] = _FIRST
 
     handle: int
-    origin: notices.Origin
+    origin: sites.Site
 
     def register(self) -> int:
         self.handle = Resource._next_handle
         Resource._next_handle += _STEP
-        self.origin = notices.origin()
+        self.origin = sites.here()
         live[self.handle] = self
         return self.handle
 

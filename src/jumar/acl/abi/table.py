@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from jumar.acl.abi import notices
 from jumar.acl.abi.enums import C_ENUMS
 from jumar.acl.abi.status import AclError, Status, in_family, recent
+from jumar.device import sites
 
 Body = Callable[..., Any]
 
@@ -71,7 +72,7 @@ class Function:
     def __call__(self, *arguments: Any) -> Any:
         """Call from Python: return the outputs or raise."""
         with lock:
-            notices.call.function, notices.call.return_address = self.name, 0
+            sites.call.function = self.name
             try:
                 return self.body(*arguments)
             except (AclError, MemoryError) as error:

@@ -12,6 +12,7 @@ from jumar.acl.abi.handles import Resource, find
 from jumar.acl.abi.status import AclError, null_error
 from jumar.acl.abi.table import MAX_RANK, declare
 from jumar.acl.runtime.library import find_stream
+from jumar.device.footprints import row_major as row_major
 
 meta = partial(declare, "aclnn/acl_meta.h")
 
@@ -34,14 +35,6 @@ class Descriptor(Resource):
     def __init__(self, fields: Fields, address: int) -> None:
         self.fields = fields
         self.address = address
-
-
-def row_major(shape: Dims) -> Dims:
-    strides, step = [], 1
-    for size in reversed(shape):
-        strides.append(step)
-        step *= size
-    return tuple(reversed(strides))
 
 
 def _check(shape: Dims, strides: Dims, offset: int, storage: Dims) -> None:

@@ -10,7 +10,7 @@ from jumar.acl.abi.handles import Resource, find, live
 from jumar.acl.abi.status import AclError, null_error
 from jumar.acl.abi.table import lock
 from jumar.acl.descriptors.tensors import Descriptor, meta
-from jumar.acl.runtime.memory import heap
+from jumar.acl.runtime.memory import read_host
 
 
 class Scalar(Resource):
@@ -32,7 +32,7 @@ def create_scalar(address: int, code: int) -> int:
     dtype = DataType(code)
     if not dtype.bits:
         raise AclError(f"dataType {code} is no type that a scalar can have.")
-    return Scalar(heap.read_host(address, -(-dtype.bits // 8), "value"), dtype).register()
+    return Scalar(read_host(address, -(-dtype.bits // 8), "value"), dtype).register()
 
 
 @meta("aclnnStatus aclDestroyScalar(const aclScalar* scalar)")

@@ -11,7 +11,8 @@ import numpy as np
 from jumar.acl.abi.enums import DataType, Format
 from jumar.acl.abi.status import AclError, Status
 from jumar.acl.descriptors.tensors import Dims, Fields, row_major
-from jumar.acl.runtime.memory import Span, heap
+from jumar.acl.runtime import memory
+from jumar.device.views import View, of_array
 
 Array = np.ndarray[Any, Any]
 
@@ -93,8 +94,8 @@ def _as_bytes(info: TensorInfo) -> TensorInfo:
     return replace(info, shape=shape, dtype=DataType.UINT8, strides=row_major(shape), offset=info.offset // 2)
 
 
-def view(info: TensorInfo, address: int) -> tuple[Array, Span | None]:
-    """The tensor's elements in place, and the bytes that they span (none if it is empty)."""
+def view(info: TensorInfo, address: int) -> tuple[Array, View | None]:
+    """The tensor's elements in place, and as the device sees them (none if it is empty)."""
     padded = prod(info.storage_shape) * info.dtype.bits // 8 if info.format.is_nz else 0
     info = _as_bytes(info)
     dtype = info.dtype.numpy
@@ -102,10 +103,10 @@ def view(info: TensorInfo, address: int) -> tuple[Array, Span | None]:
         return np.empty(info.shape, dtype), None
     skipped = info.offset * dtype.itemsize
     size = max(info.reach * dtype.itemsize, padded)
-    whole = heap.device_span(address, skipped + size, f"The address of {info.name}")
-    span = Span(whole.block, whole.start + skipped, whole.end, dense=info.contiguous)
+    block, start = memory.on_device(address, skipped + size, f"The address of {info.name}")
     # The stride of an axis of size 1 is arbitrary, and in bytes may not fit NumPy's integers.
     steps = [
         stride * dtype.itemsize * (size > 1) for size, stride in zip(info.shape, info.strides, strict=True)
     ]
-    return np.ndarray(info.shape, dtype, span.block.array(), span.start, None if span.dense else steps), span
+    array = np.ndarray(info.shape, dtype, block.array(), start + skipped, None if info.contiguous else steps)
+    return array, of_array(block, array)

@@ -19,8 +19,9 @@ from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.executors import Operator, Plan
 from jumar.acl.operators.packing import CODED_TYPES
 from jumar.acl.python.calls import Call
-from jumar.acl.runtime.memory import libc
 from jumar.base import dtypes
+from jumar.device import staging
+from jumar.device.pages import libc
 
 Input = Annotated[TensorInfo, "input"]
 Output = Annotated[TensorInfo, "output"]
@@ -89,13 +90,13 @@ class CustomOperator(Call):
         def run(arrays: Sequence[Array], workspace: Array | None) -> None:
             # Kernels take contiguous tensors: strided ones are gathered, and outputs scattered again.
             views = {info.name: array for info, array in zip(tensors, arrays, strict=True)}
-            packed = {name: view if view.flags.c_contiguous else view.copy() for name, view in views.items()}
+            packed = {name: staging.gathered(self.operator.name, view) for name, view in views.items()}
             scratch = np.empty(0, np.uint8) if workspace is None else workspace
             values = {"workspace": scratch, "tiling": launch.tiling, **given, **packed}
             self._run(brackets, [values[source] for source in self._sources])
             for name in self._outputs:
                 if packed[name] is not views[name]:
-                    views[name][...] = packed[name]
+                    staging.copy_elements(self.operator.name, views[name], packed[name])
 
         return Plan(int(launch.workspace), run)
 

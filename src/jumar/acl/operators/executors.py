@@ -18,9 +18,11 @@ from jumar.acl.descriptors import views
 from jumar.acl.descriptors.tensors import Descriptor, Fields, check_alignment, meta
 from jumar.acl.descriptors.values import COLLECTIONS, Scalar, TensorList
 from jumar.acl.descriptors.views import Array, TensorInfo
+from jumar.acl.operators.running import Bound, run_builtin
+from jumar.acl.runtime import memory
 from jumar.acl.runtime.library import find_stream
-from jumar.acl.runtime.memory import heap, memory_at
-from jumar.acl.runtime.streams import Use
+from jumar.device import streams
+from jumar.device.views import View
 
 _PLANNED = parse_parameters("out uint64_t* workspaceSize, out aclOpExecutor** executor")
 LAUNCH_PARAMETERS = "void* workspace, uint64_t workspaceSize, aclOpExecutor* executor, aclrtStream stream"
@@ -122,14 +124,25 @@ class Operator:
             if not executor.repeatable:
                 executor.release()  # as the real library does, so a second try fails too
             raise null_error(f"workspaceSize is {size}, but workspace")
-        scratch, uses = _workspace(workspace, size, executor.plan.workspace)
-        arrays = []
-        for operand in executor.operands:
-            array, span = views.view(operand.info, self._address(operand))
-            arrays.append(array)
-            uses += [Use(span, operand.writes)] if span else []
-        executor.redescribe(executor.plan.run(arrays, scratch) or ())
-        stream.enqueue(self.name, uses)
+        scratch, reserved = _workspace(workspace, size, executor.plan.workspace)
+        tensors = [
+            Bound(o.info.name, *views.view(o.info, self._address(o)), o.reads, o.writes, o.is_index)
+            for o in executor.operands
+        ]
+        for name, view in [*((tensor.name, tensor.view) for tensor in tensors), ("workspace", reserved)]:
+            if view and view.allocation.card not in (None, stream.card):
+                raise AclError(f"{name} is on {view.allocation.card}, and the stream on {stream.card}.")
+        described: list[Sequence[TensorInfo] | None] = []
+
+        def compute(arrays: Sequence[Array]) -> None:
+            described[:] = [executor.plan.run(arrays, scratch)]
+
+        if self.flow:
+            run_builtin(self.name, stream, tensors, reserved, compute, self.flow is Flow.EACH)
+        else:  # its launch and its copies are the work
+            with streams.made_current(stream):
+                compute([tensor.array for tensor in tensors])
+        executor.redescribe(described and described[0] or ())
         if not executor.repeatable:
             executor.release()
 
@@ -178,14 +191,15 @@ def _resolve(parameter: Parameter, value: Any, operands: list[Operand]) -> Any:
     return list(items)
 
 
-def _workspace(address: int, size: int, needed: int) -> tuple[Array | None, list[Use]]:
+def _workspace(address: int, size: int, needed: int) -> tuple[Array | None, View | None]:
     if size < needed:
         raise AclError(f"workspaceSize is {size}, but the executor needs {needed} bytes.")
     if not needed:
-        return None, []
-    span = heap.device_span(address, needed, "workspace")
+        return None, None
+    block, start = memory.on_device(address, needed, "workspace")
     # Not a view of the whole block, so that a kernel is held to the size that was asked for.
-    return np.frombuffer(memory_at(address, needed), np.uint8), [Use(span, writes=True)]
+    data = memory.memory_at(block.address + start, needed)
+    return np.frombuffer(data, np.uint8), View(block, start, (needed,), (1,), 1)
 
 
 @meta("aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor)")

@@ -12,14 +12,19 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from jumar.acl.abi import handles
-from jumar.acl.abi.enums import DataType, Format
+from jumar.acl.abi.enums import C_ENUMS, DataType, Format
 from jumar.acl.abi.status import AclError
 from jumar.acl.abi.table import Function, lock
 from jumar.acl.descriptors import tensors, views
 from jumar.acl.descriptors.tensors import Dims
 from jumar.acl.python.pyacl import call
-from jumar.acl.runtime import library, streams, transfers
-from jumar.acl.runtime.memory import heap
+from jumar.acl.runtime import library, transfers
+from jumar.acl.runtime.memory import owned, whole
+from jumar.device import work
+from jumar.device.streams import CARDS
+from jumar.device.views import of_array
+
+_HOST_TO_DEVICE = C_ENUMS["aclrtMemcpyKind"]["ACL_MEMCPY_HOST_TO_DEVICE"]
 
 Self = TypeVar("Self", bound="Owner")
 
@@ -56,16 +61,14 @@ class Owner:
 
 
 def _exists(handle: int) -> bool:
-    with lock:
-        block = heap.around(handle)
-        return not block.freed if block else handle in handles.live
+    return handle in owned or handle in handles.live
 
 
 def _release_dropped() -> None:
     for _ in range(len(Owner._dropped)):
         destroy, handle = Owner._dropped.popleft()
-        block = heap.around(handle)
-        if block and streams.is_needed(block):
+        block = owned.get(handle)
+        if block and block.history.is_pending_for(None):
             Owner._dropped.append((destroy, handle))
         elif _exists(handle):
             destroy(handle)
@@ -106,7 +109,7 @@ class Device:
                 library.finalize()
 
     def synchronize(self) -> None:
-        library.synchronize_device()
+        CARDS[self.index].synchronize()
 
 
 class Stream(Owner):
@@ -154,7 +157,10 @@ class Buffer(Owner):
     def numpy(self, dtype: Any = np.uint8) -> views.Array:
         """The memory itself, as a flat array."""
         with lock:
-            return heap.whole(self.address, True, "The buffer").array().view(DataType.of(dtype).numpy)
+            block = whole(self.address, True, "The buffer")
+            array = block.array().view(DataType.of(dtype).numpy)
+            work.show_to_host(of_array(block, array), "Buffer.numpy", is_tensor=False)
+            return array
 
 
 class Tensor(Owner):
@@ -188,7 +194,8 @@ class Tensor(Owner):
         """A new device tensor with a copy of the array."""
         array = np.asarray(array)
         tensor = cls(array.shape, array.dtype)
-        tensor.numpy()[...] = array
+        source = np.ascontiguousarray(array, tensor.dtype.numpy)
+        transfers.memcpy(tensor.address, source.nbytes, source.ctypes.data, source.nbytes, _HOST_TO_DEVICE)
         return tensor
 
     def init(
@@ -242,7 +249,10 @@ class Tensor(Owner):
             info = views.describe("the tensor", descriptor.fields)
             if info.format.private:
                 raise AclError(f"A tensor in {info.format.c_name} has no strided view. Use Buffer.numpy().")
-            return views.view(info, descriptor.address)[0]
+            array, view = views.view(info, descriptor.address)
+            if view:
+                work.show_to_host(view, "Tensor.numpy", is_tensor=True)
+            return array
 
     def torch(self) -> Any:
         """The elements in place, as a CPU tensor."""

@@ -25,7 +25,7 @@ from jumar.acl.abi.table import (
     snake_case,
     wire_kind,
 )
-from jumar.acl.runtime.memory import heap, memory_at
+from jumar.acl.runtime.memory import memory_at, on_host, read_host
 
 _RENAMED = {
     "aclrtGetCurrentContext": "aclrtGetContext",
@@ -106,7 +106,7 @@ def bytes_to_ptr(data: bytes) -> int:
 
 def ptr_to_bytes(ptr: int, size: int) -> bytes:
     with lock:
-        return heap.read_host(ptr, size, "ptr") if size else b""
+        return read_host(ptr, size, "ptr") if size else b""
 
 
 def numpy_to_ptr(array: np.ndarray[Any, Any]) -> int:
@@ -127,8 +127,8 @@ def ptr_to_numpy(ptr: int, shape: Sequence[int], type_number: int) -> np.ndarray
         raise ValueError(f"{type_number} is not NumPy's number for a numeric type.")
     size = int(np.prod(shape, dtype=object)) * dtype.itemsize
     with lock:
-        span = heap.host_span(ptr, size, "ptr")
-        data = span.block.array()[span.start : span.end] if span else memory_at(ptr, size)
+        block, start = on_host(ptr, size, "ptr")
+        data = block.array()[start : start + size] if block else memory_at(ptr, size)
     return np.frombuffer(data, dtype).reshape(shape)
 
 

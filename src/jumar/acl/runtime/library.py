@@ -7,7 +7,6 @@ import math
 import struct
 import sys
 import threading
-import time
 from functools import partial
 from pathlib import Path
 
@@ -16,29 +15,42 @@ from jumar.acl.abi.enums import C_ENUMS, DataType
 from jumar.acl.abi.handles import Resource, find
 from jumar.acl.abi.status import AclError, Status, recent
 from jumar.acl.abi.table import Function, declare
-from jumar.acl.runtime import streams
-from jumar.acl.runtime.memory import TORCH_MEMORY, heap
-from jumar.acl.runtime.streams import Event, Stream, TorchStream
+from jumar.acl.runtime import memory
+from jumar.device import sites, streams
+from jumar.device.sites import Dialect, Site
+from jumar.device.streams import CARD_COUNT, CARDS, Card
 
 base = partial(declare, "acl/acl_base.h")
 rt = partial(declare, "acl/acl_rt.h")
-
-DEVICE_COUNT = 1
-_TORCH_HANDLES = 2**32
 
 
 class Context(Resource):
     c_type = "aclrtContext"
 
-    def __init__(self) -> None:
-        self.default_stream = Stream()
+    def __init__(self, default_stream: streams.Stream) -> None:
+        self.card = default_stream.card
+        self.default_stream = default_stream
+        self.users = 0  # of a device's default context: how often the device is set
+
+
+class Stream(Resource):
+    c_type = "aclrtStream"
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.queue = streams.Stream(context.card, self.register(), Dialect.PYACL)
+
+
+class Event(Resource, streams.Event):
+    c_type = "aclrtEvent"
 
 
 class _Library:
     initialized = False
     finalized = False
-    default_context: Context | None = None
-    device_users = 0
+
+    def __init__(self) -> None:
+        self.default_contexts: dict[Card, Context] = {}
 
 
 class _Thread(threading.local):
@@ -49,13 +61,20 @@ library = _Library()
 _thread = _Thread()
 
 
+def _enter(context: Context | None) -> None:
+    _thread.context = context
+    if context:
+        streams.current.card = context.card
+
+
 def current_context() -> Context:
-    if _thread.context is not None and _thread.context.alive:
-        return _thread.context
-    if TORCH_MEMORY in sys.modules:
-        set_device.body(0)  # as torch_npu has, in a program that uses it
+    context = _thread.context
+    if context is not None and context.alive and context.card is streams.current.card:
+        return context
+    if streams.framework.sets_cards:
+        set_device.body(streams.current_card().index)
         return current_context()
-    if library.default_context is None:
+    if not library.default_contexts:
         raise AclError(
             "This thread has no context. Call aclrtSetDevice first.", Status.ACL_ERROR_RT_CONTEXT_NULL
         )
@@ -63,33 +82,33 @@ def current_context() -> Context:
         "This thread has no context of its own; it borrows the device's default one.",
         "Call aclrtSetDevice or aclrtSetCurrentContext in each thread that uses the device.",
     )
-    _thread.context = library.default_context
-    return _thread.context
+    _enter(next(reversed(library.default_contexts.values())))
+    return current_context()
 
 
-def find_stream(handle: int) -> Stream:
+def find_stream(handle: int) -> streams.Stream:
+    """One of the host API's own, or of torch's."""
     context = current_context()
-    if TORCH_MEMORY in sys.modules and handle < _TORCH_HANDLES:
-        return TorchStream()
-    stream = find(handle, Stream, "stream") if handle else context.default_stream
-    if stream.context is not None and not stream.context.alive:
+    if not handle:
+        return context.default_stream
+    found = streams.by_handle(handle)
+    if found and found.dialect is Dialect.TORCH:
+        return found
+    stream = find(handle, Stream, "stream")
+    if not stream.context.alive:
         raise AclError(
             "stream ended with its context, at aclrtDestroyContext or aclrtResetDevice. Create a new stream.",
             Status.ACL_ERROR_RT_STREAM_CONTEXT,
         )
-    return stream
+    return stream.queue
 
 
-def _synchronize_all() -> None:
-    for resource in handles.live.values():
-        stream = resource.default_stream if isinstance(resource, Context) else resource
-        if isinstance(stream, Stream):
-            stream.synchronize()
-
-
-def _check_device(device: int) -> None:
-    if device not in range(DEVICE_COUNT):
-        raise AclError(f"There is no device {device}, only device 0.", Status.ACL_ERROR_RT_INVALID_DEVICEID)
+def _card(device: int) -> Card:
+    if device not in range(CARD_COUNT):
+        raise AclError(
+            f"There is no device {device}, only 0 to {CARD_COUNT - 1}.", Status.ACL_ERROR_RT_INVALID_DEVICEID
+        )
+    return CARDS[device]
 
 
 def _read_configuration(path: str | None) -> None:
@@ -106,11 +125,12 @@ def _read_configuration(path: str | None) -> None:
 
 def _warn_of_leaks() -> None:
     """One warning for each line, which is all that a report tells apart, and one for all unknown lines."""
-    leaks = [(r.origin, r.c_type, 0) for r in handles.live.values() if r is not library.default_context]
-    leaks += [(b.origin, f"aclrtMalloc{'' if b.on_device else 'Host'} block", b.size) for b in heap.live()]
-    lines: dict[notices.Origin, dict[str, list[int]]] = {}
+    defaults = library.default_contexts.values()
+    leaks = [(r.origin, r.c_type, 0) for r in handles.live.values() if r not in defaults]
+    leaks += [(b.site, f"aclrtMalloc{'Host' * b.is_pinned} block", b.size) for b in memory.owned.values()]
+    lines: dict[Site, dict[str, list[int]]] = {}
     for origin, kind, size in leaks:
-        lines.setdefault(notices.locate(origin) or 0, {}).setdefault(kind, []).append(size)
+        lines.setdefault(sites.locate(origin) or 0, {}).setdefault(kind, []).append(size)
     for line, kinds in lines.items():
         amounts = (
             f"{len(sizes)} {kind}{'s' * (len(sizes) > 1)}" + (f" ({sum(sizes)} bytes)" if any(sizes) else "")
@@ -142,7 +162,8 @@ def init(path: str | None = None) -> None:
 def finalize() -> None:
     if library.finalized:
         raise AclError("The library is already finalised.", Status.ACL_ERROR_REPEAT_FINALIZE)
-    _synchronize_all()
+    for card in CARDS:
+        card.synchronize()
     _warn_of_leaks()
     library.initialized, library.finalized = False, True
 
@@ -190,7 +211,7 @@ def float16_to_float(bits: int) -> float:
 
 @rt("aclError aclrtGetDeviceCount(out uint32_t* count)")
 def get_device_count() -> int:
-    return DEVICE_COUNT
+    return CARD_COUNT
 
 
 @rt("aclError aclrtGetRunMode(out aclrtRunMode* runMode)")
@@ -200,65 +221,64 @@ def get_run_mode() -> int:
 
 @rt("aclError aclrtSetDevice(int32_t deviceId)")
 def set_device(device: int) -> None:
-    _check_device(device)
-    if library.default_context is None:
-        library.default_context = Context()
-        library.default_context.register()
-    library.device_users += 1
-    _thread.context = library.default_context
+    card = _card(device)
+    if card not in library.default_contexts:
+        library.default_contexts[card] = Context(card.default_stream)
+        library.default_contexts[card].register()
+    library.default_contexts[card].users += 1
+    _enter(library.default_contexts[card])
 
 
 @rt("aclError aclrtGetDevice(out int32_t* deviceId)")
 def get_device() -> int:
-    current_context()
-    return 0
+    return current_context().card.index
+
+
+def _reset(card: Card, is_forced: bool) -> None:
+    if context := library.default_contexts.get(card):
+        context.users -= 1
+        if is_forced or not context.users:
+            card.synchronize()
+            library.default_contexts.pop(card).release()
 
 
 @rt("aclError aclrtResetDevice(int32_t deviceId)")
 def reset_device(device: int) -> None:
-    _check_device(device)
-    library.device_users = max(library.device_users - 1, 0)
-    if library.default_context is not None and not library.device_users:
-        _synchronize_all()
-        library.default_context.release()
-        library.default_context = None
+    _reset(_card(device), is_forced=False)
 
 
 @rt("aclError aclrtResetDeviceForce(int32_t deviceId)")
 def reset_device_force(device: int) -> None:
     """However often the device was set."""
-    _check_device(device)
-    library.device_users = 0
-    reset_device.body(device)
+    _reset(_card(device), is_forced=True)
 
 
 @rt("aclError aclrtSynchronizeDevice()")
 def synchronize_device() -> None:
-    current_context()
-    _synchronize_all()
+    current_context().card.synchronize()
 
 
 @rt("aclError aclrtCreateContext(out aclrtContext* context, int32_t deviceId)")
 def create_context(device: int) -> int:
-    _check_device(device)
-    _thread.context = Context()
-    return _thread.context.register()
+    context = Context(streams.Stream(_card(device), 0, Dialect.PYACL))
+    _enter(context)
+    return context.register()
 
 
 @rt("aclError aclrtDestroyContext(aclrtContext context)")
 def destroy_context(handle: int) -> None:
     context = find(handle, Context, "context")
-    if context is library.default_context:
+    if context in library.default_contexts.values():
         raise AclError("context is the device's default context, which aclrtResetDevice releases.")
     context.default_stream.synchronize()
     context.release()
     if _thread.context is context:
-        _thread.context = library.default_context
+        _enter(library.default_contexts.get(context.card))
 
 
 @rt("aclError aclrtSetCurrentContext(aclrtContext context)")
 def set_current_context(handle: int) -> None:
-    _thread.context = find(handle, Context, "context")
+    _enter(find(handle, Context, "context"))
 
 
 @rt("aclError aclrtGetCurrentContext(out aclrtContext* context)")
@@ -268,7 +288,7 @@ def get_current_context() -> int:
 
 @rt("aclError aclrtCreateStream(out aclrtStream* stream)")
 def create_stream() -> int:
-    return Stream(current_context()).register()
+    return Stream(current_context()).handle
 
 
 @rt("aclError aclrtCreateStreamWithConfig(out aclrtStream* stream, uint32_t priority, uint32_t flag)")
@@ -279,7 +299,7 @@ def create_stream_with_config(priority: int, flag: int) -> int:
 @rt("aclError aclrtDestroyStream(aclrtStream stream)")
 def destroy_stream(handle: int) -> None:
     stream = find(handle, Stream, "stream")
-    stream.synchronize()
+    stream.queue.synchronize()
     stream.release()
 
 
@@ -316,25 +336,24 @@ def destroy_event(handle: int) -> None:
 
 @rt("aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream)")
 def record_event(handle: int, stream: int) -> None:
-    event = find(handle, Event, "event")
-    event.clock, event.time = dict(find_stream(stream).clock), time.perf_counter()
+    find(handle, Event, "event").record_on(find_stream(stream))
 
 
 @rt("aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream)")
 def reset_event(handle: int, stream: int) -> None:
     event = find(handle, Event, "event")
     find_stream(stream)
-    event.clock, event.time = {}, None
+    event.clock, event.seconds = {}, None
 
 
 @rt("aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event)")
 def stream_wait_event(stream: int, handle: int) -> None:
-    find_stream(stream).wait(find(handle, Event, "event").clock)
+    find(handle, Event, "event").hold_up(find_stream(stream))
 
 
 @rt("aclError aclrtSynchronizeEvent(aclrtEvent event)")
 def synchronize_event(handle: int) -> None:
-    streams.finish(find(handle, Event, "event").clock)
+    find(handle, Event, "event").synchronize()
 
 
 def _with_timeout(wait: Function) -> None:
@@ -355,7 +374,7 @@ def query_event_status(handle: int) -> int:
 
 @rt("aclError aclrtEventElapsedTime(out float* ms, aclrtEvent startEvent, aclrtEvent endEvent)")
 def event_elapsed_time(start: int, end: int) -> float:
-    began, ended = find(start, Event, "startEvent").time, find(end, Event, "endEvent").time
+    began, ended = find(start, Event, "startEvent").seconds, find(end, Event, "endEvent").seconds
     if began is None or ended is None:
         raise AclError("Record both events with aclrtRecordEvent first.")
     return (ended - began) * 1000

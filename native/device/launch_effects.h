@@ -1,0 +1,59 @@
+// What a launch tells the device: the bytes that it touched, and what it did with unwritten ones.
+#pragma once
+
+#include "abi/outcome.h"
+#include "device/global_marks.h"
+#include "device/span_set.h"
+
+namespace jumar {
+
+// For each buffer, the bytes read and the bytes written.
+class Footprints {
+ public:
+  void add(const Touch& touch) {
+    const size_t index = 2 * touch.owner + (touch.writes() ? 1 : 0);
+    if (index >= sets_.size()) sets_.resize(index + 1);
+    sets_[index].add(touch.span);
+  }
+  void take(Footprints& other);
+  void write(const Plan& plan, Writer writer);
+
+ private:
+  std::vector<SpanSet> sets_;
+};
+
+class LaunchEffects {
+ public:
+  explicit LaunchEffects(const Plan& plan) : plan_(plan) {}
+
+  // Null if the buffer's marks are not kept.
+  GlobalMarks* marks(int32_t buffer) const { return plan_.buffers()[buffer].marks; }
+  // The origin for what this store puts into global memory. It stands for the store and its source until the
+  // launch ends, when the device replaces it.
+  uint32_t origin_for(const Touch& store, const MarkSource& source);
+  // For an atomic update: notes the marked bytes among its own, which then count as written.
+  void check_accumulation(const Touch& update);
+  void add_footprints(Footprints& footprints);
+  void write(Writer writer);
+
+ private:
+  struct MarkedStore {
+    uint32_t origin;
+    Touch store;
+    MarkSource source;
+  };
+  struct Accumulation {
+    Touch update;
+    Mark mark;
+    int64_t low, high, count;
+  };
+
+  const Plan& plan_;
+  std::mutex mutex_;
+  Footprints footprints_;
+  std::map<std::array<int64_t, 4>, MarkedStore> stores_;
+  std::map<uint32_t, MarkSource> sources_;  // by the origins in `stores_`
+  std::map<std::pair<int32_t, int32_t>, Accumulation> accumulations_;
+};
+
+}  // namespace jumar

@@ -1,0 +1,247 @@
+"""Allocations, and the one allocator."""
+
+from __future__ import annotations
+
+import ctypes
+from bisect import bisect_left, bisect_right, insort
+from collections import deque
+from typing import TYPE_CHECKING
+
+from jumar.device import origins, pages, sites
+from jumar.device.history import History, Leftover
+from jumar.device.sites import Site
+from jumar.device.streams import Card, Stream, lock
+from jumar.ir.outcome import Footprint
+from jumar.machine.memory import Marks
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Geometry = tuple[int, tuple[int, ...], tuple[int, ...], int, int]  # a View's fields after its allocation
+
+# Freed addresses stay taken for a while, so that a stale pointer does not name a newer block.
+_QUARANTINE = 1024
+# As in torch's caching allocator, which keeps small and large blocks apart.
+_BLOCK_GRAIN, _LARGEST_SMALL_BLOCK = 512, 1 << 20
+
+
+class Allocation:
+    """A block of device memory, or of pinned host memory. `address` is where Jumar keeps its bytes."""
+
+    # Most allocations never differ from these, and one is made for the result of every op.
+    is_pinned = False
+    is_freed = False
+    was_given = False  # to a kernel or an operator
+    marks: Marks | None = None  # None: all of it is written
+    fence: pages.Mapping | None = None  # the addresses that the program has for it, which the host cannot use
+    as_seen: pages.Poisoned | None = None  # if the host may write it: its bytes as the device left them
+    host_grain = 8  # the bytes that the host is taken to write at a time
+    tensor: tuple[str, Geometry] | None = None  # the name and shape under which it was last given
+    leftover: Leftover | None = None  # of the tensor that had this block before
+    recorded: frozenset[Stream] = frozenset()  # the streams that `record_stream` has named
+
+    def __init__(
+        self, owner: object, address: int, size: int, card: Card | None, stream: Stream | None, site: Site
+    ) -> None:
+        self.owner = owner  # keeps the bytes alive
+        self.address = address
+        self.size = size
+        self.card = card  # None: any card may use it
+        self.stream = stream  # the one that gets the block back, if it is cached
+        self.site = site
+        self.history = History()
+
+    def __str__(self) -> str:
+        kind = "pinned host" if self.is_pinned else "device"
+        return f"the {self.size:,}-byte {kind} block from {sites.describe(self.site)}"
+
+    @property
+    def pointer(self) -> int:
+        """Its address, as the program knows it."""
+        return self.fence.address if self.fence else self.address
+
+    @property
+    def whole(self) -> Footprint:
+        return Footprint(0, self.size)
+
+    def has_marks(self) -> bool:
+        if self.marks and self.marks.is_clean:
+            self.marks = None
+        return self.marks is not None
+
+    def open_marks(self) -> Marks:
+        """For work that may leave marks in it."""
+        self.marks = self.marks or Marks(self.address, self.size, 0)
+        return self.marks
+
+    def array(self, keeper: object = None) -> NDArray[np.uint8]:
+        """Its bytes in place. They stay valid after it is freed, and `keeper` lives as long as they do."""
+        import numpy as np
+
+        data = (ctypes.c_char * self.size).from_address(self.address)
+        vars(data)["keepers"] = self.owner, keeper
+        return np.frombuffer(data, np.uint8)
+
+
+class Lease:
+    """Frees an allocation when it is collected."""
+
+    __slots__ = ("allocation",)
+    # The collector may run in the middle of anything, so it only notes what to free.
+    ended: deque[Allocation] = deque()
+
+    def __init__(self, allocation: Allocation) -> None:
+        self.allocation = allocation
+
+    def __del__(self) -> None:
+        self.ended.append(self.allocation)
+
+
+class _AddressMap:
+    def __init__(self) -> None:
+        self.blocks: dict[int, tuple[int, Allocation]] = {}
+        self._starts: list[int] = []
+
+    def add(self, start: int, size: int, allocation: Allocation) -> None:
+        if size:
+            if start not in self.blocks:
+                insort(self._starts, start)
+            self.blocks[start] = start + size, allocation
+
+    def remove(self, start: int, allocation: Allocation) -> None:
+        if start in self.blocks and self.blocks[start][1] is allocation:
+            del self.blocks[start], self._starts[bisect_left(self._starts, start)]
+
+    def find(self, address: int) -> Allocation | None:
+        index = bisect_right(self._starts, address)
+        if not index:
+            return None
+        end, allocation = self.blocks[self._starts[index - 1]]
+        return allocation if address < end else None
+
+
+_addresses = _AddressMap()
+_quarantine: deque[Allocation] = deque()
+
+
+def allocate(size: int, card: Card | None, stream: Stream | None = None) -> Allocation:
+    """New device memory: it holds poison, and counts as unwritten."""
+    collect()
+    memory = pages.Poisoned(size)
+    allocation = adopt(memory, memory.address, size, card, stream, sites.here())
+    allocation.marks = Marks(memory.address, size, origins.fresh_mark(allocation.site))
+    return allocation
+
+
+def allocate_fenced(size: int, card: Card) -> Allocation:
+    """Likewise, for a program that gets an address which the host cannot use."""
+    fence = pages.Mapping(min(size, pages.CAPACITY), pages.NO_ACCESS)
+    allocation = allocate(size, card)
+    allocation.fence = fence
+    with lock:
+        _addresses.add(fence.address, fence.size, allocation)
+    return allocation
+
+
+def allocate_pinned(size: int) -> Allocation:
+    if size > pages.CAPACITY:
+        raise MemoryError(f"{size:,} bytes are more than this host's {pages.CAPACITY:,}.")
+    collect()
+    memory = pages.Mapping(size)
+    allocation = Allocation(memory, memory.address, size, None, None, sites.here())
+    allocation.is_pinned = True
+    with lock:
+        _addresses.add(memory.address, memory.size, allocation)
+    return allocation
+
+
+def adopt(
+    owner: object, address: int, size: int, card: Card | None, stream: Stream | None, site: Site
+) -> Allocation:
+    """Device memory over bytes that are written already, such as an op's result."""
+    allocation = Allocation(owner, address, size, card, stream, site)
+    with lock:
+        _addresses.add(address, size, allocation)
+        if card:
+            card.bytes_in_use += size
+            if card.bytes_in_use > card.peak_bytes:
+                card.peak_bytes = card.bytes_in_use
+        if stream and stream.capture:
+            stream.capture.pool.add(allocation)
+        elif stream and stream.leftovers and size:
+            allocation.leftover = _take_leftover(stream, size)
+    return allocation
+
+
+def _take_leftover(stream: Stream, size: int) -> Leftover | None:
+    for leftover in [each for each in stream.leftovers if not each.history.is_pending_for(None)]:
+        stream.leftovers.remove(leftover)
+    is_small = size <= _LARGEST_SMALL_BLOCK
+    fitting = [
+        leftover
+        for leftover in stream.leftovers
+        if size <= leftover.size and is_small == (leftover.size <= _LARGEST_SMALL_BLOCK)
+    ]
+    best = min(fitting, key=lambda leftover: leftover.size, default=None)
+    if best:
+        stream.leftovers.remove(best)
+    return best
+
+
+def free(allocation: Allocation, quarantine: bool = False) -> None:
+    """With `quarantine`, `find` knows its pointer for a while yet."""
+    with lock:
+        allocation.is_freed = True
+        if allocation.card:
+            allocation.card.bytes_in_use -= allocation.size
+        if allocation.history and type(allocation.owner) is pages.Poisoned:
+            allocation.owner.was_used = True
+        if allocation.stream:
+            _leave_over(allocation, allocation.stream)
+        if allocation.fence or not quarantine:
+            _addresses.remove(allocation.address, allocation)
+        if quarantine:
+            _keep_address(allocation)
+
+
+def _keep_address(allocation: Allocation) -> None:
+    allocation.history.clear()
+    if allocation.fence:
+        allocation.owner = allocation.marks = allocation.as_seen = allocation.tensor = None
+    _quarantine.append(allocation)
+    if len(_quarantine) > _QUARANTINE:
+        oldest = _quarantine.popleft()
+        _addresses.remove(oldest.pointer, oldest)
+
+
+def _leave_over(allocation: Allocation, home: Stream) -> None:
+    if allocation.leftover and allocation.leftover.history.is_pending_for(home):
+        home.leftovers.append(allocation.leftover)
+    for stream, _ in allocation.history:
+        if stream is not home:
+            break
+    else:
+        return
+    others = History(
+        {key: lane for key, lane in allocation.history.items() if key[0] not in allocation.recorded}
+    )
+    if others.is_pending_for(home):
+        home.leftovers.append(
+            Leftover(pages.round_up(allocation.size, _BLOCK_GRAIN), allocation.site, others)
+        )
+
+
+def collect() -> None:
+    """Frees the allocations whose leases have ended."""
+    if Lease.ended:
+        with lock:
+            while Lease.ended:
+                free(Lease.ended.popleft())
+
+
+def find(address: int) -> Allocation | None:
+    """The allocation, live or in quarantine, that a pointer of the program's or an address of ours is in."""
+    collect()
+    with lock:
+        return _addresses.find(address)

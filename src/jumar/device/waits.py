@@ -1,0 +1,182 @@
+"""The wait that ends a race, in the program's own words: its interface, and its names for the streams."""
+
+from __future__ import annotations
+
+import linecache
+import re
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jumar.base.locations import Location
+from jumar.device import sites, streams
+from jumar.device.history import Work
+from jumar.device.sites import Dialect
+from jumar.device.streams import Stream
+from jumar.findings.edits import Edit, Remedy, remedy
+
+_MOST_MEMBERS = 64
+_C_CREATION = re.compile(r"aclrtCreateStream\w*\s*\(\s*(&?)([^,()]+?)\s*[,)]")
+
+
+class _Words(NamedTuple):
+    default_stream: str
+    wait_for_stream: tuple[str, ...]
+    wait_for_host: str
+    wait_for_card: str
+
+
+_WORDS = {
+    Dialect.TORCH: _Words(
+        "torch.npu.default_stream({card})",
+        ("{later}.wait_stream({earlier})",),
+        "{earlier}.synchronize()",
+        "torch.npu.synchronize({card})",
+    ),
+    Dialect.C: _Words(
+        "NULL",
+        (
+            "aclrtEvent done; aclrtCreateEvent(&done);",
+            "aclrtRecordEvent(done, {earlier});",
+            "aclrtStreamWaitEvent({later}, done);",
+        ),
+        "aclrtSynchronizeStream({earlier});",
+        "aclrtSynchronizeDevice();",
+    ),
+    Dialect.PYACL: _Words(
+        "0",
+        (
+            "done, _ = acl.rt.create_event()",
+            "acl.rt.record_event(done, {earlier})",
+            "acl.rt.stream_wait_event({later}, done)  # aclrtStreamWaitEvent",
+            "acl.rt.destroy_event(done)",
+        ),
+        "acl.rt.synchronize_stream({earlier})",
+        "acl.rt.synchronize_device()",
+    ),
+    Dialect.OBJECTS: _Words(
+        "",
+        ("done = acl.Event()", "done.record({earlier})", "{later}.wait(done)  # aclrtStreamWaitEvent"),
+        "{earlier}.synchronize()",
+        "acl.Device({card}).synchronize()",
+    ),
+}
+
+
+def describe(stream: Stream | None) -> str:
+    if stream is None or stream is stream.card.default_stream:
+        return f"the default stream{f' of {stream.card}' if stream and stream.card.index else ''}"
+    if stream.ending:
+        return "the process group's stream"
+    name = _variable(stream)
+    return f"`{name[0]}`" if name else f"the stream from {sites.describe(stream.site)}"
+
+
+def for_stream(work: Work, earlier: Work) -> Remedy:
+    """Makes the stream of `work` wait for that of the earlier work."""
+    assert work.stream and earlier.stream
+    if earlier.stream.ending:
+        return Remedy(earlier.stream.ending)
+    if work.captured and earlier.captured and work.site == earlier.site:
+        return Remedy("Order the two streams with wait_stream inside the capture.")
+    dialect = _dialect(work.stream, earlier.stream)
+    later, first = _spelled(work.stream, dialect), _spelled(earlier.stream, dialect)
+    if not later or not first:
+        call = "wait_stream" if dialect is Dialect.TORCH else "aclrtStreamWaitEvent"
+        opening = f"Make {describe(work.stream)} wait for {describe(earlier.stream)}, with {call}. Or "
+        return _before(work, opening, [_card_wait(earlier.stream, dialect)])
+    lines = [line.format(later=later, earlier=first) for line in _WORDS[dialect].wait_for_stream]
+    return _before(work, f"Make {describe(work.stream)} wait. ", lines)
+
+
+def for_host(work: Work, earlier: Work) -> Remedy:
+    assert earlier.stream
+    if earlier.stream.ending:
+        return Remedy(earlier.stream.ending)
+    dialect = _dialect(earlier.stream)
+    name = _spelled(earlier.stream, dialect)
+    wait = _WORDS[dialect].wait_for_host.format(earlier=name) if name else _card_wait(earlier.stream, dialect)
+    return _before(work, "Make the host wait. ", [wait])
+
+
+def for_reuse(earlier: Work) -> Remedy:
+    assert earlier.stream
+    name = _spelled(earlier.stream, Dialect.TORCH) or "..."
+    return Remedy(
+        f"Call record_stream({name}) on that tensor where {sites.describe(earlier.site)} uses it, or keep it "
+        f"alive until its own stream has waited for {describe(earlier.stream)}."
+    )
+
+
+def _card_wait(stream: Stream, dialect: Dialect) -> str:
+    return _WORDS[dialect].wait_for_card.format(card=stream.card.index or "")
+
+
+def _before(work: Work, opening: str, lines: list[str]) -> Remedy:
+    """Only Python is edited."""
+    if isinstance(work.site, tuple):
+        text = linecache.getline(*work.site)
+        place = Location(*work.site, column=len(text) - len(text.lstrip()))
+        return remedy(opening, Edit.at("before", place, *lines))
+    where = f"{'B' if opening.endswith('. ') else 'b'}efore {sites.describe(work.site)}, add:"
+    return Remedy(opening + "\n  ".join([where, *lines]))
+
+
+def _dialect(*involved: Stream) -> Dialect:
+    if sites.call.return_address or all(isinstance(each.site, int) and each.site for each in involved):
+        return Dialect.C
+    named = [found[1] for stream in involved if (found := _variable(stream))]
+    return named[0] if named else involved[-1].dialect
+
+
+def _spelled(stream: Stream, dialect: Dialect) -> str:
+    """An expression for the stream at the user's line, or "" if none is known."""
+    found = _variable(stream)
+    if found and found[1] is dialect:
+        return found[0]
+    if found and dialect is Dialect.PYACL:
+        return f"{found[0]}.{'npu_stream' if found[1] is Dialect.TORCH else 'handle'}"
+    card = "" if stream.card is streams.current_card() else stream.card.index
+    if stream is stream.card.default_stream:
+        return _WORDS[dialect].default_stream.format(card=card)
+    is_current = dialect is Dialect.TORCH and stream is streams.current.streams[stream.card.index]
+    return f"torch.npu.current_stream({card})" if is_current else ""
+
+
+def _variable(stream: Stream) -> tuple[str, Dialect] | None:
+    if isinstance(stream.site, int) and (made := stream.site and sites.locate(stream.site)):
+        match = _C_CREATION.search(linecache.getline(*made))
+        return (match[2] if match[1] else f"*{match[2]}", Dialect.C) if match else None
+    for name, value in _variables():
+        attributes = _attributes(value)
+        if attributes.get("device_stream") is stream:
+            return name, Dialect.TORCH
+        if stream.dialect is not Dialect.TORCH and stream.handle:
+            if type(value) is int and value == stream.handle:
+                return name, Dialect.PYACL
+            if type(handle := attributes.get("handle")) is int and handle == stream.handle:
+                return name, Dialect.OBJECTS
+    return None
+
+
+def _variables() -> Iterator[tuple[str, object]]:
+    """Those that the user's line can name, and their members. None of the user's code is run."""
+    frame = next(sites.user_frames(sys._getframe()), None)
+    own = frame.f_locals if frame else {}
+    scope = {
+        **own,
+        **{name: value for name, value in (frame.f_globals if frame else {}).items() if name not in own},
+    }
+    yield from scope.items()
+    for name, value in scope.items():
+        if type(value) in (list, tuple):
+            yield from ((f"{name}[{index}]", item) for index, item in enumerate(value[:_MOST_MEMBERS]))
+        elif not isinstance(value, type(sys)):
+            yield from ((f"{name}.{key}", item) for key, item in _attributes(value).items())
+
+
+def _attributes(value: object) -> dict[str, object]:
+    try:
+        return dict(object.__getattribute__(value, "__dict__"))
+    except (AttributeError, TypeError):
+        return {}
