@@ -15,7 +15,7 @@ from jumar.ops.checks import describe
 from jumar.ops.resources.structs import ArrayKind, Stored
 
 
-def bind(walker: Walker, target: ast.expr, value: Any) -> None:
+def bind(walker: Walker, target: ast.expr, value: object) -> None:
     if isinstance(target, ast.Name):
         walker.frame.names[target.id] = walker.held(value, target.id)
     elif isinstance(target, ast.Tuple | ast.List):
@@ -29,7 +29,7 @@ def bind(walker: Walker, target: ast.expr, value: Any) -> None:
         raise NotSupported("a kernel cannot assign to a starred name", hint="name each item")
 
 
-def _unpacked(value: Any, count: int) -> list[Any]:
+def _unpacked(value: object, count: int) -> list[Any]:
     if isinstance(value, Stored) and isinstance(value.kind, ArrayKind):
         value = [value.read(index) for index in range(value.kind.length)]
     if not isinstance(value, list | tuple):
@@ -77,7 +77,7 @@ def _annotated(walker: Walker, node: ast.AnnAssign) -> None:
 
 
 def _augmented(walker: Walker, node: ast.AugAssign) -> None:
-    def updated(old: Any) -> Any:
+    def updated(old: object) -> Any:
         return operate(walker, node, node.op, old, walker.visit(node.value))
 
     target = node.target

@@ -113,7 +113,7 @@ def _announce(walker: Walker, name: str, invocation: Invocation, traits: Trait =
     )
 
 
-def _collect_names(names: dict[int, str], nodes: Sequence[ast.expr], values: Sequence[Any]) -> None:
+def _collect_names(names: dict[int, str], nodes: Sequence[ast.expr], values: Sequence[object]) -> None:
     for node, value in zip(nodes, values, strict=False):
         if isinstance(value, Composite | Expr | bool):
             names.setdefault(id(value), text_of(node))

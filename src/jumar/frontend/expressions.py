@@ -88,7 +88,7 @@ def operate(walker: Walker, node: ast.expr | ast.stmt, kind: ast.AST, left: Any,
     return _by_protocol(symbol, function, left, right)
 
 
-def _limit_length(function: Callable[..., Any], left: Any, right: Any) -> None:
+def _limit_length(function: Callable[..., Any], left: object, right: object) -> None:
     for items, other in ((left, right), (right, left)):
         if function in (operator.add, operator.mul) and isinstance(items, Sequence):
             amount = len(other) if isinstance(other, Sequence) else other
@@ -96,7 +96,7 @@ def _limit_length(function: Callable[..., Any], left: Any, right: Any) -> None:
                 raise OutOfRange(f"a list in a kernel has at most {MAX_SEQUENCE:,} items")
 
 
-def _by_protocol(symbol: str, function: Callable[..., Any], left: Any, right: Any) -> Any:
+def _by_protocol(symbol: str, function: Callable[..., Any], left: object, right: object) -> Any:
     """Lets a kind of value define an operator of its own."""
     name = function.__name__.strip("_")
     for owner, method, other in ((left, f"__{name}__", right), (right, f"__r{name}__", left)):
@@ -132,7 +132,7 @@ def _compare(walker: Walker, node: ast.Compare) -> Any:
     return results[0] if len(results) == 1 else all(results)
 
 
-def _relation(walker: Walker, node: ast.Compare, kind: ast.cmpop, left: Any, right: Any) -> Any:
+def _relation(walker: Walker, node: ast.Compare, kind: ast.cmpop, left: object, right: object) -> Any:
     if isinstance(kind, ast.Is | ast.IsNot):
         result = _identical(left, right)
     elif isinstance(kind, ast.In | ast.NotIn):
@@ -143,7 +143,7 @@ def _relation(walker: Walker, node: ast.Compare, kind: ast.cmpop, left: Any, rig
     return arithmetic.negation(result) if isinstance(kind, ast.IsNot | ast.NotIn) else result
 
 
-def _identical(left: Any, right: Any) -> Condition:
+def _identical(left: object, right: object) -> Condition:
     if left is None or right is None:
         value = right if left is None else left
         if isinstance(value, Expr) and not is_constant(value):
@@ -173,11 +173,11 @@ def _contained(item: Any, container: Any) -> Condition:
     return _any(*(arithmetic.binary(operator.eq, item, other) for other in container))
 
 
-def _any(*conditions: Any) -> Condition:
+def _any(*conditions: object) -> Condition:
     return _combined(operator.or_, True, conditions)
 
 
-def _all(*conditions: Any) -> Condition:
+def _all(*conditions: object) -> Condition:
     return _combined(operator.and_, False, conditions)
 
 

@@ -106,7 +106,7 @@ class LeftByLoop(Partial):
         current().report_if(self._assigned.eq(0), _NEVER_ASSIGNED)
 
 
-def settle(binding: Any) -> Any:
+def settle(binding: object) -> Any:
     if not isinstance(binding, Pending):
         return binding
     if binding.compute is not None:
@@ -116,11 +116,11 @@ def settle(binding: Any) -> Any:
 
 
 class MismatchError(Exception):
-    def __init__(self, first: Any, second: Any) -> None:
+    def __init__(self, first: object, second: object) -> None:
         super().__init__(f"{_describe(first)} on one path and {_describe(second)} on another")
 
 
-def _describe(value: Any) -> str:
+def _describe(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"a tuple of {len(value)}"
     if (
@@ -164,7 +164,7 @@ def _last_value(
     raise NameNotFound(message, hint=f"give `{name}` a value before line {location.line}")
 
 
-def _is_register(value: Any) -> bool:
+def _is_register(value: object) -> bool:
     return isinstance(value, Composite) and any(leaf.lanes for leaf in value.leaves)
 
 
@@ -237,7 +237,7 @@ def _same(first: Any, second: Any) -> bool:
     return (first == second) is True
 
 
-def _alike(first: Any, second: Any) -> bool:
+def _alike(first: object, second: object) -> bool:
     """Whether variables can hold either. The items of sequences are compared later."""
     if is_scalar(first) and is_scalar(second):
         return dtype_of(first).floating == dtype_of(second).floating
@@ -250,7 +250,7 @@ def _alike(first: Any, second: Any) -> bool:
     return False
 
 
-def _with_null_pointers(values: Sequence[Any]) -> Sequence[Any]:
+def _with_null_pointers(values: Sequence[object]) -> Sequence[Any]:
     """Beside a pointer or tensor, None is one whose address is 0."""
     model = next((value for value in values if isinstance(value, Ptr | Tensor)), None)
     if model is None:
@@ -301,7 +301,7 @@ class LoopHeader:
                         raise UnshowableError(name) from None
                     raise
 
-    def _open(self, initial: Any, name: str) -> tuple[Any, Any]:
+    def _open(self, initial: object, name: str) -> tuple[Any, Any]:
         """The value as the body sees it, and the same made of the variables."""
         if isinstance(initial, Expr | int | float):
             first = initial if isinstance(initial, Expr) else to_dtype(initial, dtype_of(initial))
@@ -323,7 +323,7 @@ class LoopHeader:
         opened = [self._open(part, name) for part in parts]
         return rebuild([copy for copy, _ in opened]), rebuild([variable for _, variable in opened])
 
-    def _carrier(self, initial: Any) -> Carrier | None:
+    def _carrier(self, initial: object) -> Carrier | None:
         if isinstance(initial, Stored):
             return (
                 carriers.of_struct(initial) if initial.is_copied else carriers.of_array(initial, self._depth)

@@ -33,7 +33,7 @@ _ATTRIBUTES: dict[type, dict[str, str]] = {
 }
 
 
-def read_attribute(walker: Walker, node: ast.Attribute, owner: Any) -> Any:
+def read_attribute(walker: Walker, node: ast.Attribute, owner: object) -> Any:
     name = node.attr
     if isinstance(owner, Stored | NamedTuple):
         return owner.read(name)
@@ -58,7 +58,7 @@ def read_attribute(walker: Walker, node: ast.Attribute, owner: Any) -> Any:
     return walker.held(literal(value)) if isinstance(owner, Composite) else literal(value)
 
 
-def read_item(walker: Walker, node: ast.Subscript, owner: Any, index: Any) -> Any:
+def read_item(walker: Walker, node: ast.Subscript, owner: object, index: object) -> Any:
     if isinstance(owner, Tile | Tensor):
         return _read_memory(walker, node, owner, index if isinstance(index, tuple) else (index,))
     if isinstance(owner, VectorFunction):
@@ -83,7 +83,7 @@ def _is_shape(walker: Walker, node: ast.expr) -> bool:
     return isinstance(owner, ast.Name) and isinstance(walker.find(owner.id), Tile | Tensor)
 
 
-def write_attribute(walker: Walker, node: ast.Attribute, owner: Any, value: Any) -> None:
+def write_attribute(walker: Walker, node: ast.Attribute, owner: object, value: object) -> None:
     if not isinstance(owner, Stored):
         raise InvalidOperation(
             f"cannot assign to `{text_of(node)}`: `{text_of(node.value)}` is immutable in a kernel",
@@ -93,7 +93,7 @@ def write_attribute(walker: Walker, node: ast.Attribute, owner: Any, value: Any)
     owner.write(node.attr, value)
 
 
-def write_item(walker: Walker, node: ast.Subscript, owner: Any, index: Any, value: Any) -> None:
+def write_item(walker: Walker, node: ast.Subscript, owner: object, index: object, value: object) -> None:
     indices = index if isinstance(index, tuple) else (index,)
     walker.announce("setval", node, {id(owner): text_of(node.value)})
     if isinstance(owner, Stored):
@@ -111,7 +111,7 @@ def write_item(walker: Walker, node: ast.Subscript, owner: Any, index: Any, valu
         )
 
 
-def _array_index(index: Any) -> Any:
+def _array_index(index: object) -> Any:
     if isinstance(index, str):
         raise InvalidType("an index must be an integer; a field is written `value.field`")
     return index

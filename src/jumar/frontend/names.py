@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from jumar.ops.registry import is_op
@@ -16,7 +16,7 @@ ABSENT: Any = object()
 class _Cell:
     """A closure cell, seen as a namespace."""
 
-    def __init__(self, cell: Any) -> None:
+    def __init__(self, cell: CellType) -> None:
         self.cell = cell
 
     def get(self, _name: str, default: Any) -> Any:
@@ -49,7 +49,7 @@ class Dependencies:
         value = self._read(function.__globals__, function.__globals__, name)
         return getattr(builtins, name, ABSENT) if value is ABSENT else value
 
-    def attribute(self, owner: Any, name: str) -> None:
+    def attribute(self, owner: object, name: str) -> None:
         namespace = getattr(owner, "__dict__", None)
         if namespace is not None and name in namespace and not belongs_to_language(owner):
             self._read(owner, namespace, name)
@@ -62,13 +62,13 @@ class Dependencies:
             for name in names.intersection(getattr(owner, "__dict__", ())):
                 self.attribute(owner, name)
 
-    def _read(self, owner: Any, namespace: Mapping[str, Any] | _Cell, name: str) -> Any:
+    def _read(self, owner: object, namespace: Mapping[str, Any] | _Cell, name: str) -> Any:
         value = namespace.get(name, ABSENT)
         self._reads[id(owner), name] = namespace, name, value
         return value
 
 
-def belongs_to_language(value: Any) -> bool:
+def belongs_to_language(value: object) -> bool:
     module = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
     return isinstance(module, str) and module.partition(".")[0] in ("jumar", "pypto_pro")
 

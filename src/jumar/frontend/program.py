@@ -128,7 +128,7 @@ def build_program(
     constants: dict[str, Any],
     settings: Settings,
     argument_words: int,
-    pipeline: Any = None,
+    pipeline: object = None,
 ) -> BuiltProgram:
     """`arguments` holds each parameter's value. `constants` are bare names in the kernel and its helpers."""
     kernel = inspect.unwrap(function)

@@ -17,7 +17,7 @@ from jumar.ops.scalar.arithmetic import truth
 from jumar.ops.scalar.types import is_scalar
 
 
-def is_constant(value: Any) -> bool:
+def is_constant(value: object) -> bool:
     """Whether plain Python can work with the value."""
     if isinstance(value, list | tuple):
         return all(map(is_constant, value))
@@ -37,7 +37,7 @@ def untyped(value: Any) -> Any:
     return value
 
 
-def literal(value: Any) -> Any:
+def literal(value: object) -> Any:
     """A static size, or a NumPy scalar, as the Python number that it stands for."""
     if isinstance(value, Const):
         return value.value if value.dtype is INT64 else value
@@ -63,7 +63,7 @@ def condition_of(value: Any) -> Expr | bool:
     return bool(value)
 
 
-def map_scalars(value: Any, change: Callable[[Expr], Expr]) -> Any:
+def map_scalars(value: object, change: Callable[[Expr], Expr]) -> Any:
     """Applies `change` to each scalar in the value that is not the same throughout a launch."""
     if isinstance(value, list | tuple):
         return like(value, [map_scalars(item, change) for item in value])

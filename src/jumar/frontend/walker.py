@@ -116,7 +116,7 @@ class Walker:
             self.reach(Moment.AFTER, statement)
         return False
 
-    def reach(self, moment: Moment, node: ast.stmt, result: Any = None) -> None:
+    def reach(self, moment: Moment, node: ast.stmt, result: object = None) -> None:
         for listener in self.listeners:
             listener(self, moment, node, result)
 
@@ -168,7 +168,7 @@ class Walker:
             return Vf
         return value
 
-    def held(self, value: Any, name: str = "") -> Any:
+    def held(self, value: object, name: str = "") -> Any:
         """The value with its computations done here, once, however often it is used."""
         if isinstance(value, Apply | Element):
             return self.builder.let(value, name)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from jumar.base.enums import PipeType
 from jumar.base.errors import NotSupported, RuntimeFailure
@@ -48,7 +47,7 @@ def kernel() -> Iterator[None]:
             raise NotSupported(f"{site.op} does not run on the AI CPU", hint=_ADVICE, location=site.location)
 
 
-def return_status(status: Any) -> None:
+def return_status(status: object) -> None:
     """Any status but 0 fails the launch."""
     current().inline(_fail_unless_zero, checks.integer(status, "the status"))
 

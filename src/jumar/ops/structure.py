@@ -70,7 +70,7 @@ class VectorFunction:
         self.max_threads = max_threads
         self.threads: Any = None  # what stands in the brackets of a SIMT function's call
 
-    def on(self, threads: Any) -> VectorFunction:
+    def on(self, threads: object) -> VectorFunction:
         """`function[threads]`."""
         if self.mode != "simt":
             raise InvalidOperation(
@@ -81,7 +81,7 @@ class VectorFunction:
         configured.threads = () if threads is None else threads
         return configured
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+    def __call__(self, *arguments: object, **keywords: object) -> Any:
         raise InvalidOperation(
             f"the vector function {self.function.__name__} can be called only from a kernel",
             hint="call it inside `with pl.section_vector():` in a function decorated with @pl.jit",

@@ -124,7 +124,7 @@ def _check_tiles(stage: Stage, arguments: list[Any], first_in_loop: int) -> None
             )
 
 
-def _in_slots(value: Any, turn: Expr) -> Any:
+def _in_slots(value: object, turn: Expr) -> Any:
     if isinstance(value, list | tuple):
         return like(value, [_in_slots(item, turn) for item in value])
     return slot_of(value, turn) if isinstance(value, Tensor) and value.rings else value

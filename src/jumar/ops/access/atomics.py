@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Collection
-from typing import Any
 
 from jumar.base.dtypes import FP32, INT32, INT64, UINT32, UINT64, DataType
 from jumar.base.enums import PipeType
@@ -28,73 +27,73 @@ _atomic = op("Scalar atomics", traits=Trait.ATOMIC)
 
 
 @_atomic
-def atomic_add(tensor: Tensor, offset: Index, value: Any) -> Expr:
+def atomic_add(tensor: Tensor, offset: Index, value: object) -> Expr:
     """Adds `value` to the element at a linear `offset`, and returns the old element."""
     return _update(tensor, offset, _NUMBERS, operator.add, value)
 
 
 @_atomic
-def atomic_sub(tensor: Tensor, offset: Index, value: Any) -> Expr:
+def atomic_sub(tensor: Tensor, offset: Index, value: object) -> Expr:
     """Subtracts `value` from the element, and returns the old element."""
     return _update(tensor, offset, _NUMBERS, operator.sub, value)
 
 
 @_atomic
-def atomic_max(tensor: Tensor, offset: Index, value: Any) -> Expr:
+def atomic_max(tensor: Tensor, offset: Index, value: object) -> Expr:
     """Keeps the greater of the element and `value`, and returns the old element."""
     return _update(tensor, offset, _NUMBERS, Value.max, value)
 
 
 @_atomic
-def atomic_min(tensor: Tensor, offset: Index, value: Any) -> Expr:
+def atomic_min(tensor: Tensor, offset: Index, value: object) -> Expr:
     """Keeps the lesser of the element and `value`, and returns the old element."""
     return _update(tensor, offset, _NUMBERS, Value.min, value)
 
 
 @_atomic
-def atomic_and(tensor: Tensor, offset: Index, value: Any) -> Expr:
+def atomic_and(tensor: Tensor, offset: Index, value: object) -> Expr:
     """Clears the element's bits that are clear in `value`, and returns the old element."""
     return _update(tensor, offset, _INTEGERS, operator.and_, value)
 
 
 @_atomic
-def atomic_or(tensor: Tensor, offset: Index, value: Any) -> Expr:
+def atomic_or(tensor: Tensor, offset: Index, value: object) -> Expr:
     """Sets the element's bits that are set in `value`, and returns the old element."""
     return _update(tensor, offset, _INTEGERS, operator.or_, value)
 
 
 @_atomic
-def atomic_xor(tensor: Tensor, offset: Index, value: Any) -> Expr:
+def atomic_xor(tensor: Tensor, offset: Index, value: object) -> Expr:
     """Flips the element's bits that are set in `value`, and returns the old element."""
     return _update(tensor, offset, _INTEGERS, operator.xor, value)
 
 
 @_atomic
-def atomic_inc(tensor: Tensor, offset: Index, limit: Any) -> Expr:
+def atomic_inc(tensor: Tensor, offset: Index, limit: object) -> Expr:
     """Counts the unsigned element up, from `limit` or above round to 0, and returns the old element."""
     return _update(tensor, offset, _UNSIGNED, increment, limit)
 
 
 @_atomic
-def atomic_dec(tensor: Tensor, offset: Index, limit: Any) -> Expr:
+def atomic_dec(tensor: Tensor, offset: Index, limit: object) -> Expr:
     """Counts the unsigned element down, from 0 or above `limit` to `limit`, and returns the old element."""
     return _update(tensor, offset, _UNSIGNED, decrement, limit)
 
 
 @_atomic
-def atomic_exch(tensor: Tensor, offset: Index, value: Any) -> Expr:
+def atomic_exch(tensor: Tensor, offset: Index, value: object) -> Expr:
     """Writes `value`, and returns the old element."""
     return _update(tensor, offset, _NUMBERS, exchange, value)
 
 
 @_atomic
-def atomic_cas(tensor: Tensor, offset: Index, compare: Any, value: Any) -> Expr:
+def atomic_cas(tensor: Tensor, offset: Index, compare: object, value: object) -> Expr:
     """Writes `value` if the element has the bits of `compare`, and returns the old element."""
     return _update(tensor, offset, _NUMBERS, compare_and_swap, compare, value)
 
 
 @_atomic
-def atomic_store(tensor: Tensor, offset: Index, value: Any) -> None:
+def atomic_store(tensor: Tensor, offset: Index, value: object) -> None:
     """Writes `value`, where other cores' atomic operations see it."""
     _update(tensor, offset, _NUMBERS, exchange, value)
 
@@ -126,7 +125,7 @@ def _update(
     offset: Index,
     types: Collection[DataType],
     formula: Callable[..., Value] | None,
-    *values: Any,
+    *values: object,
 ) -> Expr:
     dtype = checks.dtype(checks.tensor(tensor, "tensor"), "tensor", types)
     position = checks.integer(offset, "offset")
@@ -137,7 +136,7 @@ def _update(
     ]
 
 
-def _operand(value: Any, dtype: DataType) -> Expr:
+def _operand(value: object, dtype: DataType) -> Expr:
     if isinstance(value, Expr) and value.dtype is not dtype or isinstance(value, float) and dtype.integer:
         raise InvalidType(
             f"{current().call.op} needs a value of the tensor's dtype {dtype}, got {checks.describe(value)}",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from jumar.base import dtypes
 from jumar.base.dtypes import INT64, UINT64, DataType
@@ -44,7 +43,7 @@ def getval(container: Tile | Tensor, offset: Index) -> Expr:
 
 
 @op("Elements")
-def setval(container: Tile | Tensor, offset: Index, value: Any) -> None:
+def setval(container: Tile | Tensor, offset: Index, value: object) -> None:
     """Writes `value`, converted to the element type, at a linear `offset` of a tensor or a Vec tile.
 
     A write to a tensor goes through this core's cache, whose 64-byte lines no other core may write.
@@ -57,7 +56,7 @@ def read_element(container: Tile | Tensor, indices: Sequence[Index]) -> Expr:
     return _read(container, offset_of(container, indices))
 
 
-def write_element(container: Tile | Tensor, indices: Sequence[Index], value: Any) -> None:
+def write_element(container: Tile | Tensor, indices: Sequence[Index], value: object) -> None:
     """`container[i, j] = value`."""
     _write(container, offset_of(container, indices), value)
 
@@ -69,7 +68,7 @@ def element(
     return e.access(memory, access, Region(offset.clamp(-FAR, FAR) * size, size), flags=flags).pointer
 
 
-def _check_container(container: Any) -> None:
+def _check_container(container: object) -> None:
     if isinstance(container, Tile):
         checks.tile(container, "container", MemorySpace.Vec)
         current().require_core(CoreKind.VECTOR)
@@ -144,7 +143,7 @@ def _read(container: Tile | Tensor, offset: Expr) -> Expr:
     return current().issue(PipeType.S, _load, container, offset, returns=[result], dtype=result)[0]
 
 
-def _write(container: Tile | Tensor, offset: Expr, value: Any) -> None:
+def _write(container: Tile | Tensor, offset: Expr, value: object) -> None:
     if threads := current().threads:
         threads.write(container, offset, value)
     else:

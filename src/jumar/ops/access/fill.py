@@ -57,7 +57,7 @@ _AFTER_TILES = Diagnostic(
 
 
 @op("Data movement", traits=Trait.FILLS_OUTPUT)
-def init_output(tensor: Tensor, *, offset: Index = 0, size: Index, value: Any = 0) -> None:
+def init_output(tensor: Tensor, *, offset: Index = 0, size: Index, value: object = 0) -> None:
     """Sets `size` elements of a tensor, from a linear `offset` on, to `value`, whatever the layout.
 
     A float goes into an integer tensor truncated toward zero. Call it in a vector section, before tiles are
@@ -100,7 +100,7 @@ def _check_constant_range(offset: int | None, size: int | None, count: int | Non
         )
 
 
-def _checked_value(value: Any, dtype: DataType) -> Any:
+def _checked_value(value: object, dtype: DataType) -> Any:
     number = constant_of(value)
     if number is None:
         if not isinstance(value, Expr) or value.lanes:

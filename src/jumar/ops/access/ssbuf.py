@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from jumar.base.chip import CAPACITY
 from jumar.base.dtypes import UINT8, DataType
@@ -27,14 +26,14 @@ class _Ssbuf(TileRef):
 
 
 @op("Data movement")
-def ssbuf_store(struct_var: Any, offset: Index, /) -> None:
+def ssbuf_store(struct_var: object, offset: Index, /) -> None:
     """Copies a struct to byte `offset` of the block's SSBUF. Signal the reader with an event set on S."""
     fields, position = _checked(struct_var, offset)
     current().issue(PipeType.S, _store, position, fields)
 
 
 @op("Data movement")
-def ssbuf_load(struct_var: Any, offset: Index, /) -> None:
+def ssbuf_load(struct_var: object, offset: Index, /) -> None:
     """Fills a struct from byte `offset` of the block's SSBUF. Wait on S for the writer's event first."""
     builder = current()
     fields, position = _checked(struct_var, offset)
@@ -44,7 +43,7 @@ def ssbuf_load(struct_var: Any, offset: Index, /) -> None:
         builder.assign(field, value)
 
 
-def _checked(struct_var: Any, offset: Index) -> tuple[list[Element], Expr]:
+def _checked(struct_var: object, offset: Index) -> tuple[list[Element], Expr]:
     if not isinstance(struct_var, Stored) or struct_var.written:
         raise InvalidType(
             f"{checks.subject('struct_var')} must be a struct, got {checks.describe(struct_var)}",

@@ -116,7 +116,13 @@ def gemm_mx(
 
 
 def _checked(
-    acc: Any, l1a: Any, l1b: Any, extents: tuple[Any, Any, Any], flips: tuple[Any, Any], init: Any, bias: Any
+    acc: object,
+    l1a: object,
+    l1b: object,
+    extents: tuple[Any, Any, Any],
+    flips: tuple[Any, Any],
+    init: object,
+    bias: object,
 ) -> _Product:
     builder = current()
     builder.call = replace(builder.call, by_keyword=frozenset())  # its steps get every tile by position
@@ -142,7 +148,7 @@ def _checked(
     return _Product(left, right, *sizes)
 
 
-def _operand(value: Any, parameter: str, transposed: bool) -> Tile:
+def _operand(value: object, parameter: str, transposed: bool) -> Tile:
     tile = checks.tile(value, parameter, MemorySpace.Mat)
     if not transposed:
         return tile
@@ -163,7 +169,7 @@ def _check_fixed(tile: Tile, parameter: str, option: str) -> None:
         )
 
 
-def _check_split(slots: Any, parameter: str, axis: int, split: int | None) -> None:
+def _check_split(slots: object, parameter: str, axis: int, split: int | None) -> None:
     if split is not None and isinstance(slots, Tile | TileGroup):
         shape = slots.type.shape
         if shape[axis] != constant_of(split):
@@ -173,7 +179,7 @@ def _check_split(slots: Any, parameter: str, axis: int, split: int | None) -> No
             )
 
 
-def _steps(extent: Expr, split: Any, parameter: str, extent_name: str) -> list[tuple[int, Expr]]:
+def _steps(extent: Expr, split: object, parameter: str, extent_name: str) -> list[tuple[int, Expr]]:
     if split is None:
         return [(0, extent)]
     step, total = checks.constant_integer(split, parameter, 1), checks.constant_integer(extent, extent_name)
@@ -183,7 +189,7 @@ def _steps(extent: Expr, split: Any, parameter: str, extent_name: str) -> list[t
 
 
 def _stage(
-    slots: Any,
+    slots: object,
     parameter: str,
     source: Tile,
     origin: tuple[int, int],
@@ -217,7 +223,7 @@ def _strip(acc: Tile, column: int, width: Expr) -> Tile:
     return _named(strip, acc)
 
 
-def _named(tile: Tile, after: Any) -> Tile:
+def _named(tile: Tile, after: object) -> Tile:
     builder = current()
     builder.call.names[id(tile)] = builder.name_of(after)
     return tile

@@ -78,7 +78,7 @@ def _in_strips(line: Any, position: Any, pitch: int, strip: int) -> Any:
     return (position // strip * pitch + line) * strip + position % strip
 
 
-def gather(offsets: Any, dtype: DataType, place: Place) -> Any:
+def gather(offsets: object, dtype: DataType, place: Place) -> Any:
     """A copy of the elements at these offsets. Those that are outside the memory read as poison."""
     offsets, size = np.asarray(offsets, np.int64), dtype.size
     first, skipped = divmod(place.address - place.low, size)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from jumar.base.chip import CAPACITY
 from jumar.base.enums import CoreKind, MemorySpace, PipeType, Space
@@ -54,7 +53,7 @@ def dump_data(
         builder.inline(_dump_tensor, data, window, title=title)
 
 
-def _check_data(data: Any, workspace: Any) -> None:
+def _check_data(data: object, workspace: object) -> None:
     if not isinstance(data, Tensor | Tile):
         raise InvalidType(f"dump_data requires a Tensor or Tile, got {checks.describe(data)}")
     if isinstance(data, Tile):
@@ -65,7 +64,7 @@ def _check_data(data: Any, workspace: Any) -> None:
         checks.same_dtype(data=data, workspace=checks.tensor(workspace, "workspace"))
 
 
-def _window(data: Tensor | Tile, offsets: Any, shapes: Any) -> list[Expr]:
+def _window(data: Tensor | Tile, offsets: object, shapes: object) -> list[Expr]:
     """The offsets, then the sizes."""
     if (offsets is None) != (shapes is None):
         raise InvalidArgument("dump_data: offsets and shapes must be provided together")

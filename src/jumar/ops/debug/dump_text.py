@@ -63,7 +63,7 @@ def _indices(shape: Sequence[int], starts: Sequence[int], sizes: Sequence[int]) 
     return np.ix_(*(np.arange(axis.start, axis.stop) for axis in axes))
 
 
-def _gather(offsets: Any, dtype: DataType, address: int, low: int, high: int) -> Any:
+def _gather(offsets: object, dtype: DataType, address: int, low: int, high: int) -> Any:
     shown = DataType.UINT8 if dtype is DataType.HF8 else dtype
     values = gather(offsets, shown, Place(address, low, high))
     return values.astype(np.float32) if shown.floating else values

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import struct
 from dataclasses import dataclass
-from typing import Any
 
 from jumar.base.dtypes import BOOL, FP32, INT64, UINT64, DataType
 from jumar.base.enums import PipeType
@@ -41,14 +40,14 @@ _FAILED = Diagnostic(
 
 
 @op("Debugging")
-def printf(format_str: str, *args: Any, loc: bool = False) -> None:
+def printf(format_str: str, *args: object, loc: bool = False) -> None:
     """Prints scalars on standard output, by C's %d, %i, %u, %x, %f and %p. `loc` adds the file and line."""
     values = _arguments(format_str, args)
     current().inline(_print, values, printer=_Printer(heading(loc), format_str))
 
 
 @op("Debugging")
-def pto_assert(condition: Any, /, format_str: str | None = None, *args: Any, loc: bool = False) -> None:
+def pto_assert(condition: object, /, format_str: str | None = None, *args: object, loc: bool = False) -> None:
     """If `condition` is false, prints its text and the message, as `printf` would. The kernel goes on."""
     builder = current()
     text = builder.call.names.get(id(condition), "condition")
@@ -70,13 +69,13 @@ def trap() -> None:
     current().synchronise(Opcode.TRAP, PipeType.S)
 
 
-def heading(loc: Any) -> str:
+def heading(loc: object) -> str:
     if not isinstance(loc, bool):
         raise InvalidType(f"{checks.subject('loc')} must be a bool, got {checks.describe(loc)}")
     return f"[{current().call.location}] " if loc else ""
 
 
-def _arguments(format_str: Any, args: tuple[Any, ...]) -> list[Expr]:
+def _arguments(format_str: object, args: tuple[object, ...]) -> list[Expr]:
     if not isinstance(format_str, str):
         raise InvalidType(
             f"{checks.subject('format_str')} must be a string, got {checks.describe(format_str)}"
@@ -95,7 +94,7 @@ def _arguments(format_str: Any, args: tuple[Any, ...]) -> list[Expr]:
     return [_argument(conversion, value) for conversion, value in zip(conversions, args, strict=True)]
 
 
-def _argument(conversion: str, value: Any) -> Expr:
+def _argument(conversion: str, value: object) -> Expr:
     if isinstance(value, Ptr) and conversion.endswith("p"):
         return value.address
     scalar = value

@@ -36,7 +36,7 @@ def _subs(src: Register, scalar: Scalar, preg: Mask, /, *, mode: MergeMode | Non
     lanes.full,
     when=lambda _, keywords: keywords.get("mode") is MergeMode.MERGING,
 )
-def _merging(op: Function, *arguments: Any, mode: MergeMode, **keywords: Any) -> logic.Bits:
+def _merging(op: Function, *arguments: object, mode: MergeMode, **keywords: object) -> logic.Bits:
     result, preg = op(*arguments, **keywords), arguments[-1]
     if not isinstance(preg, Mask):
         return result
@@ -52,14 +52,16 @@ def _merging(op: Function, *arguments: Any, mode: MergeMode, **keywords: Any) ->
     arithmetic.subc,
     keywords=("mode",),
 )
-def _without_mode(op: Function, *arguments: Any, mode: MergeMode | None) -> object:
+def _without_mode(op: Function, *arguments: object, mode: MergeMode | None) -> object:
     return op(*arguments)
 
 
 @older_form(
     "vf.xor/shift_right(dtype=)", "use vf.bit_cast", logic.xor, logic.shift_right, keywords=("dtype",)
 )
-def _retyped(op: Function, src: logic.Bits, *others: Any, dtype: DataType, **keywords: Any) -> logic.Bits:
+def _retyped(
+    op: Function, src: logic.Bits, *others: object, dtype: DataType, **keywords: object
+) -> logic.Bits:
     first = viewed_as(src, element_type(dtype, src.dtype)) if isinstance(src, Register) else src
     if op is logic.xor and isinstance(first, Register):
         others = tuple(
@@ -74,7 +76,7 @@ def _unsqueeze(op: Function, preg: Mask, /, *, dtype: DataType | None) -> Regist
 
 
 @older_form("vf.squeeze(dtype=)", "use vf.bit_cast", unaligned.squeeze, keywords=("dtype",))
-def _squeeze(op: Function, src: Register, preg: Mask, /, *, dtype: DataType, **keywords: Any) -> Register:
+def _squeeze(op: Function, src: Register, preg: Mask, /, *, dtype: DataType, **keywords: object) -> Register:
     return op(viewed_as(src, element_type(dtype, register(src, "src").dtype, NUMBERS)), preg, **keywords)
 
 
@@ -109,7 +111,7 @@ def _create_addr_reg(_op: Function, *pairs: Index, dtype: DataType | None = None
 @older_form(
     "vf.load(post_update=, repeat_stride=, count=)", _BY_POSITION, unaligned.load, keywords=_CURSOR_KEYWORDS
 )
-def _load(op: Function, *arguments: Any, **keywords: Any) -> Register:
+def _load(op: Function, *arguments: object, **keywords: object) -> Register:
     return op(*arguments, **{name: value for name, value in keywords.items() if name not in _CURSOR_KEYWORDS})
 
 

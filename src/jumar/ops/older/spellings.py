@@ -66,7 +66,7 @@ def named(name: str, function: Function, *, like: Function | None = None) -> Fun
     """Makes a function the meaning of an older name. It has the traits of the op that it is `like`."""
 
     @functools.wraps(function)
-    def call(*arguments: Any, **keywords: Any) -> Any:
+    def call(*arguments: object, **keywords: object) -> Any:
         if name in SPELLINGS:
             note(name)
         return function(*arguments, **keywords)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import INT64, DataType
@@ -29,7 +28,9 @@ _TOO_LARGE = Diagnostic(
 )
 
 
-def tile_type(shape: Any, dtype: DataType, memory: MemorySpace, valid_shape: Any, layout: Layout) -> TileType:
+def tile_type(
+    shape: object, dtype: DataType, memory: MemorySpace, valid_shape: object, layout: Layout
+) -> TileType:
     """Its two-dimensional `shape` only gives its size: a row for each 32-byte block."""
     if memory is not MemorySpace.Mat:
         raise InvalidFormat(f"TileType: a {layout.name} tile must be in Mat memory, got {memory.name}")
@@ -54,7 +55,7 @@ def tile_type(shape: Any, dtype: DataType, memory: MemorySpace, valid_shape: Any
     return TileType(flat, dtype, memory, layout=layout, extents=extents, valid_extents=valid)
 
 
-def set_valid_extents(tiles: list[Tile], shape: Any) -> None:
+def set_valid_extents(tiles: list[Tile], shape: object) -> None:
     builder, extents = current(), tiles[0].type.extents
     for axis, (size, full) in enumerate(
         zip(checks.integers(shape, "shape", len(extents)), extents, strict=True)

@@ -181,7 +181,7 @@ def check_choice(chosen: Tile | TileGroup) -> None:
         )
 
 
-def _listed_ids(mutex_ids: Any, own: bool) -> list[tuple[int, ...]]:
+def _listed_ids(mutex_ids: object, own: bool) -> list[tuple[int, ...]]:
     if mutex_ids is None:
         return []
     if not isinstance(mutex_ids, list | tuple):
@@ -206,7 +206,7 @@ def _listed_ids(mutex_ids: Any, own: bool) -> list[tuple[int, ...]]:
     return listed
 
 
-def _depth(depth: Any, listed: int) -> int:
+def _depth(depth: object, listed: int) -> int:
     if depth is None and not listed:
         raise InvalidArgument(
             "make_tile_group: depth is required unless mutex_ids lists the tiles", hint="add depth=2, say"
@@ -217,7 +217,7 @@ def _depth(depth: Any, listed: int) -> int:
     return count
 
 
-def _addresses(addrs: Any, count: int, tile_type: TileType) -> list[int]:
+def _addresses(addrs: object, count: int, tile_type: TileType) -> list[int]:
     if not isinstance(addrs, list | tuple):
         base = checks.constant_integer(addrs, "addrs", 0)
         spread = tile_type.dtype.bits == 4 and current().settings.sets_strides
@@ -229,7 +229,7 @@ def _addresses(addrs: Any, count: int, tile_type: TileType) -> list[int]:
     return [checks.constant_integer(address, "each of addrs", 0) for address in addrs]
 
 
-def checked_events(ids: Any, parameter: str) -> tuple[int, ...]:
+def checked_events(ids: object, parameter: str) -> tuple[int, ...]:
     if ids is None:
         return ()
     given = checks.integers(ids, parameter)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
 from jumar.base.errors import InvalidType, OutOfRange
 from jumar.ir.builder import current
@@ -12,7 +11,7 @@ from jumar.ir.sites import Diagnostic
 from jumar.ops import checks
 
 
-def checked_index(index: Any, length: int, container: str) -> Expr:
+def checked_index(index: object, length: int, container: str) -> Expr:
     """The index, within [0, length). At run time, one outside is reported and becomes 0."""
     if isinstance(index, slice | tuple):
         raise InvalidType(f"a {container} takes one integer index, not a slice or several indices")

@@ -78,7 +78,7 @@ def _shapes(shape: Any, count: int) -> list[Sequence[int]]:
     return shapes
 
 
-def _position(descriptor: Any, index: Any) -> Expr:
+def _position(descriptor: object, index: object) -> Expr:
     if not isinstance(descriptor, Ptr):
         raise InvalidType(
             f"{checks.subject('x', descriptor)} must be a Ptr, got {checks.describe(descriptor)}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from jumar.base.dtypes import DataType
 from jumar.base.enums import Layout, Space
@@ -142,11 +141,11 @@ def _distance_to(tensor: Tensor, offset: Sequence[Index], sizes: Sequence[Expr])
     return distance
 
 
-def _settled(values: Any, parameter: str, count: int | None) -> list[Expr]:
+def _settled(values: object, parameter: str, count: int | None) -> list[Expr]:
     return [current().let(value) for value in checks.integers(values, parameter, count)]
 
 
-def _shape(shape: Any, rank: int | None = None) -> list[Expr]:
+def _shape(shape: object, rank: int | None = None) -> list[Expr]:
     sizes = _settled(shape, "shape", rank)
     if not 1 <= len(sizes) <= MAX_RANK:
         raise InvalidShape(f"{checks.subject('shape')} must have 1 to {MAX_RANK} sizes, got {len(sizes)}")

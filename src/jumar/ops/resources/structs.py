@@ -84,7 +84,7 @@ class Stored(Composite):
         """Every scalar, in the order of declaration. They can be read and assigned."""
         return [Element(dtype, self.storage, self.base + n) for n, dtype in enumerate(self.kind.dtypes)]
 
-    def member(self, key: Any) -> Element | Stored:
+    def member(self, key: object) -> Element | Stored:
         """The field with this name, or the item with this index."""
         kind, offset = self._field(key) if isinstance(key, str) else self._item(key)
         position = current().let(self.base + offset)
@@ -92,11 +92,11 @@ class Stored(Composite):
             return Element(kind, self.storage, position)
         return replace(self, kind=kind, base=position)
 
-    def read(self, key: Any) -> Expr | Stored:
+    def read(self, key: object) -> Expr | Stored:
         member = self.member(key)
         return current().let(member) if isinstance(member, Element) else member
 
-    def read_item(self, index: Any) -> Expr | Stored:
+    def read_item(self, index: object) -> Expr | Stored:
         """Like `read`, but an element that was never written is a finding."""
         builder, item = current(), self.member(index)
         if not isinstance(item, Element):
@@ -107,7 +107,7 @@ class Stored(Composite):
             )
         return builder.let(item)
 
-    def write(self, key: Any, value: Any) -> None:
+    def write(self, key: object, value: object) -> None:
         target = self.member(key)
         _store(target, value)
         if self.written and isinstance(target, Element):
@@ -124,7 +124,7 @@ class Stored(Composite):
         names = ", ".join(known for known, _ in self.kind.fields)
         raise InvalidOperation(f"struct {self.kind.name} has no field `{name}`", hint=f"it has {names}")
 
-    def _item(self, index: Any) -> tuple[Kind, Index]:
+    def _item(self, index: object) -> tuple[Kind, Index]:
         if isinstance(self.kind, StructKind):
             raise InvalidOperation(
                 f"struct {self.kind.name} cannot be indexed", hint="name one of its fields"
@@ -158,7 +158,7 @@ class NamedTuple(tuple[Any, ...]):
         instance.names = tuple(fields)
         return instance
 
-    def _make(self, items: Sequence[Any]) -> NamedTuple:
+    def _make(self, items: Sequence[object]) -> NamedTuple:
         """As on Python's named tuples: the same fields, with other items."""
         return NamedTuple(dict(zip(self.names, items, strict=True)))
 
@@ -168,14 +168,14 @@ class NamedTuple(tuple[Any, ...]):
         return self[self.names.index(name)]
 
 
-def like(original: Sequence[Any], items: Sequence[Any]) -> Sequence[Any]:
+def like(original: Sequence[object], items: Sequence[object]) -> Sequence[Any]:
     """The items, in a sequence of the same sort as `original`."""
     if hasattr(original, "_make"):
         return original._make(items)
     return list(items) if isinstance(original, list) else tuple(items)
 
 
-def frozen(value: Any) -> Any:
+def frozen(value: object) -> Any:
     """The value with each struct or array in it replaced by a tuple of what it holds now."""
     if isinstance(value, Stored) and isinstance(value.kind, StructKind):
         return NamedTuple({name: frozen(value.read(name)) for name, _ in value.kind.fields})
@@ -185,7 +185,7 @@ def frozen(value: Any) -> Any:
 
 
 @op("Resources")
-def make_tuple(**fields: Any) -> Any:
+def make_tuple(**fields: object) -> Any:
     """Bundles any values under field names. It is immutable, and costs nothing at run time."""
     if not fields:
         raise InvalidArgument("make_tuple needs at least one keyword argument: field=value")
@@ -193,7 +193,7 @@ def make_tuple(**fields: Any) -> Any:
 
 
 @op("Resources")
-def struct(name: str, /, **fields: Any) -> Any:
+def struct(name: str, /, **fields: object) -> Any:
     """Mutable scalars, and lists of scalars, under field names. Each keeps the type of its first value."""
     instance = _allocate(_struct_kind(name, fields))
     _store(instance, NamedTuple(fields))
@@ -201,7 +201,7 @@ def struct(name: str, /, **fields: Any) -> Any:
 
 
 @op("Resources")
-def struct_array(size: int, name: str, /, **fields: Any) -> Any:
+def struct_array(size: int, name: str, /, **fields: object) -> Any:
     """`size` structs with the same first values, which a run-time index can choose from."""
     length = checks.constant_integer(size, "size", 1, MAX_SCALARS)
     return _filled(ArrayKind(_struct_kind(name, fields), length), NamedTuple(fields))
@@ -227,7 +227,7 @@ def _dtypes(kind: Kind) -> tuple[DataType, ...]:
     return (kind,) if isinstance(kind, DataType) else kind.dtypes
 
 
-def _struct_kind(name: Any, fields: dict[str, Any]) -> StructKind:
+def _struct_kind(name: object, fields: dict[str, Any]) -> StructKind:
     if not isinstance(name, str) or not name.isidentifier():
         raise InvalidArgument(
             f"a struct's name must be a string that is an identifier, got {checks.describe(name)}",
@@ -238,7 +238,7 @@ def _struct_kind(name: Any, fields: dict[str, Any]) -> StructKind:
     return StructKind(name, tuple((key, _kind_of(key, value)) for key, value in fields.items()))
 
 
-def _kind_of(name: str, value: Any) -> Kind:
+def _kind_of(name: str, value: object) -> Kind:
     if isinstance(value, Stored):
         return value.kind
     if is_scalar(value):
@@ -270,7 +270,7 @@ def _allocate(kind: StructKind | ArrayKind) -> Stored:
     return Stored(kind, storage, as_index(storage.extend([0] * count)), current().loop_depth)
 
 
-def _filled(kind: ArrayKind, item: Any) -> Stored:
+def _filled(kind: ArrayKind, item: object) -> Stored:
     builder, instance = current(), _allocate(kind)
     values = list(_flattened(kind.item, item))
     with builder.loop(0, kind.length * len(values), len(values)) as offset:
@@ -279,14 +279,14 @@ def _filled(kind: ArrayKind, item: Any) -> Stored:
     return instance
 
 
-def _store(target: Element | Stored, value: Any) -> None:
+def _store(target: Element | Stored, value: object) -> None:
     places = target.elements() if isinstance(target, Stored) else [target]
     values = list(_flattened(target.kind if isinstance(target, Stored) else target.dtype, value))
     for place, scalar in zip(places, values, strict=True):
         current().assign(place, scalar)
 
 
-def _flattened(kind: Kind, value: Any) -> Iterator[Expr]:
+def _flattened(kind: Kind, value: object) -> Iterator[Expr]:
     if isinstance(kind, DataType):
         yield to_dtype(value, kind)
         return

@@ -62,7 +62,7 @@ def set_validshape(tile: Tile | TileGroup, /, shape: Sequence[Index]) -> None:
 
 @op("Resources")
 def reinterpret(
-    tile: Any,
+    tile: object,
     /,
     *,
     dtype: DataType | None = None,
@@ -94,7 +94,7 @@ def alias(tile: Tile, new_type: TileType, offset: Index = 0) -> Tile:
     return view
 
 
-def _reinterpreted(old: TileType, dtype: Any, shape: Any, layout: Any) -> TileType:
+def _reinterpreted(old: TileType, dtype: object, shape: object, layout: object) -> TileType:
     if dtype is None and shape is None and layout is None:
         raise InvalidArgument("reinterpret needs at least one of dtype, shape and layout")
     if dtype is not None and not isinstance(dtype, DataType):

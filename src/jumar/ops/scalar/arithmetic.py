@@ -34,7 +34,7 @@ def _truncated_remainder(value: Any, divisor: Any) -> tuple[Any, Any]:
     return rest, rest.ne(0.0) & ((rest < 0.0) ^ (divisor < 0.0))
 
 
-def _float_remainder(value: Any, divisor: Any) -> Any:
+def _float_remainder(value: object, divisor: object) -> Any:
     rest, lower = _truncated_remainder(value, divisor)
     return lower.select(rest + divisor, rest).intrinsic("copysign", divisor)
 
@@ -87,7 +87,7 @@ def _require_representable(*values: Scalar) -> None:
             to_dtype(value, dtype_of(value))
 
 
-def _fold(function: Operator, left: Any, right: Any) -> Any:
+def _fold(function: Operator, left: object, right: object) -> Any:
     if isinstance(left, int) and isinstance(right, int):
         growth = {operator.lshift: right, operator.pow: (left.bit_length() - 1) * right}.get(function, 0)
         if max(growth, left.bit_length(), right.bit_length()) > MAX_CONSTANT_BITS:

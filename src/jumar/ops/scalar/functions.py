@@ -110,7 +110,7 @@ def ceildiv(lhs: Scalar, rhs: Scalar, /) -> Any:
     return binary(operator.add, quotient, to_dtype(inexact, quotient.dtype))
 
 
-def _scalar_dtype(name: str, dtype: Any) -> DataType:
+def _scalar_dtype(name: str, dtype: object) -> DataType:
     if not isinstance(dtype, DataType):
         raise InvalidType(f"{name}: dtype must be a type such as pl.DT_INT32, got {describe(dtype)}")
     return dtype

@@ -18,7 +18,7 @@ from jumar.ops.checks import describe
 Scalar = Expr | int | float
 
 
-def is_scalar(value: Any) -> bool:
+def is_scalar(value: object) -> bool:
     return isinstance(value, int | float) or (isinstance(value, Expr) and not value.lanes)
 
 

@@ -35,7 +35,7 @@ def _atomic(
         [inspect.Parameter(each, kind) for each in f"target offset {operands}".split()]
     )
 
-    def update(*arguments: Any, **keywords: Any) -> Expr | None:
+    def update(*arguments: object, **keywords: object) -> Expr | None:
         function()
         if arguments and not isinstance(arguments[0], Tile | Tensor):
             raise InvalidType(

@@ -68,7 +68,7 @@ def call(callee: VectorFunction, parameters: dict[str, Any], inline: Callable[[l
     return None
 
 
-def kernel(parameters: Mapping[str, Any], argument_words: int) -> AbstractContextManager[None]:
+def kernel(parameters: Mapping[str, object], argument_words: int) -> AbstractContextManager[None]:
     """The body of a SIMT kernel is compiled inside this."""
     for name, value in parameters.items():
         restrictions.check_argument(value, name)
@@ -105,7 +105,7 @@ def _block(callee: VectorFunction) -> Dimensions:
     return x, y, z
 
 
-def _check_annotation(value: Any, annotation: Any, name: str) -> None:
+def _check_annotation(value: object, annotation: object, name: str) -> None:
     """It converts nothing. It tells only scalars from tensors, and integers from floats."""
     declared = getattr(annotation, "dtype", annotation)
     if not isinstance(declared, DataType):
@@ -119,7 +119,7 @@ def _check_annotation(value: Any, annotation: Any, name: str) -> None:
         )
 
 
-def _check_memory(arguments: Sequence[Any]) -> None:
+def _check_memory(arguments: Sequence[object]) -> None:
     for value in (each for each in arguments if isinstance(each, Tile | Tensor)):
         subject = checks.subject("an argument", value)
         if value.dtype.bits < 8:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 from jumar.base.dtypes import FP16, FP32, INT16, INT32, UINT16, UINT32, DataType
 from jumar.base.enums import RoundMode
@@ -22,7 +21,7 @@ _FIVE = (*_FOUR, RoundMode.CAST_ROUND)
 
 
 @math_op
-def cast(value: Any, dtype: DataType, *, mode: RoundMode = RoundMode.CAST_NONE) -> Expr:
+def cast(value: object, dtype: DataType, *, mode: RoundMode = RoundMode.CAST_NONE) -> Expr:
     """The value as `dtype`. A float saturates into an integer, and an integer keeps its low bits.
 
     CAST_NONE truncates into an integer and rounds to nearest even into a float. Conversions from and to
@@ -44,7 +43,7 @@ def cast(value: Any, dtype: DataType, *, mode: RoundMode = RoundMode.CAST_NONE) 
 
 
 @op(MATH, namespace="simt")
-def bitcast(value: Any, dtype: DataType) -> Expr:
+def bitcast(value: object, dtype: DataType) -> Expr:
     """The same bits, between a float type and an integer type of its width."""
     (operand,) = alike((*FLOATS, INT16, UINT16, INT32, UINT32), value=value)
     _require(dtype, "dtype", DataType)
@@ -58,7 +57,7 @@ def bitcast(value: Any, dtype: DataType) -> Expr:
     return Apply(dtype, lambda x: x.bitcast(dtype), (operand,))
 
 
-def _require(value: Any, name: str, kind: type) -> None:
+def _require(value: object, name: str, kind: type) -> None:
     if not isinstance(value, kind):
         raise InvalidType(f"{checks.subject(name)} must be a {kind.__name__}, got {checks.describe(value)}")
 

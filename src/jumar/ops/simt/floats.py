@@ -6,7 +6,6 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from jumar.base.dtypes import BOOL, FP16, FP32, FP64, INT32, INT64, DataType
 from jumar.base.enums import RoundMode
@@ -124,19 +123,19 @@ gtu = _unordered("gtu", "Whether `lhs > rhs` or either is NaN.", _unless(operato
 
 
 @math_op
-def rint(value: Any, *, dtype: DataType | None = None) -> Expr:
+def rint(value: object, *, dtype: DataType | None = None) -> Expr:
     """The nearest whole number, ties to even. With `dtype=pl.DT_INT64`, an FP32 value saturates into that."""
     return _nearest(value, dtype, RoundMode.CAST_RINT)
 
 
 @math_op
-def round(value: Any, *, dtype: DataType | None = None) -> Expr:
+def round(value: object, *, dtype: DataType | None = None) -> Expr:
     """Like `rint`, with ties away from zero."""
     return _nearest(value, dtype, RoundMode.CAST_ROUND)
 
 
 @math_op
-def ldexp(value: Any, exponent: Any) -> Expr:
+def ldexp(value: object, exponent: object) -> Expr:
     """An FP32 value times 2 to the power of an INT32 `exponent`."""
     return Apply(
         FP32, _scaled, (*math_operands([FP32], value=value), *math_operands([INT32], exponent=exponent))
@@ -144,7 +143,7 @@ def ldexp(value: Any, exponent: Any) -> Expr:
 
 
 @math_op
-def scalbn(value: Any, exponent: Any) -> Expr:
+def scalbn(value: object, exponent: object) -> Expr:
     """Like `ldexp`, with an INT32 or INT64 `exponent`."""
     return Apply(
         FP32,
@@ -153,7 +152,7 @@ def scalbn(value: Any, exponent: Any) -> Expr:
     )
 
 
-def _nearest(value: Any, dtype: DataType | None, mode: RoundMode) -> Expr:
+def _nearest(value: object, dtype: DataType | None, mode: RoundMode) -> Expr:
     (operand,) = math_operands(FLOATS, value=value)
     if dtype in (None, operand.dtype):
         return Apply(operand.dtype, _rounding(mode), (operand,))

@@ -164,42 +164,42 @@ class _Lanes(_Group):
         return self.siblings
 
     @_lanes
-    def shfl(self, value: Any, src_rank: Any, /) -> Expr:
+    def shfl(self, value: object, src_rank: object, /) -> Expr:
         """The `value` of the member with the rank `src_rank`, modulo the group's size."""
         return self._shuffle(value, _unsigned(src_rank, "src_rank") % self.size())
 
     @_lanes
-    def shfl_up(self, value: Any, delta: Any, /) -> Expr:
+    def shfl_up(self, value: object, delta: object, /) -> Expr:
         """The `value` of the member `delta` ranks below, or the thread's own if there is none."""
         return self._shuffle(value, self.thread_rank() - _unsigned(delta, "delta"))
 
     @_lanes
-    def shfl_down(self, value: Any, delta: Any, /) -> Expr:
+    def shfl_down(self, value: object, delta: object, /) -> Expr:
         """The `value` of the member `delta` ranks above, or the thread's own if there is none."""
         return self._shuffle(value, self.thread_rank() + _unsigned(delta, "delta"))
 
     @_lanes
-    def any(self, predicate: Any, /) -> Expr:
+    def any(self, predicate: object, /) -> Expr:
         """INT32 1 if `predicate` holds for any member, or else 0."""
         return to_dtype(self.voters(predicate).ne(0), INT32)
 
     @_lanes
-    def all(self, predicate: Any, /) -> Expr:
+    def all(self, predicate: object, /) -> Expr:
         """INT32 1 if `predicate` holds for every member, or else 0."""
         return to_dtype(self.voters(predicate).eq(self.members), INT32)
 
     @_lanes
-    def ballot(self, predicate: Any, /) -> Expr:
+    def ballot(self, predicate: object, /) -> Expr:
         """UINT32 with the bit of each rank whose `predicate` holds."""
         return Apply(UINT32, _by_rank, (to_dtype(self.voters(predicate), UINT32), self.members))
 
-    def voters(self, predicate: Any) -> Expr:
+    def voters(self, predicate: object) -> Expr:
         """The lanes of the members whose predicate holds."""
         votes = warps.warp_ballot(predicate)
         self._require_all()
         return votes & self.members
 
-    def _shuffle(self, value: Any, rank: Expr) -> Expr:
+    def _shuffle(self, value: object, rank: Expr) -> Expr:
         (operand,) = alike(warps.SHUFFLED, value=value)
         found = current().let(Apply(INT64, _lane_of_rank, (self.members, rank)))
         meet(Stop.WARP, operand)
@@ -219,7 +219,7 @@ class ThreadBlockTile(_Lanes):
     """Neighbouring lanes of one warp."""
 
     @op(_FAMILY, namespace="simt.ThreadBlockTile")
-    def shfl_xor(self, value: Any, lane_mask: Any, /) -> Expr:
+    def shfl_xor(self, value: object, lane_mask: object, /) -> Expr:
         """The `value` of the member whose rank differs in the bits of `lane_mask`."""
         return self._shuffle(value, warps.flipped(self.thread_rank(), _unsigned(lane_mask, "lane_mask")))
 
@@ -252,7 +252,7 @@ def coalesced_threads() -> CoalescedGroup:
 
 
 @_group
-def tiled_partition(parent: ThreadBlock | ThreadBlockTile, size: Any, /) -> ThreadBlockTile:
+def tiled_partition(parent: ThreadBlock | ThreadBlockTile, size: object, /) -> ThreadBlockTile:
     """The thread's tile of `size` neighbours: 1, 2, 4, 8, 16 or 32. It has a CoalescedGroup's methods too."""
     if not isinstance(parent, ThreadBlock | ThreadBlockTile):
         raise InvalidType(
@@ -271,7 +271,7 @@ def tiled_partition(parent: ThreadBlock | ThreadBlockTile, size: Any, /) -> Thre
 
 
 @_group
-def binary_partition(group: ThreadBlockTile | CoalescedGroup, predicate: Any, /) -> CoalescedGroup:
+def binary_partition(group: ThreadBlockTile | CoalescedGroup, predicate: object, /) -> CoalescedGroup:
     """The members of `group` whose `predicate` is the same as this thread's."""
     if not isinstance(group, _Lanes):
         raise InvalidType(
@@ -284,7 +284,7 @@ def binary_partition(group: ThreadBlockTile | CoalescedGroup, predicate: Any, /)
     return _made(CoalescedGroup, members, voted & is_split, choose(is_split, 2, 1))
 
 
-def _made(kind: Callable[..., Any], *values: Any) -> Any:
+def _made(kind: Callable[..., Any], *values: object) -> Any:
     return kind(*(current().let(to_dtype(value, UINT32)) for value in values))
 
 
@@ -292,7 +292,7 @@ def _product(sizes: Sequence[Expr]) -> Expr:
     return math.prod(sizes, start=as_index(1))
 
 
-def _unsigned(value: Any, name: str) -> Expr:
+def _unsigned(value: object, name: str) -> Expr:
     return as_index(to_dtype(checks.integer(value, name), UINT32))
 
 

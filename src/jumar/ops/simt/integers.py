@@ -76,14 +76,14 @@ rhadd = formula_op("rhadd", "The mean, rounded up, with no overflow.", _mean(1),
 
 
 @math_op
-def mul_i32_to_i64(lhs: Any, rhs: Any) -> Expr:
+def mul_i32_to_i64(lhs: object, rhs: object) -> Expr:
     """The full product of two INT32 as INT64, or of two UINT32 as UINT64."""
     a, b = math_operands(_WORDS, lhs=lhs, rhs=rhs)
     return Apply(INT64 if a.dtype.signed else UINT64, lambda a, b: _doubled(a) * _doubled(b), (a, b))
 
 
 @math_op
-def sad(lhs: Any, rhs: Any, addend: Any) -> Expr:
+def sad(lhs: object, rhs: object, addend: object) -> Expr:
     """The distance between two INT32 or UINT32, plus a UINT32 `addend`, as UINT32."""
     operands = *math_operands(_WORDS, lhs=lhs, rhs=rhs), *math_operands([UINT32], addend=addend)
     return Apply(UINT32, lambda a, b, c: (a.max(b) - a.min(b)).bits() + c, operands)

@@ -36,7 +36,7 @@ def require_type(value: Any, name: str, allowed: Collection[DataType], advice: s
     return value.dtype
 
 
-def alike(allowed: Collection[DataType], **operands: Any) -> list[Expr]:
+def alike(allowed: Collection[DataType], **operands: object) -> list[Expr]:
     """Scalars of one allowed type. Literals take the type of the others."""
     function()
     for name, value in operands.items():
@@ -60,7 +60,7 @@ def alike(allowed: Collection[DataType], **operands: Any) -> list[Expr]:
     return [to_dtype(value, dtype) for value in operands.values()]
 
 
-def math_operands(allowed: Collection[DataType], **operands: Any) -> list[Expr]:
+def math_operands(allowed: Collection[DataType], **operands: object) -> list[Expr]:
     """Like `alike`, for the functions that upstream gives a literal in its own type."""
     converted = alike(allowed, **operands)
     for name, value in operands.items():
@@ -80,7 +80,7 @@ def formula_op(
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     signature = inspect.Signature([inspect.Parameter(each, kind) for each in parameters.split()])
 
-    def apply(*arguments: Any, **keywords: Any) -> Expr:
+    def apply(*arguments: object, **keywords: object) -> Expr:
         operands = math_operands(allowed, **signature.bind(*arguments, **keywords).arguments)
         return Apply(result or operands[0].dtype, formula, tuple(operands))
 

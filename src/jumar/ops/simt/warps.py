@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from jumar.base.dtypes import BOOL, FP16, FP32, INT32, INT64, UINT32, UINT64, DataType
 from jumar.base.errors import InvalidArgument
@@ -54,66 +53,66 @@ def warp_active_mask() -> Expr:
 
 
 @_warp
-def warp_ballot(predicate: Any) -> Expr:
+def warp_ballot(predicate: object) -> Expr:
     """The active lanes whose `predicate` holds, as UINT32 bits."""
     meet(Stop.WARP, to_dtype(alike((INT32, BOOL), predicate=predicate)[0], BOOL))
     return current().let(Apply(UINT32, _votes, (SharedAddress(),)))
 
 
 @_warp
-def warp_any(predicate: Any) -> Expr:
+def warp_any(predicate: object) -> Expr:
     """INT32 1 if `predicate` holds in any active lane, or else 0."""
     return to_dtype(warp_ballot(predicate).ne(0), INT32)
 
 
 @_warp
-def warp_all(predicate: Any) -> Expr:
+def warp_all(predicate: object) -> Expr:
     """INT32 1 if `predicate` holds in every active lane, or else 0."""
     return to_dtype(warp_ballot(predicate).eq(active_lanes()), INT32)
 
 
 @_warp
-def warp_shfl(value: Any, src_lane: Any, width: Any = WARP) -> Expr:
+def warp_shfl(value: object, src_lane: object, width: object = WARP) -> Expr:
     """The `value` of lane `src_lane`, counted within this thread's group of `width` lanes. Both are INT32."""
     size = _width(width)
     return _shuffle(value, _below(WARP, src_lane, "src_lane", INT32) & size - 1, size)
 
 
 @_warp
-def warp_shfl_up(value: Any, delta: Any, width: Any = WARP) -> Expr:
+def warp_shfl_up(value: object, delta: object, width: object = WARP) -> Expr:
     """The `value` of the lane UINT32 `delta` below, or its own if that is outside its group of `width`."""
     size = _width(width)
     return _shuffle(value, (lane() & size - 1) - _below(WARP, delta, "delta", UINT32), size)
 
 
 @_warp
-def warp_shfl_down(value: Any, delta: Any, width: Any = WARP) -> Expr:
+def warp_shfl_down(value: object, delta: object, width: object = WARP) -> Expr:
     """The `value` of the lane UINT32 `delta` above, or its own if that is outside its group of `width`."""
     size = _width(width)
     return _shuffle(value, (lane() & size - 1) + _below(WARP, delta, "delta", UINT32), size)
 
 
 @_warp
-def warp_shfl_xor(value: Any, lane_mask: Any, width: Any = WARP) -> Expr:
+def warp_shfl_xor(value: object, lane_mask: object, width: object = WARP) -> Expr:
     """The `value` of the lane whose number differs in the bits of `lane_mask`, an INT32 below `width`."""
     size = _width(width)
     return _shuffle(value, flipped(lane() & size - 1, _below(size, lane_mask, "lane_mask", INT32)), size)
 
 
 @_warp
-def warp_reduce_add(value: Any) -> Expr:
+def warp_reduce_add(value: object) -> Expr:
     """The sum over the active lanes. Floats are added in pairs of neighbours."""
     return _reduce(value, formulas.add, lambda like, _: constant(like, -0.0 if like.dtype.floating else 0))
 
 
 @_warp
-def warp_reduce_max(value: Any) -> Expr:
+def warp_reduce_max(value: object) -> Expr:
     """The greatest value of the active lanes."""
     return _reduce(value, greater, lambda _, own: own)
 
 
 @_warp
-def warp_reduce_min(value: Any) -> Expr:
+def warp_reduce_min(value: object) -> Expr:
     """The least value of the active lanes."""
     return _reduce(value, lesser, lambda _, own: own)
 
@@ -132,7 +131,7 @@ def offered_by(source: Expr, dtype: DataType) -> Expr:
     return current().let(Apply(dtype, read, (SharedAddress(), source)))
 
 
-def checked_width(width: Any, name: str = "width") -> Expr:
+def checked_width(width: object, name: str = "width") -> Expr:
     builder = current()
     size = builder.let(checks.integer(width, name))
     if isinstance(size, Const):
@@ -150,7 +149,7 @@ def flipped(number: Expr, bits: Expr) -> Expr:
     return (number | bits) - (number & bits)
 
 
-def _control(value: Any, name: str, dtype: DataType) -> Expr:
+def _control(value: object, name: str, dtype: DataType) -> Expr:
     """A constant may have any integer type."""
     number = checks.integer(value, name)
     if not isinstance(number, Const):
@@ -158,11 +157,11 @@ def _control(value: Any, name: str, dtype: DataType) -> Expr:
     return current().let(number)
 
 
-def _width(width: Any) -> Expr:
+def _width(width: object) -> Expr:
     return checked_width(_control(width, "width", INT32))
 
 
-def _below(limit: Expr | int, value: Any, name: str, dtype: DataType) -> Expr:
+def _below(limit: Expr | int, value: object, name: str, dtype: DataType) -> Expr:
     number, known = _control(value, name, dtype), constant_of(limit)
     if isinstance(number, Const):
         checks.constant_integer(number, name, 0, int(known or WARP) - 1)
@@ -170,7 +169,7 @@ def _below(limit: Expr | int, value: Any, name: str, dtype: DataType) -> Expr:
     return number
 
 
-def _shuffle(value: Any, position: Expr, width: Expr) -> Expr:
+def _shuffle(value: object, position: Expr, width: Expr) -> Expr:
     builder, (operand,) = current(), alike(SHUFFLED, value=value)
     position = builder.let(position)
     inside = (position >= 0) & (position < width)
@@ -181,7 +180,7 @@ def _shuffle(value: Any, position: Expr, width: Expr) -> Expr:
     return offered_by(source, operand.dtype)
 
 
-def _reduce(value: Any, formula: formulas.Formula, neutral: Callable[[Value, Value], Value]) -> Expr:
+def _reduce(value: object, formula: formulas.Formula, neutral: Callable[[Value, Value], Value]) -> Expr:
     builder = current()
     operand = builder.let(alike(_REDUCED, value=value)[0])
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from jumar.base.dtypes import INT32
 from jumar.base.enums import CoreKind, MemorySpace, PipeType
@@ -47,7 +46,7 @@ def dcci(
         current().synchronise(Opcode.CACHE_FLUSH, PipeType.S, cache_line.value, words=[address])
 
 
-def _linear(tensor: Tensor, offset: Any) -> Expr:
+def _linear(tensor: Tensor, offset: object) -> Expr:
     if not isinstance(offset, list | tuple):
         return checks.integer(0 if offset is None else offset, "offset")
     return strided_offset(tensor, checks.integers(offset, "offset", tensor.rank))
@@ -90,7 +89,7 @@ def set_next_task_start(*, force: bool = True) -> None:
     _check_force(force)
 
 
-def _check_force(force: Any) -> None:
+def _check_force(force: object) -> None:
     if not isinstance(force, bool):
         raise InvalidType(
             f"{checks.subject('force')} must be a compile-time bool, got {checks.describe(force)}"

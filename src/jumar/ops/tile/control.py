@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
 
 from jumar.base.dtypes import FP8E4M3FN, FP8E5M2, FP16, INT64, DataType
 from jumar.base.enums import PipeType, RoundMode
@@ -190,12 +189,12 @@ def _field(start: int, end: int) -> int:
     return (1 << end + 1) - (1 << start)
 
 
-def _bit_range(start_bit: Any, end_bit: Any) -> tuple[int, int]:
+def _bit_range(start_bit: object, end_bit: object) -> tuple[int, int]:
     start = checks.constant_integer(start_bit, "start_bit", 0, 63)
     return start, checks.constant_integer(end_bit, "end_bit", start, 63)
 
 
-def _writable_range(start_bit: Any, end_bit: Any) -> tuple[int, int]:
+def _writable_range(start_bit: object, end_bit: object) -> tuple[int, int]:
     start, end = _bit_range(start_bit, end_bit)
     if not _WRITABLE.issuperset(range(start, end + 1)):
         raise InvalidArgument(

@@ -145,7 +145,7 @@ def _expand(
     return transfer_cycles(rows * columns, target.dtype, rates.L0_BUS_BYTES)
 
 
-def load(tile: Tile, tensor: Tensor, offsets: Any, order: Any) -> None:
+def load(tile: Tile, tensor: Tensor, offsets: object, order: object) -> None:
     """From NCHW or NCDHW. Channels and filters that the tensor lacks are zero."""
     rank = 5 if tile.type.layout in (Layout.NDC1HWC0, Layout.FRACTAL_Z_3D) else 4
     if tensor.rank != rank or tensor.layout is Layout.NZ or order is not None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from jumar.base.dtypes import BF16, FP8E4M3FN, FP16, FP32, HF8, INT8, INT32, INT64, UINT8, UINT32, DataType
 from jumar.base.enums import MemorySpace, RoundMode
@@ -60,7 +59,9 @@ class Drain:
         return UnitFlags(self.flag, address + start, rows * LINE_BYTES, columns // FRACTAL_LINES, stride)
 
 
-def drain_of(source: Tile, target: Tile | Tensor, relu_pre_mode: Any, scale: Any, phase: Any) -> Drain:
+def drain_of(
+    source: Tile, target: Tile | Tensor, relu_pre_mode: object, scale: object, phase: object
+) -> Drain:
     checks.dtype(source, "src_tile", _PLAIN)
     mode = ReluPreMode.NoRelu if relu_pre_mode is None else relu_pre_mode
     relu = checks.member(mode, "relu_pre_mode", ReluPreMode) is ReluPreMode.NormalRelu
@@ -88,7 +89,7 @@ def reject_options(**options: object) -> None:
             raise InvalidArgument(f"{checks.subject(name)} does not apply between these memories", hint=hint)
 
 
-def _scale_operand(scale: Any, dtype: DataType) -> Tile | Expr | None:
+def _scale_operand(scale: object, dtype: DataType) -> Tile | Expr | None:
     """A Scaling tile, or the word that such a tile would hold for every column."""
     if scale is None:
         return None

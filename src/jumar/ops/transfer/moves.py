@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from jumar.base.enums import Layout, MemorySpace, Space
 from jumar.base.errors import InvalidOperation, InvalidShape
@@ -115,7 +114,7 @@ def insert(
         spreading.spread(target, source, write_at=origin)
 
 
-def _route(dst_tile: Any, src_tile: Any) -> tuple[Tile, Tile]:
+def _route(dst_tile: object, src_tile: object) -> tuple[Tile, Tile]:
     target, source = checks.tile(dst_tile, "dst_tile"), checks.tile(src_tile, "src_tile")
     start, end = source.type.target_memory, target.type.target_memory
     if end not in _ROUTES.get(start, ()):
@@ -142,7 +141,7 @@ def _shape_for(target: Tile, source: Tile) -> tuple[int, int]:
     return (columns, rows) if _flips(target, source) else (rows, columns)
 
 
-def _origin(offset: Any, shape: tuple[int, int], whose: str) -> list[Expr]:
+def _origin(offset: object, shape: tuple[int, int], whose: str) -> list[Expr]:
     origin = checks.integers(offset, "offset", 2)
     rules.offsets_within(origin, shape, "offset", whose)
     return origin

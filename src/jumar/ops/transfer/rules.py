@@ -21,7 +21,7 @@ FLOATS = frozenset({FP32, FP16, BF16, HF8, FP8E4M3FN, FP8E5M2, FP8E8M0, FP4E2M1,
 MOVABLE = FLOATS | {dtype for dtype in DataType if dtype.integer and dtype.bits >= 8}
 
 
-def movable_tile(value: Any, parameter: str, *spaces: MemorySpace) -> Tile:
+def movable_tile(value: object, parameter: str, *spaces: MemorySpace) -> Tile:
     """The argument, if it is a tile whose lines are whole 32-byte blocks or whole fractals."""
     tile = checks.tile(value, parameter, *spaces)
     checks.dtype(tile, parameter, MOVABLE)

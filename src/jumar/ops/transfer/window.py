@@ -65,7 +65,7 @@ def set_stride(tensor: Tensor, stride: Sequence[int]) -> None:
         builder.assign(Element(INT64, slots, as_index(slot)), value)
 
 
-def axes_of(tensor: Tensor, tile: Tile, order: Any) -> Axes:
+def axes_of(tensor: Tensor, tile: Tile, order: object) -> Axes:
     scales = tile.type.layout in SCALE_LAYOUTS
     rank = tensor.rank - scales
     if scales and (rank < 2 or constant_of(tensor.shape[-1]) != 2):
@@ -105,7 +105,7 @@ def axis_list(order: Any, rank: int, count: int) -> list[int]:
     return axes
 
 
-def tile_origin(tensor: Tensor, tile: Tile, tile_offsets: Any, order: Any) -> list[Expr]:
+def tile_origin(tensor: Tensor, tile: Tile, tile_offsets: object, order: object) -> list[Expr]:
     """Offsets that count tiles, as offsets that count elements."""
     axes = axes_of(tensor, tile, order)
     sizes = {axes.row: tile.shape[0], axes.column: tile.shape[1]}
@@ -113,14 +113,14 @@ def tile_origin(tensor: Tensor, tile: Tile, tile_offsets: Any, order: Any) -> li
     return [index * sizes.get(axis, 1) for axis, index in enumerate(indices)]
 
 
-def origin_in(tensor: Tensor, offsets: Any) -> list[Expr]:
+def origin_in(tensor: Tensor, offsets: object) -> list[Expr]:
     checks.dtype(tensor, "the tensor", rules.MOVABLE)
     origin = checks.integers(offsets, "offsets", tensor.rank)
     rules.offsets_within(origin, tensor.shape, "offsets", "tensor")
     return origin
 
 
-def place_in(tensor: Tensor, offsets: Any, axes: Axes) -> list[list[Expr]]:
+def place_in(tensor: Tensor, offsets: object, axes: Axes) -> list[list[Expr]]:
     """The operands of `window_plane`: the offsets, and the strides along the tile's rows and columns."""
     origin = origin_in(tensor, offsets)
     strides = [as_index(0) if axes.row is None else tensor.strides[axes.row], tensor.strides[axes.column]]

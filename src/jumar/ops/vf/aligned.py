@@ -40,21 +40,21 @@ _MASK_IGNORED = Diagnostic(
 )
 
 
-def _by_blocks(data_copy_mode: Any) -> bool:
+def _by_blocks(data_copy_mode: object) -> bool:
     return option(data_copy_mode, "data_copy_mode", DataCopyMode.NORM) is not DataCopyMode.NORM
 
 
 @vf_op(FAMILY)
 def load_align(
     tile: TilePointer,
-    offset: Any = None,
+    offset: object = None,
     /,
     *,
     dist: LoadDist | None = None,
     dtype: DataType | None = None,
     post_update: bool = False,
-    block_stride: Any = None,
-    repeat_stride: Any = None,
+    block_stride: object = None,
+    repeat_stride: object = None,
     data_copy_mode: DataCopyMode | None = None,
     is_reg: bool = True,
 ) -> Any:
@@ -106,7 +106,9 @@ def _load_mask(place: TilePointer, address: Expr, dist: LoadDist) -> Mask:
     return mask_of_bits(old.dtype if isinstance(old, Mask) else FP32, data, positions)
 
 
-def _block_addresses(place: TilePointer, block_stride: Any, repeat_stride: Any, post_update: bool) -> Expr:
+def _block_addresses(
+    place: TilePointer, block_stride: object, repeat_stride: object, post_update: bool
+) -> Expr:
     stride, repeat = (
         checks.integer(0 if blocks is None else blocks, name) * BLOCK_BYTES
         for name, blocks in (("block_stride", block_stride), ("repeat_stride", repeat_stride))
@@ -163,11 +165,11 @@ def store_align(
     tile: TilePointer,
     src: Register | Mask,
     /,
-    *more: Any,
+    *more: object,
     dist: StoreDist | None = None,
     data_copy_mode: DataCopyMode | None = None,
-    block_stride: Any = None,
-    repeat_stride: Any = None,
+    block_stride: object = None,
+    repeat_stride: object = None,
     post_update: bool = False,
 ) -> None:
     """Stores the active lanes of a register: `store_align(tile, src, preg, offset=0)`.
@@ -208,7 +210,7 @@ def store_align(
     _store_lanes(place, address, shape, sources, mask(preg) if shape.masked else None)
 
 
-def _arguments(given: tuple[Any, ...], count: int) -> list[Any]:
+def _arguments(given: tuple[object, ...], count: int) -> list[Any]:
     if len(given) > count:
         raise InvalidArgument(
             f"vf.store_align takes at most {2 + count} positional arguments here, got {2 + len(given)}",

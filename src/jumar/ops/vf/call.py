@@ -22,7 +22,7 @@ _CYCLES = "cycles"
 
 
 @contextmanager
-def vector_function(arguments: Sequence[Any]) -> Iterator[list[Any]]:
+def vector_function(arguments: Sequence[object]) -> Iterator[list[Any]]:
     """Gives the arguments as the function sees them. The outermost call becomes one instruction on V."""
     builder = current()
     if builder.function_mode == "simd":
@@ -46,7 +46,7 @@ def vector_function(arguments: Sequence[Any]) -> Iterator[list[Any]]:
     accesses.site = builder.statements[-1].site  # type: ignore[union-attr]
 
 
-def _entered(value: Any, function: state.VectorFunction) -> Any:
+def _entered(value: object, function: state.VectorFunction) -> Any:
     if isinstance(value, Tile):
         # A copy, so that each parameter has its own cursors.
         return replace(function.pointer_to(value, current().name_of(value)), cursors={})

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from jumar.base.dtypes import (
     BF16,
     FP4E1M2,
@@ -267,7 +265,7 @@ def exp_sub(
 @vf_op(FAMILY, traits=Trait.COMPUTES, dtypes=[FP32])
 def muls_cast(
     src: Register,
-    scalar: Any,
+    scalar: object,
     preg: Mask,
     /,
     *,

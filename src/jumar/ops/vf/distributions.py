@@ -117,7 +117,7 @@ def distribution(dist: LoadDist | StoreDist, dtype: DataType) -> Distribution:
     return (_loads if isinstance(dist, LoadDist) else _stores)(unit)[name]
 
 
-def for_masks(dist: LoadDist | StoreDist, choices: Mapping[str, Any]) -> Any:
+def for_masks(dist: LoadDist | StoreDist, choices: Mapping[str, object]) -> Any:
     if dist.name not in choices:
         raise InvalidArgument(
             f"{checks.subject('dist')} {dist.name} does not apply to a mask", hint=f"use {', '.join(choices)}"

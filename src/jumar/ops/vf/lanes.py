@@ -38,7 +38,7 @@ Bits = Register | Mask
 
 @vf_op(FAMILY)
 def full(
-    src: Any,
+    src: object,
     preg: Mask | None = None,
     /,
     *,
@@ -61,7 +61,7 @@ def full(
     return lanewise(dtype, lambda x: x.lane(lane) if x.lanes else x, preg, mode, value)
 
 
-def _implied_type(number: Any) -> DataType:
+def _implied_type(number: object) -> DataType:
     old = previous()
     if isinstance(old, Register):
         return old.dtype
@@ -71,7 +71,9 @@ def _implied_type(number: Any) -> DataType:
 
 
 @vf_op(FAMILY)
-def arange(start: Any, dtype: DataType | None = None, *, index_order: IndexOrder | None = None) -> Register:
+def arange(
+    start: object, dtype: DataType | None = None, *, index_order: IndexOrder | None = None
+) -> Register:
     """start, start + 1 and so on. With DECREASE_ORDER, the same numbers from the last to the first."""
     dtype = element_type(dtype, None, INTEGERS | FLOATS)
     steps = list(range(lanes_of(dtype)))
@@ -133,7 +135,7 @@ def de_interleave(src0: Bits, src1: Bits, /, *, dtype: DataType | None = None) -
     return _permuted(src0, src1, dtype, deinterleaving)
 
 
-def _is_upper(part: Any) -> bool:
+def _is_upper(part: object) -> bool:
     return option(part, "part", PackPart.LOWER) is PackPart.UPPER
 
 

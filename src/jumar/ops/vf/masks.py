@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from jumar.base.dtypes import FP32, INT64, UINT16, UINT32, DataType
 from jumar.emit import Value
 from jumar.ir.builder import current
@@ -42,7 +40,7 @@ def create_mask(*, pattern: MaskPattern | None = None, dtype: DataType | None = 
 
 
 @vf_op(FAMILY)
-def update_mask(scalar: Any, /, *, dtype: DataType | None = None) -> Mask:
+def update_mask(scalar: object, /, *, dtype: DataType | None = None) -> Mask:
     """The first `scalar` lanes of `dtype` (FP32). The count is a UINT32, so a negative one selects all."""
     vector_function()
     count, dtype = operands.scalar(scalar, "scalar", INT64), element_type(dtype, FP32)

@@ -41,7 +41,7 @@ def pointer(value: Any, parameter: str = "tile") -> TilePointer:
     return value
 
 
-def byte_offset(place: TilePointer, offset: Any) -> Expr:
+def byte_offset(place: TilePointer, offset: object) -> Expr:
     """From elements of the tile, `[row, column]`, or an address register."""
     if isinstance(offset, AddressRegister):
         return offset.offset
@@ -51,7 +51,7 @@ def byte_offset(place: TilePointer, offset: Any) -> Expr:
     return checks.integer(0 if offset is None else offset, "offset") * place.dtype.size
 
 
-def address_of(place: TilePointer, offset: Any, post_update: bool) -> Expr:
+def address_of(place: TilePointer, offset: object, post_update: bool) -> Expr:
     """With `post_update`, the offset is how far the cursor moves after the access."""
     distance = byte_offset(place, offset)
     if post_update and not isinstance(offset, AddressRegister):
@@ -78,7 +78,7 @@ def access(
     kind: Kind,
     place: TilePointer,
     body: Callable[..., Any],
-    *operands: Any,
+    *operands: object,
     results: Sequence[Expr] = (),
     alignment: int = 1,
     piece: int = 0,
@@ -97,13 +97,13 @@ def access(
     point = Point(site, kind, tile.dtype.size, alignment, number, names, piece, pieces)
     variables = tuple(result for result in results if isinstance(result, Var))
 
-    def emit(e: Emitter, *values: Any) -> list[Value]:
+    def emit(e: Emitter, *values: object) -> list[Value]:
         return fitted(body(log_of(e), *values), variables)
 
     builder.add(Inline(site, emit, (point, *map(expression_of, operands)), {}, variables))
 
 
-def _stored_names(operands: Sequence[Any]) -> tuple[str, ...]:
+def _stored_names(operands: Sequence[object]) -> tuple[str, ...]:
     names = current().call.names
     return tuple(names[id(each)] for each in operands if isinstance(each, Register) and id(each) in names)
 

@@ -158,18 +158,18 @@ def new_register(dtype: DataType) -> Register:
     return Register(dtype, Var(held_as(dtype), lanes_of(dtype)))
 
 
-def evaluate(formula: Callable[..., Any], *operands: Any, results: Sequence[Expr]) -> None:
+def evaluate(formula: Callable[..., Any], *operands: object, results: Sequence[Expr]) -> None:
     """Sets the variables to `formula` of the operands' values. It may give a register in any type."""
     vector_function()
     variables = [result for result in results if isinstance(result, Var)]
 
-    def body(_: Emitter, *values: Any) -> list[Value]:
+    def body(_: Emitter, *values: object) -> list[Value]:
         return fitted(formula(*values), variables)
 
     current().inline(body, *map(expression_of, operands), results=variables)
 
 
-def expression_of(operand: Any) -> Any:
+def expression_of(operand: object) -> Any:
     return operand.value if isinstance(operand, Register) else operand
 
 
@@ -181,26 +181,26 @@ def fitted(returned: Any, variables: Sequence[Var]) -> list[Value]:
     ]
 
 
-def compute(dtype: DataType, formula: Callable[..., Value], *operands: Any) -> Register:
+def compute(dtype: DataType, formula: Callable[..., Value], *operands: object) -> Register:
     result = new_register(dtype)
     evaluate(formula, *operands, results=[result.value])
     return result
 
 
-def compute_two(dtype: DataType, formula: Callable[..., Any], *operands: Any) -> tuple[Register, Register]:
+def compute_two(dtype: DataType, formula: Callable[..., Any], *operands: object) -> tuple[Register, Register]:
     first, second = new_register(dtype), new_register(dtype)
     evaluate(formula, *operands, results=[first.value, second.value])
     return first, second
 
 
-def compute_mask(dtype: DataType, lanes: int, formula: Callable[..., Value], *operands: Any) -> Mask:
+def compute_mask(dtype: DataType, lanes: int, formula: Callable[..., Value], *operands: object) -> Mask:
     flags = Var(BOOL, lanes)
     evaluate(formula, *operands, results=[flags])
     return mask_of_flags(dtype, flags)
 
 
 def lanewise(
-    dtype: DataType, formula: Callable[..., Value], preg: Mask, mode: MergeMode | None, *operands: Any
+    dtype: DataType, formula: Callable[..., Value], preg: Mask, mode: MergeMode | None, *operands: object
 ) -> Register:
     """`formula` in the active lanes. The others are zero."""
     active = mask(preg).at(lanes_of(dtype))

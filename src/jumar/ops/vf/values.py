@@ -102,7 +102,7 @@ class TilePointer(Composite):
     def valid_shape(self) -> tuple[Expr, Expr]:
         return self.argument.tile.valid_shape
 
-    def advanced(self, elements: Any) -> TilePointer:
+    def advanced(self, elements: object) -> TilePointer:
         builder = current()
         address = builder.let(self.address + checks.integer(elements, "the offset") * self.dtype.size)
         return TilePointer(self.argument, address, builder.statements, self.certain)
