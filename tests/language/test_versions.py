@@ -10,6 +10,7 @@ from vf.registers import assert_same, launch
 
 import jumar
 import jumar.language as pl
+from jumar.findings import terminal
 from jumar.language import Vf as vf  # noqa: N813
 
 F, ROW = "Vec[8, 64]:FP32", "Vec[1, 64]:FP32"
@@ -96,3 +97,38 @@ def test_every_launch_has_the_warning_and_a_baseline_accepts_it(tmp_path):
     baseline.write_text(json.dumps({"version": 1, "launches": 1, "findings": [warning.to_json()]}))
     with jumar.options(baseline=baseline):
         assert found(count_down, out) == []
+
+
+def test_a_launch_without_brackets_races_in_place_and_names_the_way_out():
+    @pl.jit
+    def bump(x: pl.Tensor[[1, 64], pl.DT_FP32]):
+        with pl.section_vector():
+            row = pl.TileType(shape=[1, 64], dtype=pl.DT_FP32)
+            tile = pl.make_tile_group(type=row, addrs=0, mutex_ids=[0])[0]
+            pl.load(tile, x, [0, 0])
+            pl.add(tile, tile, 1.0)
+            pl.store(x, tile, [0, 0])
+
+    def races(kernel):
+        x = np.zeros((1, 64), np.float32)
+        with jumar.capture_findings() as seen:
+            kernel(x)
+        return x, [finding.message for finding in seen if finding.kind == "race"]
+
+    assert {"`bump[1](...)`" in message for message in races(bump)[1]} == {True}
+    assert {"brackets" in message for message in races(bump[2])[1]} == {False}
+    with jumar.options(default_blocks="1"):
+        x, messages = races(bump)
+    assert (x == 1).all() and not messages
+
+
+def test_one_older_spelling_on_many_lines_is_printed_once():
+    @pl.jit
+    def sized():
+        with pl.section_vector():
+            row = pl.TileType(shape=[1, 8], dtype=pl.DT_FP32)
+            pl.make_tile(row, addr=0, size=32)
+            pl.make_tile(row, addr=32, size=32)
+
+    [group] = terminal.by_fix(found(sized))
+    assert len(group) == 2 and "1 more warning" in terminal.plain_text(*group)

@@ -7,7 +7,7 @@ import sys
 import textwrap
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from jumar.findings.finding import RACE, Finding, SourceLine, counted
+from jumar.findings.finding import PORTABILITY, RACE, Finding, SourceLine, counted
 
 _WIDTH = 110
 _GUTTER = "        | "
@@ -15,12 +15,14 @@ _Line = list[tuple[str, str]]  # pieces of text, each with its style
 
 
 def by_fix(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Groups the races that the same added lines end. The first of a group is shown for all of it."""
+    """Groups the races that the same added lines end, and equal notices. The first stands for its group."""
     groups: dict[Hashable, list[Finding]] = {}
     for number, finding in enumerate(findings):
         adds_lines = finding.kind == RACE and finding.edits
         files = frozenset(site.file for site in finding.sites)
         key = (finding.kernel, finding.severity, files, finding.hint) if adds_lines else number
+        if finding.kind == PORTABILITY:
+            key = finding.kernel, finding.severity, files, finding.message + finding.hint
         groups.setdefault(key, []).append(finding)
     return list(groups.values())
 
@@ -74,7 +76,8 @@ def _lines(finding: Finding, alike: Sequence[Finding]) -> Iterator[_Line]:
     for line in _wrap(finding.hint, "  fix: ", "       "):
         yield [(line, "green")]
     if alike:
-        yield [(f"  The same fix ends {counted(len(alike), 'more race')}:", "")]
+        noun = "more race" if finding.kind == RACE else "more warning"
+        yield [(f"  The same fix ends {counted(len(alike), noun)}:", "")]
         yield from ([(f"    {_places(other)}", "dim")] for other in alike)
 
 

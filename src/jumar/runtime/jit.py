@@ -25,6 +25,7 @@ from jumar.runtime.parameters import Slots
 from jumar.runtime.signature import Signature
 from jumar.runtime.tiling import DatatypeSchema, TilingKeySchema
 
+_ON_ALL_CORES = "A launch without brackets runs on all {blocks} blocks; `{name}[1](...)` runs on one."
 _ARCHITECTURES = ("None", "3510", "a5")
 
 # While it holds a list, every new kernel is added to it.
@@ -92,11 +93,14 @@ class Kernel:
             binding = signature.bind(arguments, keywords)
             binding.words += request.words
             compiled = self._compiled(constants, binding.static_shapes, chosen)
+            remark = ""
             if blocks is None:
                 everything = chosen.default_blocks == "all"
                 blocks = max(1, compiled.most_blocks(*streams.core_limits(stream))) if everything else 1
+                if blocks > 1:
+                    remark = _ON_ALL_CORES.format(name=self.function.__name__, blocks=blocks)
             sanitizer, is_grid = self._chosen.sanitizer, self._chosen.form.mode == "simt"
-            Launch(compiled, signature, binding, chosen, blocks, sanitizer, is_grid).submit(stream)
+            Launch(compiled, signature, binding, chosen, blocks, sanitizer, is_grid, remark).submit(stream)
         except PyptoProError as error:
             if error.location is None and not isinstance(error, RuntimeFailure):
                 raise
