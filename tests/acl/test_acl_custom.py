@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pypto_pro.language as pl
 import pytest
 from pypto_pro.runtime.tilingkey import TilingKeyField
@@ -63,6 +64,47 @@ def test_a_custom_executor_takes_addresses_by_index(device):
         executor.set_address(0, y, other)
         executor.run()
     assert other.numpy("int32").tolist() == [5] * 4 and not first.numpy().any()
+
+
+@dataclass
+class EndsTiling:
+    count: int
+    has_bias: int
+
+
+@pl.jit
+def ends_kernel(
+    xs: pl.Ptr[pl.DT_INT32],
+    bias: pl.Ptr[pl.DT_INT32],
+    ys: pl.Ptr[pl.DT_INT32],
+    sizes: pl.Ptr[pl.DT_INT32],
+    plan: EndsTiling,
+):
+    with pl.section_vector():
+        for n in pl.range(0, plan.count):
+            size = pl.dynamic_input_dim(xs, n, 0)
+            y = pl.make_tensor(pl.dynamic_input_ptr(ys, n), [2])
+            y[0] = pl.make_tensor(pl.dynamic_input_ptr(xs, n), [size])[size - 1]
+            y[1] = 0
+            if plan.has_bias != 0:
+                y[1] = pl.make_tensor(bias, [1])[0]
+            lengths = pl.make_tensor(sizes, [plan.count])
+            lengths[n] = size
+
+
+@acl.operator(ends_kernel)
+def ends(xs: list[acl.Input], bias: acl.Input | None, ys: list[acl.Output], sizes: acl.Output) -> acl.Launch:
+    return acl.Launch(tiling=EndsTiling(len(xs), int(bias is not None)))
+
+
+@pytest.mark.parametrize("bias", [None, 7])
+def test_lists_optional_tensors_and_several_outputs(device, found, bias):
+    values = acl.Tensor.from_numpy(np.arange(10, 20, dtype=np.int32))
+    xs = [values, acl.Tensor([3], "int32", values.memory, strides=[2])]
+    ys, sizes = [acl.Tensor([2], "int32"), acl.Tensor([2], "int32", strides=[3])], acl.Tensor([2], "int32")
+    ends(xs, bias and acl.Tensor.from_numpy(np.int32([bias])), ys, sizes)
+    assert [y.numpy().tolist() for y in ys] == [[19, bias or 0], [14, bias or 0]]
+    assert sizes.numpy().tolist() == [10, 3] and found == []
 
 
 def test_a_failed_plan_names_its_line(device):

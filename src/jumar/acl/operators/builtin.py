@@ -15,7 +15,7 @@ from jumar.acl.abi.table import Function, functions
 from jumar.acl.descriptors.tensors import row_major
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators import packing, table
-from jumar.acl.operators.executors import Flow, Operator, Plan
+from jumar.acl.operators.executors import Flow, Operator, Plan, members
 from jumar.acl.operators.promotion import can_cast, type_of
 from jumar.acl.operators.shapes import blank, require
 from jumar.acl.operators.signatures import Argument
@@ -50,10 +50,6 @@ def declare_all() -> dict[str, Operator]:
     return {name: _operator(entry) for name, entry in table.load_all().items()}
 
 
-def _members(value: Any) -> list[Any]:
-    return [] if value is None else value if isinstance(value, list) else [value]
-
-
 def _input(argument: Argument, value: Any, array_of: Callable[[TensorInfo], Array]) -> Any:
     if value is None:
         return None
@@ -76,7 +72,7 @@ def _paired(entry: Entry, tensors: Tensors, results: Sequence[Any]) -> list[tupl
     """Each output tensor with its result. A result of None leaves its tensor as it is."""
     pairs = []
     for argument, result in zip(entry.outputs, results, strict=True):
-        outputs, values = tensors[argument.name], _members(result)
+        outputs, values = tensors[argument.name], members(result)
         if result is not None and (outputs or not argument.parameter.optional):
             require(
                 len(outputs) == len(values),
@@ -135,8 +131,8 @@ def _plan_to_nz(tensor: TensorInfo) -> Plan:
 
 def _plan(entry: Entry, *arguments: Any) -> Plan:
     given = {argument.name: value for argument, value in zip(entry.arguments, arguments, strict=True)}
-    tensors = {a.name: _members(given[a.name]) for a in entry.arguments if a.is_tensor}
-    every = [tensor for members in tensors.values() for tensor in members]
+    tensors = {a.name: members(given[a.name]) for a in entry.arguments if a.is_tensor}
+    every = [tensor for listed in tensors.values() for tensor in listed]
     entry.check_tensors(tensors)
     if entry.to_nz:
         return _plan_to_nz(*every)

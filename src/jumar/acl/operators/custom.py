@@ -16,12 +16,13 @@ from jumar.acl.abi.enums import BY_NUMPY_NAME, DataType
 from jumar.acl.abi.status import AclError, Status
 from jumar.acl.abi.table import Parameter, snake_case
 from jumar.acl.descriptors.views import Array, TensorInfo
-from jumar.acl.operators.executors import Operator, Plan
+from jumar.acl.operators.executors import Operator, Plan, members
 from jumar.acl.operators.packing import CODED_TYPES
 from jumar.acl.python.calls import Call
 from jumar.base import dtypes
 from jumar.device import staging
 from jumar.device.pages import libc
+from jumar.ops.resources.lists import descriptor_words
 
 Input = Annotated[TensorInfo, "input"]
 Output = Annotated[TensorInfo, "output"]
@@ -29,6 +30,8 @@ Output = Annotated[TensorInfo, "output"]
 _C_TYPES: dict[Any, str] = {
     Input: "const aclTensor*",
     Output: "aclTensor*",
+    list[Input]: "const aclTensorList*",
+    list[Output]: "aclTensorList*",
     int: "int64_t",
     float: "double",
     bool: "bool",
@@ -74,17 +77,20 @@ class CustomOperator(Call):
         parameters = _parameters(planner)
         self._names = [parameter.name for parameter in parameters]
         self._sources = _kernel_sources(kernel, parameters)
+        self._tensors = [parameter.name for parameter in parameters if "aclTensor" in parameter.ctype]
         self._outputs = [parameter.name for parameter in parameters if parameter.writes]
         header = f"aclnn_{snake_case(planner.__name__).strip('_')}.h"
         super().__init__(Operator(f"aclnn{name}", header, parameters, self._plan, False))
 
     def _plan(self, *arguments: Any) -> Plan:
         given = dict(zip(self._names, arguments, strict=True))
-        if self._outputs and not any(given[name].size for name in self._outputs):
+        outputs = [tensor for name in self._outputs for tensor in members(given[name])]
+        if outputs and not any(tensor.size for tensor in outputs):
             return Plan(0, lambda arrays, workspace: None)  # the real library neither plans nor launches
         launch = self._launch_for(arguments)
-        tensors = [value for value in arguments if isinstance(value, TensorInfo)]
-        types = {name: _kernel_type(given[name]) for name in self._kernel.datatype or {} if name in given}
+        tensors = [tensor for name in self._tensors for tensor in members(given[name])]
+        typed = [name for name in self._kernel.datatype or {} if given.get(name)]
+        types = {name: _kernel_type(members(given[name])[0]) for name in typed}
         brackets = (None, int(launch.blocks), *(dict(item) for item in (launch.key, types) if item))
 
         def run(arrays: Sequence[Array], workspace: Array | None) -> None:
@@ -92,13 +98,26 @@ class CustomOperator(Call):
             views = {info.name: array for info, array in zip(tensors, arrays, strict=True)}
             packed = {name: staging.gathered(self.operator.name, view) for name, view in views.items()}
             scratch = np.empty(0, np.uint8) if workspace is None else workspace
-            values = {"workspace": scratch, "tiling": launch.tiling, **given, **packed}
+            lists = {
+                name: self._listed([packed[tensor.name] for tensor in given[name]])
+                for name in self._tensors
+                if isinstance(given[name], list)
+            }
+            values = {"workspace": scratch, "tiling": launch.tiling, **given, **packed, **lists}
             self._run(brackets, [values[source] for source in self._sources])
-            for name in self._outputs:
+            for name in (tensor.name for tensor in outputs):
                 if packed[name] is not views[name]:
                     staging.copy_elements(self.operator.name, views[name], packed[name])
 
         return Plan(int(launch.workspace), run)
+
+    def _listed(self, arrays: Sequence[Array]) -> Array:
+        """What `pl.dynamic_input_ptr` reads. It has room for shapes only if they are of one rank."""
+        shapes = [array.shape for array in arrays] if len({array.ndim for array in arrays}) == 1 else []
+        words = np.array(descriptor_words([array.ctypes.data for array in arrays], shapes), np.int64)
+        descriptor = staging.scratch(words.shape, words.dtype)
+        staging.copy_elements(self.operator.name, descriptor, words)
+        return descriptor
 
     def _launch_for(self, arguments: tuple[Any, ...]) -> Launch:
         name = self._planner.__name__
@@ -143,11 +162,11 @@ def _parameters(planner: Callable[..., Launch]) -> tuple[Parameter, ...]:
         if parameter.kind is not parameter.POSITIONAL_OR_KEYWORD or kind not in _C_TYPES:
             raise TypeError(
                 f"{planner.__name__}: {name} must be a plain parameter annotated as acl.Input, acl.Output, "
-                "acl.DataType, int, float, bool, str, or a list of int, float or bool"
+                "acl.DataType, int, float, bool, str, or a list of tensors, int, float or bool"
             )
         if name in ("workspace", "tiling"):
             raise TypeError(f"{planner.__name__}: {name} is given by the Launch; rename this parameter")
-        writes, optional = kind == Output, parameter.annotation in _OPTIONAL
+        writes, optional = kind in (Output, list[Output]), parameter.annotation in _OPTIONAL
         parameters.append(Parameter(_C_TYPES[kind], name, reads=not writes, writes=writes, optional=optional))
     return tuple(parameters)
 

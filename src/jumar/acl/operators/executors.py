@@ -61,6 +61,11 @@ class Operand:
     is_index: bool
 
 
+def members(value: Any) -> list[Any]:
+    """A list's items, a single value, or nothing for None."""
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
 class Executor(Resource):
     c_type = "aclOpExecutor"
     gone = (

@@ -78,8 +78,7 @@ def _c_functions(operator: Operator) -> tuple[Function, Function]:
     # With the underscore, no Python name is a C++ keyword or one of the fixed parameters.
     # CANN's generated headers make outputs const too.
     parameters = tuple(
-        Parameter("const aclTensor*" if p.ctype == "aclTensor*" else p.ctype, f"{p.name}_")
-        for p in operator.parameters
+        Parameter(f"const {p.ctype}" if p.writes else p.ctype, f"{p.name}_") for p in operator.parameters
     )
     return replace(operator, parameters=parameters).phases()
 

@@ -16,6 +16,7 @@ from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.promotion import convert
 from jumar.acl.operators.shapes import require
 from jumar.base import dtypes
+from jumar.base.layouts import FRACTAL_LINES, padded_matrix
 
 CODED_TYPES = {
     DataType.HIFLOAT8: dtypes.HF8,
@@ -23,7 +24,6 @@ CODED_TYPES = {
     DataType.FLOAT4_E2M1: dtypes.FP4E2M1,
     DataType.FLOAT4_E1M2: dtypes.FP4E1M2,
 }
-FRACTAL_ROWS = 16
 _HIF8_NAN, _HIF8_INFINITY = 0x80, 1.5 * 2**15  # where infinity stands when rounding
 
 
@@ -43,7 +43,8 @@ def fractal_shape(shape: Dims, dtype: DataType, format: Format = Format.FRACTAL_
     )
     named = format.name.partition("_C0_")[2]
     width = int(named) if named else max(256 // dtype.bits, 16)
-    return *shape[:-2], -(-shape[-1] // width), -(-shape[-2] // FRACTAL_ROWS), FRACTAL_ROWS, width
+    rows, columns = padded_matrix(shape[-2], shape[-1], width)
+    return *shape[:-2], columns // width, rows // FRACTAL_LINES, FRACTAL_LINES, width
 
 
 def in_nz(info: TensorInfo) -> TensorInfo:

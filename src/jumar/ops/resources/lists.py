@@ -58,13 +58,15 @@ def make_list_tensor_desc(
 
     if not addrs:
         raise InvalidVal("make_list_tensor_desc needs at least one address")
-    if shape is None:
-        entries = [len(addrs) << 32, _LOW_HALF]
-    else:
-        shapes = _shapes(shape, len(addrs))
-        entries = [word for sizes in shapes for word in (0, *sizes)]
-        entries[0] = len(addrs) << 32 | len(shapes[0])
-    return torch.tensor([(1 + len(entries)) * INT64.size, *entries, *addrs], dtype=torch.int64)
+    shapes = [] if shape is None else _shapes(shape, len(addrs))
+    return torch.tensor(descriptor_words(addrs, shapes), dtype=torch.int64)
+
+
+def descriptor_words(addresses: Sequence[int], shapes: Sequence[Sequence[int]]) -> list[int]:
+    """`shapes` is empty, or has one for each address, all of one rank."""
+    entries = [word for sizes in shapes for word in (0, *sizes)] or [0, _LOW_HALF]
+    entries[0] = len(addresses) << 32 | (len(shapes[0]) if shapes else 0)
+    return [(1 + len(entries)) * INT64.size, *entries, *addresses]
 
 
 def _shapes(shape: Any, count: int) -> list[Sequence[int]]:
