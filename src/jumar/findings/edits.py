@@ -70,7 +70,7 @@ def _line_and_file(location: Location) -> str:
 
 def remedy(*parts: str | Edit | Remedy, line_at: Callable[[Location], str] = _line_and_file) -> Remedy:
     """Joins prose, edits and other remedies. An edit that follows a sentence gets a capital."""
-    hint, edits = "", []
+    hint, edits = "", list[Edit]()
     for part in parts:
         if isinstance(part, Edit):
             part = Remedy(part.words(line_at), (part,))

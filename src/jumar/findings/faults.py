@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from jumar.base.enums import Space
+from jumar.findings import remedies
+from jumar.findings.edits import Remedy
 from jumar.findings.finding import ERROR, OUT_OF_BOUNDS, UNINITIALIZED, WARNING, Finding, SourceLine, counted
 from jumar.findings.naming import VERBS, Names, end_of, memory_name
 from jumar.ir.outcome import Outside, Report, Unwritten
@@ -15,14 +17,26 @@ def describe_report(report: Report, names: Names) -> Finding:
     fields = {"names": operands, "op": names.op(place), "core": place.core, "block": place.block}
     templates = diagnostic.message, diagnostic.hint
     message, hint = (_sentence(template.format(*report.values, **fields)) for template in templates)
-    sites = [names.source(place)]
+    sites, remedy = [names.source(place)], Remedy(hint)
     if diagnostic.other_site is not None:
         other = names.tables.sites[report.values[diagnostic.other_site]]
         core = "" if diagnostic.on_other_core else place.core
         sites.insert(0, SourceLine.at(other.location, core, other.pipe.name))
+        if diagnostic.barrier:
+            edit = remedies.barrier_between(other.location, names.site(place).location, diagnostic.barrier)
+            remedy = names.remedy(f"{hint} ", edit)
     if diagnostic.kind == OUT_OF_BOUNDS and place.block:
         message += f" The first block to do so is block {place.block}."
-    return Finding(diagnostic.kind, diagnostic.severity, names.kernel, report.count, message, hint, (*sites,))
+    return Finding(
+        diagnostic.kind,
+        diagnostic.severity,
+        names.kernel,
+        report.count,
+        message,
+        remedy.hint,
+        (*sites,),
+        remedy.edits,
+    )
 
 
 def _sentence(text: str) -> str:

@@ -63,7 +63,7 @@ class Recording:
 
 def record(plan: Plan, run: Callable[[Plan], Outcome]) -> tuple[Outcome, dict[int, list[Tape]]]:
     """Also gives the tapes of as many blocks as fit."""
-    library, blocks = binding._library(), min(plan.blocks, _MOST_BLOCKS)
+    library, blocks = binding.library(), min(plan.blocks, _MOST_BLOCKS)
     with _one_launch:
         library.jumar_record_start(ctypes.c_int64(blocks), ctypes.c_int64(_BUDGET))
         try:
@@ -92,7 +92,7 @@ def play(steps: Rows, reaches: Rows, kinds: Collection[CoreKind], settings: Plan
     """`steps` holds the cores of each block in turn, with no marks. An END closes each core's."""
     ends: Sequence[int] = np.flatnonzero(steps[:, OPCODE] == END).tolist()
     scripts = np.array([0, *(end + 1 for end in ends[:-1])]) * steps.strides[0] + steps.ctypes.data
-    entry = ctypes.cast(binding._library().jumar_play, ctypes.c_void_p).value or 0
+    entry = ctypes.cast(binding.library().jumar_play, ctypes.c_void_p).value or 0
     frame = bytes(8 * (FrameSlot.FIRST_ARGUMENT + 2))
     programs = {kind: CoreProgram(entry, frame + struct.pack("q", kind is CoreKind.VECTOR)) for kind in kinds}
     arguments = reaches.ctypes.data, scripts.ctypes.data
