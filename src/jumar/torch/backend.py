@@ -45,6 +45,12 @@ def _tensor_text(tensor: torch.Tensor, indent: int, text_of: Any = torch._tensor
     return text_of(tensor.cpu() if tensor.device.type == "npu" else tensor, indent)
 
 
+def _process_group(*arguments: Any) -> object:
+    from jumar.torch.distributed import Group
+
+    return Group(*arguments)
+
+
 def register() -> None:
     sites.look_past(torch.__file__)
     streams.framework.sets_cards = True
@@ -52,6 +58,8 @@ def register() -> None:
     sys.modules["torch_npu.npu"] = npu
     dispatch.register(_KERNELS)
     pinning.register()
+    if torch.distributed.is_available():
+        torch.distributed.Backend.register_backend("hccl", _process_group, devices=["npu"])
     # The device needs no backward thread, and torch would start one for npu:0 alone.
     torch.autograd.set_multithreading_enabled(False)
     patches = (

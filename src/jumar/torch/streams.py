@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import torch
+from torch.utils import _device
 
 from jumar.device import streams
 from jumar.device.graphs import Graph
@@ -35,18 +35,24 @@ def set_card(card: streams.Card) -> None:
 
 @functools.cache
 def _follow_current_card() -> None:
-    """Torch's own `to` takes "npu" for npu:0. A program that stays on that card does not pay for this."""
-    move = torch.Tensor.to
+    """These take "npu" for npu:0 before the device is asked. A program on that card does not pay for this."""
+    torch.Tensor.to = _on_current_card(torch.Tensor.to, is_factory=False)  # type: ignore[method-assign]
+    for name in ("tensor", "as_tensor", "asarray"):
+        setattr(torch, name, _on_current_card(getattr(torch, name), is_factory=True))
 
+
+def _on_current_card(function: Callable[..., torch.Tensor], is_factory: bool) -> Callable[..., torch.Tensor]:
     def placed(value: object) -> object:
         is_bare = isinstance(value, str | torch.device) and str(value) == "npu"
         return memory.device_of(streams.current_card()) if is_bare else value
 
-    @functools.wraps(move)
-    def to(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
-        return move(tensor, *map(placed, args), **{name: placed(value) for name, value in kwargs.items()})
+    @functools.wraps(function)
+    def call(*args: object, **kwargs: object) -> torch.Tensor:
+        if is_factory and kwargs.get("device") is None and _device.CURRENT_DEVICE:
+            kwargs["device"] = _device.CURRENT_DEVICE
+        return function(*map(placed, args), **{name: placed(value) for name, value in kwargs.items()})
 
-    torch.Tensor.to = to  # type: ignore[method-assign, assignment]
+    return call
 
 
 def _refuse_in_capture(stream: streams.Stream, what: str) -> None:
