@@ -1,4 +1,4 @@
-"""Run as a script: three processes, each on its own card, check the collectives against hand-worked values."""
+"""A script: three processes, each on its own card, check the collectives against hand-worked values."""
 
 import os
 import sys

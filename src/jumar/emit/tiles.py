@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import UINT16, DataType
 from jumar.base.enums import Layout
+from jumar.base.layouts import FRACTAL_LINES, block_elements
 from jumar.emit.operands import Region, TileRef
 from jumar.emit.value import Number, Value
 from jumar.ir.expr import Expr
 from jumar.ir.values import TileType
 
-FRACTAL_LINES = 16
 ACCUMULATOR_FRACTAL = 1024  # bytes: 16 by 16 elements of 32 bits
 SCALE_LAYOUTS = (Layout.ZZ, Layout.NN)
 _BY_COLUMNS = (Layout.DN, Layout.ZN, Layout.ZZ)
@@ -34,10 +33,6 @@ def bytes_of(count: Count, dtype: DataType) -> Count:
 def byte_offset(index: Count, dtype: DataType) -> Count:
     """The byte that holds an element. Counting in bits would wrap a far offset back into range."""
     return index // (8 // dtype.bits) if dtype.bits < 8 else index * dtype.size
-
-
-def block_elements(dtype: DataType) -> int:
-    return 8 * BLOCK_BYTES // dtype.bits
 
 
 def along_lines(layout: Layout, row: Item, column: Item) -> tuple[Item, Item]:

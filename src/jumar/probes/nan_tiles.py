@@ -13,9 +13,10 @@ import numpy as np
 from jumar.base.chip import CAPACITY
 from jumar.base.dtypes import BOOL, UINT8, DataType
 from jumar.base.enums import Layout, PipeType, Space
+from jumar.base.layouts import block_elements
 from jumar.emit import Emitter, Region, TileRef, Value, Variable, Window
 from jumar.emit.operands import MemoryRef
-from jumar.emit.tiles import SCALE_LAYOUTS, along_lines, block_elements, strip_of
+from jumar.emit.tiles import SCALE_LAYOUTS, along_lines, strip_of
 from jumar.ir.builder import memory_operands
 from jumar.ir.program import Inline
 from jumar.ir.records import Access

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from jumar.base.chip import BLOCK_BYTES
 from jumar.base.enums import Layout
+from jumar.base.layouts import block_elements, padded_matrix
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, as_index, choose
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tensor, Tile
 
-_FRACTAL_ROWS = 16
 _PAST_THE_END = Diagnostic(
     "out-of-bounds",
     "error",
@@ -25,8 +24,7 @@ def physical_elements(tensor: Tensor) -> Expr:
     """The tensor's elements, with the padding that makes an NZ tensor whole fractals."""
     sizes = list(tensor.shape)
     if tensor.layout is Layout.NZ and tensor.rank >= 2:
-        for axis, unit in (-2, _FRACTAL_ROWS), (-1, BLOCK_BYTES // tensor.dtype.size):
-            sizes[axis] = (sizes[axis] + (unit - 1)) // unit * unit
+        sizes[-2:] = padded_matrix(sizes[-2], sizes[-1], block_elements(tensor.dtype))
     return math.prod(sizes, start=as_index(1))
 
 

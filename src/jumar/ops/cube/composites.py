@@ -7,7 +7,7 @@ from typing import Any
 
 from jumar.base.enums import Layout, MemorySpace
 from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal, NotSupported
-from jumar.emit.tiles import FRACTAL_LINES
+from jumar.base.layouts import FRACTAL_LINES
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, Index, as_index, constant_of
 from jumar.ir.traits import Trait

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from jumar.base.dtypes import DataType
+from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Pointer, Target, Value
-from jumar.emit.tiles import FRACTAL_LINES, Plane, aligned
+from jumar.emit.tiles import Plane, aligned
 from jumar.ops.tile.control import saturate_as_set
 from jumar.ops.transfer.matrix import Matrix, Transform, copy
 

@@ -23,9 +23,10 @@ from jumar.base.dtypes import (
 )
 from jumar.base.enums import MemorySpace, PipeType
 from jumar.base.errors import InvalidShape, InvalidType, InvalidVal
+from jumar.base.layouts import FRACTAL_LINES, block_elements
 from jumar.emit import Emitter, Pointer, Region, TileRef, Value
 from jumar.emit.convert import convert
-from jumar.emit.tiles import FRACTAL_LINES, aligned, along_lines, block_elements, plane_of
+from jumar.emit.tiles import aligned, along_lines, plane_of
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.expr import as_index, constant_of

@@ -11,8 +11,9 @@ import numpy as np
 
 from jumar.base.dtypes import FP4, FP4E1M2, FP4E2M1, HF4, HF8, DataType
 from jumar.base.enums import Layout
+from jumar.base.layouts import FRACTAL_LINES, block_elements, in_strips, nz_offset
 from jumar.emit.formats import decode
-from jumar.emit.tiles import FRACTAL_LINES, SCALE_LAYOUTS, aligned, along_lines, block_elements, strip_of
+from jumar.emit.tiles import SCALE_LAYOUTS, along_lines, strip_of
 from jumar.ir.records import POISON_BYTE
 from jumar.ir.values import TileType
 
@@ -55,9 +56,9 @@ def tile_offsets(tile: TileType, pitch: int, row: Any, column: Any) -> Any:
     """In elements. `pitch` is the number of lines in each strip of a fractal tile."""
     line, position = along_lines(tile.layout, row, column)
     if tile.layout in SCALE_LAYOUTS:
-        return 2 * _in_strips(line // 2, position, pitch, FRACTAL_LINES) + line % 2
+        return 2 * in_strips(line // 2, position, pitch, FRACTAL_LINES) + line % 2
     if strip := strip_of(tile):
-        return _in_strips(line, position, pitch, strip)
+        return in_strips(line, position, pitch, strip)
     return line * along_lines(tile.layout, *tile.shape)[1] + position
 
 
@@ -67,15 +68,7 @@ def tensor_offsets(
     """In elements. `indices` has a number or an array for each dimension."""
     if layout is not Layout.NZ or len(shape) < 2:
         return sum(index * stride for index, stride in zip(indices, strides, strict=True))
-    strip, batch = block_elements(dtype), 0
-    for index, size in zip(indices[:-2], shape, strict=False):
-        batch = batch * size + index
-    pitch = aligned(shape[-2], FRACTAL_LINES)
-    return batch * pitch * aligned(shape[-1], strip) + _in_strips(indices[-2], indices[-1], pitch, strip)
-
-
-def _in_strips(line: Any, position: Any, pitch: int, strip: int) -> Any:
-    return (position // strip * pitch + line) * strip + position % strip
+    return nz_offset(shape, indices, block_elements(dtype))
 
 
 def gather(offsets: object, dtype: DataType, place: Place) -> Any:

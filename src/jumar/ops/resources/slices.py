@@ -8,7 +8,8 @@ from typing import Any
 
 from jumar.base.enums import Layout, MemorySpace
 from jumar.base.errors import InvalidFormat, InvalidOperation, InvalidShape, InvalidVal, NotSupported
-from jumar.emit.tiles import FRACTAL_LINES, along_lines, byte_offset, strip_of
+from jumar.base.layouts import FRACTAL_LINES
+from jumar.emit.tiles import along_lines, byte_offset, strip_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Const, Expr, as_index, choose, constant_of
 from jumar.ir.sites import Diagnostic

@@ -9,7 +9,7 @@ from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import FP8E8M0, FP32, INT32, DataType
 from jumar.base.enums import Layout, MemorySpace, TilePad
 from jumar.base.errors import InvalidFormat, InvalidShape, InvalidTile, InvalidType, InvalidVal
-from jumar.emit.tiles import FRACTAL_LINES
+from jumar.base.layouts import FRACTAL_LINES
 from jumar.ir import values
 from jumar.ir.expr import constant_of
 from jumar.ops.checks import describe

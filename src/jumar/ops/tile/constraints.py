@@ -12,10 +12,10 @@ from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import BF16, FP16, FP32, INT64, DataType
 from jumar.base.enums import Layout, MemorySpace, RoundMode
 from jumar.base.errors import InvalidFormat, InvalidShape, InvalidType, OutOfRange
+from jumar.base.layouts import block_elements
 from jumar.emit import Value
 from jumar.emit.convert import convert
 from jumar.emit.formats import decode, encode, largest, lowest
-from jumar.emit.tiles import block_elements
 from jumar.ir.expr import Apply, Expr, as_index, constant_of
 from jumar.ir.values import Tile
 from jumar.ops import checks

@@ -10,8 +10,9 @@ from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import BF16, FP16, UINT16
 from jumar.base.enums import Layout, MemorySpace, PipeType
 from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType
+from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Region, TensorRef, TileRef, Value, formats
-from jumar.emit.tiles import FRACTAL_LINES, Plane, aligned, plane_of
+from jumar.emit.tiles import Plane, aligned, plane_of
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, Index, constant_of

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from jumar.base.dtypes import BF16, FP8E4M3FN, FP16, FP32, HF8, INT8, INT32, INT64, UINT8, UINT32, DataType
 from jumar.base.enums import MemorySpace, RoundMode
 from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType, NotSupported
+from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Region, TileRef, Value, formats
 from jumar.emit.convert import convert
-from jumar.emit.tiles import FRACTAL_LINES, aligned
+from jumar.emit.tiles import aligned
 from jumar.ir.builder import current
 from jumar.ir.expr import Apply, Expr, Index, as_index, constant_of
 from jumar.ir.program import UnitFlags

@@ -10,17 +10,9 @@ from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import BF16, FP8E8M0, FP16, FP32, DataType, integer_type
 from jumar.base.enums import CoreKind, Layout, MemorySpace, PipeType, Space, TilePad
 from jumar.base.errors import InvalidArgument, InvalidFormat, InvalidType
+from jumar.base.layouts import FRACTAL_LINES, block_elements
 from jumar.emit import Emitter, TensorRef, TileRef, Value, formats
-from jumar.emit.tiles import (
-    FRACTAL_LINES,
-    SCALE_LAYOUTS,
-    Plane,
-    aligned,
-    block_elements,
-    bytes_of,
-    in_pairs,
-    plane_of,
-)
+from jumar.emit.tiles import SCALE_LAYOUTS, Plane, aligned, bytes_of, in_pairs, plane_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Index, constant_of
 from jumar.ir.records import Access

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from jumar.base.dtypes import UINT8
+from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value
 from jumar.emit.operands import MemoryRef
-from jumar.emit.tiles import FRACTAL_LINES, Plane, aligned, bytes_of
+from jumar.emit.tiles import Plane, aligned, bytes_of
 from jumar.ir.records import Access
 from jumar.ops import formulas
 from jumar.ops.tile.control import compute_floats_as_set

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from jumar.base.dtypes import INT64
 from jumar.base.enums import Space
-from jumar.emit.tiles import FRACTAL_LINES, SCALE_LAYOUTS, aligned, along_lines, strip_of
+from jumar.base.layouts import FRACTAL_LINES
+from jumar.emit.tiles import SCALE_LAYOUTS, aligned, along_lines, strip_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Array, Element, Expr, as_index, choose
 from jumar.ir.sites import Diagnostic

@@ -9,8 +9,9 @@ from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import BF16, FP4E1M2, FP4E2M1, FP8E4M3FN, FP8E5M2, FP8E8M0, FP16, FP32, HF8, DataType
 from jumar.base.enums import Layout, MemorySpace
 from jumar.base.errors import InvalidFormat, InvalidShape, InvalidType
+from jumar.base.layouts import FRACTAL_LINES, block_elements
 from jumar.emit import Emitter, Number, TileRef, Value
-from jumar.emit.tiles import FRACTAL_LINES, SCALE_LAYOUTS, along_lines, block_elements, strip_of
+from jumar.emit.tiles import SCALE_LAYOUTS, along_lines, strip_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, constant_of
 from jumar.ir.sites import Diagnostic

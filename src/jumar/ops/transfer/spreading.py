@@ -8,8 +8,9 @@ from functools import partial
 from jumar.base.dtypes import FP8E8M0, INT8, INT32, INT64, UINT8, UINT64
 from jumar.base.enums import CoreKind, Layout, PipeType, Space
 from jumar.base.errors import InvalidFormat, InvalidVal
+from jumar.base.layouts import block_elements
 from jumar.emit import Emitter, TileRef, Value
-from jumar.emit.tiles import along_lines, block_elements, plane_of, strip_of
+from jumar.emit.tiles import along_lines, plane_of, strip_of
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, as_index, choose, constant_of

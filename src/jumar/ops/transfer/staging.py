@@ -5,17 +5,10 @@ from __future__ import annotations
 from jumar.base.dtypes import BF16, FP8E8M0, FP16, FP32, INT8, INT32, INT64, UINT64
 from jumar.base.enums import Layout, PipeType, Space
 from jumar.base.errors import InvalidShape
+from jumar.base.layouts import FRACTAL_LINES, block_elements
 from jumar.emit import Emitter, Region, TileRef, Value
 from jumar.emit.convert import convert
-from jumar.emit.tiles import (
-    FRACTAL_LINES,
-    SCALE_LAYOUTS,
-    aligned,
-    along_lines,
-    block_elements,
-    in_pairs,
-    plane_of,
-)
+from jumar.emit.tiles import SCALE_LAYOUTS, aligned, along_lines, in_pairs, plane_of
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from jumar.base.dtypes import BF16, FP16, FP32, INT8, INT16, INT32
 from jumar.base.enums import CoreKind, Layout, MemorySpace, PipeType, Space
 from jumar.base.errors import InvalidArgument
+from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, TensorRef, TileRef, Value
-from jumar.emit.tiles import FRACTAL_LINES, aligned, plane_of
+from jumar.emit.tiles import aligned, plane_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Index, constant_of
 from jumar.ir.records import Access, RegionFlag

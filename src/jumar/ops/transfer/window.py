@@ -10,16 +10,9 @@ from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import BOOL, INT64, UINT16
 from jumar.base.enums import Layout, MemorySpace
 from jumar.base.errors import InvalidArgument, InvalidFormat, InvalidShape, InvalidType
+from jumar.base.layouts import block_elements, matrix_start, padded_matrix
 from jumar.emit import Emitter, TensorRef, Value
-from jumar.emit.tiles import (
-    FRACTAL_LINES,
-    SCALE_LAYOUTS,
-    Plane,
-    aligned,
-    block_elements,
-    byte_offset,
-    bytes_of,
-)
+from jumar.emit.tiles import SCALE_LAYOUTS, Plane, byte_offset, bytes_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Array, Element, Expr, as_index, choose, constant_of
 from jumar.ir.sites import Diagnostic
@@ -177,14 +170,11 @@ def _image_window(e: Emitter, tensor: TensorRef, origin: list[Value], rows: Valu
 def _fractal_window(e: Emitter, tensor: TensorRef, origin: list[Value], rows: Value, columns: Value) -> Plane:
     strip = block_elements(tensor.dtype)
     *batches, height, width = tensor.shape
-    height, width = aligned(height, FRACTAL_LINES), aligned(width, strip)
+    height, width = padded_matrix(height, width, strip)
     spans = {len(batches): rows, len(batches) + 1: columns}
     check_bounds(e, tensor, origin, spans, [*batches, height, width])
     e.report_if((origin[-1] % strip).ne(0), _SPLIT_FRACTAL, origin[-1], strip)
-    batch = e.index(0)
-    for offset, size in zip(origin, batches, strict=False):
-        batch = batch * size + offset
-    start = batch * bytes_of(height * width, tensor.dtype)
+    start = bytes_of(matrix_start(tensor.shape, origin, strip), tensor.dtype)
     return Plane(tensor.dtype, False, strip, height * BLOCK_BYTES, start).from_element(*origin[-2:])
 
 
