@@ -65,6 +65,7 @@ enum RegionFlag : int64_t {
   kMixed = 4096,      // a read whose poison leaves no pattern in the result, as in a sum of integers
   kAfterwards = 1 << 16,  // set by the machine: it was declared through jumar_touched
   kReplaces = 1 << 17,    // an atomic whose new value does not depend on the old
+  kRelayed = 1 << 18,     // a read of what its own instruction wrote through another tile: only for Overlays
 };
 
 constexpr int kRegionRank = 3;

@@ -111,6 +111,12 @@ void Findings::unwritten(const Touch& touch, const MarkSource& source, int64_t a
   });
 }
 
+void Findings::overlay(const Touch& write, const Touch& read, int64_t writer, int64_t reader) {
+  const std::scoped_lock lock(mutex_);
+  keep({number(Record::Overlay), writer, reader}, {read.place.block, read.place.core, read.place.order},
+       [&](Writer words) { words.put(write, read, writer, reader); });
+}
+
 void Findings::report(const Place& place, int64_t diagnostic, const std::vector<int64_t>& values) {
   const std::scoped_lock lock(mutex_);
   keep({number(Record::Report), place.site, diagnostic}, {place.block},

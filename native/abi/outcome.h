@@ -20,6 +20,7 @@ enum class Record : uint8_t {
   Misuse,
   Outside,
   Unwritten,
+  Overlay,
   Report,
   Trap,
   Position,
@@ -102,6 +103,8 @@ class Findings {
   void misuse(MisuseKind kind, const Place& place, const Place& other, int64_t id, int64_t peer);
   void outside(const Touch& touch, int64_t size, bool skipped);
   void unwritten(const Touch& touch, const MarkSource& source, int64_t address, int64_t elements);
+  // `writer` and `reader` are the numbers of two tiles.
+  void overlay(const Touch& write, const Touch& read, int64_t writer, int64_t reader);
   void report(const Place& place, int64_t diagnostic, const std::vector<int64_t>& values);
 
   bool empty() const { return kept_.empty(); }

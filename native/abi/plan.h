@@ -34,6 +34,18 @@ struct Timing {
   double core_bandwidth, chip_bandwidth, cache_bandwidth;
 };
 
+template <typename Item>
+struct List {
+  const Item* items;
+  int64_t count;
+};
+
+// A tile that an operand may be, and that shares bytes with another. They are sorted.
+struct SharingTile {
+  int64_t site, operand, start, end;
+  int64_t number;  // -1: the operand may be any tile
+};
+
 // Followed by the argument words and then the buffers.
 struct Plan {
   int64_t capacity[kSpaces];
@@ -42,6 +54,9 @@ struct Plan {
   double timeout;                    // seconds; negative: none
   int64_t (*callback)(const Call*);  // nonzero ends the launch
   Timing timing;
+  int64_t check_memory;     // bytes
+  List<int64_t> listeners;  // the sites of the atomics whose results the program uses, sorted
+  List<SharingTile> sharing_tiles;
   int64_t argument_count, buffer_count;
 
   const int64_t* arguments() const { return &buffer_count + 1; }

@@ -50,7 +50,7 @@ struct Function {
   // Diagnostics. A race reports the earlier site, both threads and the element's offset.
   using Races = std::array<std::array<int64_t, kKinds>, kKinds>;  // by the earlier kind, then the later
   Races in_block, between_blocks;
-  int64_t left_early, other_barrier, too_large;
+  int64_t left_early, other_barrier;
 
   const Point& point(int64_t index) const { return reinterpret_cast<const Point*>(this + 1)[index]; }
 };

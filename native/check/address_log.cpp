@@ -6,6 +6,8 @@
 #include <tuple>
 #include <vector>
 
+#include "check/hazards.h"
+
 namespace jumar::trace {
 namespace {
 
@@ -13,12 +15,6 @@ constexpr size_t kRemembered = 64;          // logs per thread
 constexpr size_t kRememberedWords = 32768;  // of the longest log that is kept
 constexpr size_t kRegionsPerPoint = 64;
 constexpr size_t kSampledRegions = 8;
-
-struct Span {
-  int32_t point;
-  int64_t start, end;  // a barrier's start holds its orders
-  bool declared = true;
-};
 
 struct Note {
   Fault fault;
@@ -41,17 +37,15 @@ struct Workspace {
   std::vector<int32_t> log = std::vector<int32_t>(kCapacity);
   std::array<Memo, kRemembered> memos;
   size_t oldest = 0;
-  // Per byte, the number of the latest span that stored or loaded it. All zero between reviews.
-  std::vector<int32_t> stored, loaded;
-  std::vector<uint8_t> marks;  // per byte, and likewise zero
+  Hazards hazards;
+  bool is_long = false;        // the running call has filled the log before
+  std::vector<uint8_t> marks;  // per byte; all zero between reviews
 };
 
 Workspace& workspace() {
   thread_local Workspace own;
   return own;
 }
-
-const Point* points_of(const Plan& plan) { return reinterpret_cast<const Point*>(&plan + 1); }
 
 // Joins neighbours of one shape that are evenly spaced into one region that repeats at `level`.
 void fold(std::vector<Region>& regions, int level) {
@@ -77,7 +71,7 @@ class Review {
  public:
   Review(const Plan& plan, const int32_t* log, const int32_t* end)
       : plan_(plan),
-        points_(points_of(plan)),
+        points_(plan.points()),
         tiles_(reinterpret_cast<const Tile*>(log)),
         hulls_(plan.point_count, {0, INT64_MAX, 0}),
         outside_(plan.point_count) {
@@ -85,19 +79,32 @@ class Review {
     read(reinterpret_cast<const int32_t*>(tiles_ + plan.tile_count), end);
   }
 
-  Verdict finish() {
-    if (plan_.checks != 0) {
-      find_hazards();
-      std::vector<std::vector<Span>> by_point(plan_.point_count);
-      for (const Span& span : spans_) {
-        if (span.declared) by_point[span.point].push_back(span);
-      }
-      for (std::vector<Span>& spans : by_point) {
-        const std::vector<Span> stale = take_stale(spans);
-        declare(spans, 0);
-        declare(stale, kSpeculative);
-      }
+  // `is_whole`: the log has all of the call.
+  Verdict finish(bool is_whole) {
+    if (plan_.checks == 0) return std::move(verdict_);
+    std::vector<std::vector<Stretch>> by_point(plan_.point_count), relayed(plan_.point_count);
+    const std::vector<bool> suspect = is_whole ? suspects() : std::vector<bool>(hulls_.size(), true);
+    Hazards& hazards = workspace().hazards;
+    const bool has_suspects = std::find(suspect.begin(), suspect.end(), true) != suspect.end();
+    if (has_suspects && !workspace().is_long) hazards.start(plan_);
+    std::vector<Hazards::Hazard> found;
+    for (const Stretch& span : spans_) {
+      const Point& point = points_[span.point];
+      if (has_suspects) hazards.add(plan_, span, suspect[span.point], found);
+      for (const Hazards::Hazard& each : found)
+        note(each.fault, each.shared, each.other, each.shared.end - each.shared.start);
+      found.clear();
+      // What the function has stored itself is not unwritten, and the store's region stands for the load.
+      const int32_t storer = point.kind == Kind::Load && suspect[span.point] ? hazards.storer_of(span) : -1;
+      if (storer < 0 && point.kind != Kind::Barrier) by_point[span.point].push_back(span);
+      if (storer >= 0 && points_[storer].tile != point.tile) relayed[span.point].push_back(span);
     }
+    for (std::vector<Stretch>& spans : by_point) {
+      const std::vector<Stretch> stale = take_stale(spans);
+      declare(spans, 0);
+      declare(stale, kSpeculative);
+    }
+    for (const std::vector<Stretch>& spans : relayed) declare(spans, kRelayed);
     return std::move(verdict_);
   }
 
@@ -108,7 +115,7 @@ class Review {
       const int32_t n = *word++ % kPointFactor;
       const Point& point = points_[index];
       if (point.kind == Kind::Barrier) {
-        spans_.push_back({index, n, n, false});
+        spans_.push_back({index, n, n});
       } else if (point.piece == 0) {
         add(index, *word++, n, 0);
       } else {
@@ -123,7 +130,7 @@ class Review {
   void add(int32_t index, int64_t start, int64_t size, int64_t position) {
     if (size == 0) return;
     const Point& point = points_[index];
-    Span span{index, start, start + size};
+    Stretch span{index, start, start + size};
     if (start < 0 || span.end > plan_.memory_size) {
       if (!outside_[index]) verdict_.regions.push_back(region(span, 0));
       outside_[index] = true;
@@ -141,7 +148,7 @@ class Review {
     hulls_[index] = {index, std::min(hulls_[index].start, span.start), std::max(hulls_[index].end, span.end)};
   }
 
-  Tile tile_of(const Span& span) const {
+  Tile tile_of(const Stretch& span) const {
     const int32_t known = points_[span.point].tile;
     if (known >= 0) return tiles_[known];
     const Tile* last = tiles_ + plan_.tile_count;
@@ -150,7 +157,7 @@ class Review {
     return found != last ? *found : Tile{0, plan_.memory_size, plan_.memory_size, plan_.memory_size};
   }
 
-  Region region(const Span& span, int64_t flags) const {
+  Region region(const Stretch& span, int64_t flags) const {
     const Point& point = points_[span.point];
     const Access access = point.kind == Kind::Load ? Access::Read : Access::Write;
     const int64_t run = span.end - span.start;
@@ -159,11 +166,11 @@ class Review {
   }
 
   // Takes out of loads the bytes beyond the valid columns, or beyond the tile, which are seldom used.
-  std::vector<Span> take_stale(std::vector<Span>& spans) const {
-    std::vector<Span> valid;
-    std::vector<Span> stale;
+  std::vector<Stretch> take_stale(std::vector<Stretch>& spans) const {
+    std::vector<Stretch> valid;
+    std::vector<Stretch> stale;
     if (spans.empty() || points_[spans.front().point].kind != Kind::Load) return stale;
-    for (const Span& span : spans) {
+    for (const Stretch& span : spans) {
       const Tile tile = tile_of(span);
       if (span.start < tile.start || span.start >= tile.end || tile.valid >= tile.pitch) {
         (span.start < tile.end ? valid : stale).push_back(span);
@@ -181,7 +188,7 @@ class Review {
     return stale;
   }
 
-  void note(Fault fault, const Span& span, int32_t other, int64_t size) {
+  void note(Fault fault, const Stretch& span, int32_t other, int64_t size) {
     const auto same = [&](const Note& n) {
       return n.fault == fault && n.point == span.point && n.other == other;
     };
@@ -192,27 +199,27 @@ class Review {
   }
 
   // Takes the spans of one point.
-  void declare(const std::vector<Span>& spans, int64_t flags) {
+  void declare(const std::vector<Stretch>& spans, int64_t flags) {
     if (spans.empty()) return;
     std::vector<Region> regions = runs_of(spans, flags);
-    const Span hull{spans.front().point, regions.front().start, regions.back().start + regions.back().run};
+    const Stretch hull{spans.front().point, regions.front().start, regions.back().start + regions.back().run};
     fold(regions, 0);
     fold(regions, 1);
     // Scattered accesses give way to their hull. That of a load proves no race, so a few of its runs stay.
     if (regions.size() > kRegionsPerPoint) {
       const bool loads = points_[hull.point].kind == Kind::Load;
       regions.resize(loads ? kSampledRegions : 0);
-      regions.push_back(region(hull, loads ? kSpeculative : flags));
+      regions.push_back(region(hull, loads ? flags | kSpeculative : flags));
     }
     verdict_.regions.insert(verdict_.regions.end(), regions.begin(), regions.end());
   }
 
   // In rising order. A gather has too many spans to sort them.
-  std::vector<Region> runs_of(const std::vector<Span>& spans, int64_t flags) const {
+  std::vector<Region> runs_of(const std::vector<Stretch>& spans, int64_t flags) const {
     std::vector<uint8_t>& marks = workspace().marks;
     marks.resize(plan_.memory_size + 1);
-    for (const Span& span : spans) std::memset(&marks[span.start], 1, span.end - span.start);
-    const Span& hull = hulls_[spans.front().point];
+    for (const Stretch& span : spans) std::memset(&marks[span.start], 1, span.end - span.start);
+    const Stretch& hull = hulls_[spans.front().point];
     const auto next = [&](int64_t from, uint8_t mark) {
       const auto* found = static_cast<const uint8_t*>(std::memchr(&marks[from], mark, hull.end - from));
       return found != nullptr ? found - marks.data() : hull.end;
@@ -231,121 +238,22 @@ class Review {
   // The points whose hulls meet another's, where one of the two stores.
   std::vector<bool> suspects() const {
     std::vector<bool> found(hulls_.size());
-    for (const Span& a : hulls_) {
+    for (const Stretch& a : hulls_) {
       if (points_[a.point].kind != Kind::Store) continue;
-      for (const Span& b : hulls_) {
+      for (const Stretch& b : hulls_) {
         if (a.point != b.point && a.start < b.end && b.start < a.end) found[a.point] = found[b.point] = true;
       }
     }
     return found;
   }
 
-  // Spans are numbered from 1 in the order in which they ran.
-  void find_hazards() {
-    const std::vector<bool> suspect = suspects();
-    if (std::find(suspect.begin(), suspect.end(), true) == suspect.end()) return;
-    Workspace& work = workspace();
-    work.stored.resize(plan_.memory_size);
-    work.loaded.resize(plan_.memory_size);
-    latest_.resize(hulls_.size());
-    seen_stores_.resize(hulls_.size());
-    int32_t number = 0;
-    for (Span& span : spans_) {
-      ++number;
-      const Kind kind = points_[span.point].kind;
-      if (kind == Kind::Barrier) {
-        pass_barrier(span, number);
-      } else if (kind == Kind::Load) {
-        load(span, number, suspect[span.point], work);
-      } else {
-        store(span, number, suspect[span.point], work);
-      }
-    }
-    for (const Span& span : spans_) {
-      if (!suspect[span.point]) continue;
-      mark(work.stored, span, 0);
-      mark(work.loaded, span, 0);
-    }
-  }
-
-  void pass_barrier(const Span& barrier, int32_t number) {
-    const auto orders = static_cast<uint32_t>(barrier.start);
-    any_barrier_ = number;
-    if ((orders & kStoreLoad) != 0) stores_before_loads_ = number;
-    if ((orders & kLoadStore) != 0) loads_before_stores_ = number;
-    if ((orders & kStoreStore) != 0) stores_before_stores_ = number;
-  }
-
-  void load(Span& span, int32_t number, bool suspect, Workspace& work) {
-    const int32_t writer = suspect ? newest(work.stored, span) : 0;
-    latest_[span.point] = number;
-    seen_stores_[span.point] = std::max(stores_before_loads_, writer);
-    if (!suspect) return;
-    if (unordered(writer, stores_before_loads_, span)) {
-      // Only the first lane is sure to be used.
-      const int32_t first = work.stored[span.start];
-      const bool certain = unordered(first, stores_before_loads_, span);
-      const Fault fault = first < any_barrier_ ? Fault::StoreLoadWrongBarrier : Fault::StoreLoad;
-      hazard(certain ? fault : Fault::StoreLoadInPart, span, certain ? first : writer);
-    }
-    mark(work.loaded, span, number);
-    // What the function has stored itself is not unwritten, and the store's region stands for the load.
-    span.declared =
-        writer == 0 || std::count(work.stored.begin() + span.start, work.stored.begin() + span.end, 0) > 0;
-  }
-
-  void store(const Span& span, int32_t number, bool suspect, Workspace& work) {
-    const auto* dependencies = reinterpret_cast<const Dependency*>(points_ + plan_.point_count);
-    std::for_each_n(dependencies, plan_.dependency_count, [&](const Dependency& dependency) {
-      if (dependency.store != span.point) return;
-      loads_before_stores_ = std::max(loads_before_stores_, latest_[dependency.load]);
-      stores_before_stores_ = std::max(stores_before_stores_, seen_stores_[dependency.load]);
-    });
-    if (!suspect) return;
-    const int32_t writer = newest(work.stored, span);
-    if (unordered(writer, stores_before_stores_, span)) {
-      hazard(writer < any_barrier_ ? Fault::StoreStoreWrongBarrier : Fault::StoreStore, span, writer);
-    }
-    const int32_t reader = newest(work.loaded, span);
-    if (unordered(reader, loads_before_stores_, span)) hazard(Fault::LoadStore, span, reader);
-    mark(work.stored, span, number);
-  }
-
-  bool unordered(int32_t earlier, int32_t ordered_up_to, const Span& span) const {
-    if (earlier <= ordered_up_to) return false;
-    const int32_t other = spans_[earlier - 1].point;
-    return other != span.point && (points_[other].registers & points_[span.point].registers) == 0;
-  }
-
-  void hazard(Fault fault, const Span& span, int32_t earlier) {
-    const Span& other = spans_[earlier - 1];
-    const Span shared{span.point, std::max(span.start, other.start), std::min(span.end, other.end)};
-    note(fault, shared, other.point, shared.end - shared.start);
-  }
-
-  static int32_t newest(const std::vector<int32_t>& numbers, const Span& span) {
-    int32_t found = 0;
-    for (int64_t byte = span.start; byte < span.end; ++byte) found = std::max(found, numbers[byte]);
-    return found;
-  }
-
-  static void mark(std::vector<int32_t>& numbers, const Span& span, int32_t number) {
-    std::fill(numbers.begin() + span.start, numbers.begin() + span.end, number);
-  }
-
   const Plan& plan_;
   const Point* points_;
   const Tile* tiles_;
-  std::vector<Span> spans_;
-  std::vector<Span> hulls_;    // by point
-  std::vector<bool> outside_;  // by point
+  std::vector<Stretch> spans_;
+  std::vector<Stretch> hulls_;  // by point
+  std::vector<bool> outside_;   // by point
   Verdict verdict_;
-
-  // Spans up to these numbers are ordered before whatever comes now.
-  int32_t stores_before_loads_ = 0, loads_before_stores_ = 0, stores_before_stores_ = 0;
-  int32_t any_barrier_ = 0;
-  // By load point: its latest span, and the stores that had ended before that one did.
-  std::vector<int32_t> latest_, seen_stores_;
 };
 
 void announce(Core* core, int64_t site, const Plan& plan, const Verdict& verdict) {
@@ -353,7 +261,7 @@ void announce(Core* core, int64_t site, const Plan& plan, const Verdict& verdict
     region.site += site;
     jumar_touched(core, &region);
   }
-  const Point* points = points_of(plan);
+  const Point* points = plan.points();
   for (const Note& note : verdict.notes) {
     const std::array<int64_t, 3> values{site + points[note.other].site, note.offset, note.size};
     jumar_report(core, site + points[note.point].site, plan.diagnostics[static_cast<size_t>(note.fault)],
@@ -363,14 +271,21 @@ void announce(Core* core, int64_t site, const Plan& plan, const Verdict& verdict
 
 }  // namespace
 
-int32_t* jumar_log_start() { return workspace().log.data(); }
+int32_t* jumar_log_start() {
+  workspace().is_long = false;
+  return workspace().log.data();
+}
 
 // A kernel repeats a few logs over and over, so comparing is nearly all that this does.
-void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t* end) {
+void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t* end, int64_t is_last) {
   Workspace& work = workspace();
   const int32_t* log = work.log.data();
   const auto* plan_words = reinterpret_cast<const int32_t*>(plan);
-
+  if (work.is_long || is_last == 0) {
+    announce(core, site, *plan, Review(*plan, log, end).finish(false));
+    work.is_long = true;
+    return;
+  }
   for (const Memo& memo : work.memos) {
     if (std::equal(log, end, memo.log.begin(), memo.log.end()) &&
         std::equal(plan_words, plan_words + plan->words, memo.plan.begin(), memo.plan.end())) {
@@ -378,7 +293,7 @@ void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t*
       return;
     }
   }
-  Verdict verdict = Review(*plan, log, end).finish();
+  Verdict verdict = Review(*plan, log, end).finish(true);
   announce(core, site, *plan, verdict);
   if (static_cast<size_t>(end - log) <= kRememberedWords) {
     Memo& memo = work.memos[work.oldest++ % kRemembered];

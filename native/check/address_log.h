@@ -23,6 +23,7 @@ enum class Fault : int32_t {
   StoreStore,
   StoreStoreWrongBarrier,
   LoadStore,
+  LoadStoreInPart,
   Misaligned,
   OutsideTile,
   Count,
@@ -51,6 +52,11 @@ struct Plan {
   int32_t checks;  // 0: look only for accesses outside the memory
   int32_t tile_count, point_count, dependency_count;
   std::array<int32_t, static_cast<int>(Fault::Count)> diagnostics;
+
+  const Point* points() const { return reinterpret_cast<const Point*>(this + 1); }
+  const Dependency* dependencies() const {
+    return reinterpret_cast<const Dependency*>(points() + point_count);
+  }
 };
 
 // In bytes.
@@ -66,11 +72,11 @@ constexpr int32_t kSkipped = INT32_MIN;  // in a list: a lane that is masked off
 
 extern "C" {
 
-// This thread's log.
+// This thread's log, for a new call.
 int32_t* jumar_log_start();
 
-// Declares and reports what the log holds before `end`.
-void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t* end);
+// Declares and reports what the log holds before `end`. Unless `is_last`, the same call will log more.
+void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t* end, int64_t is_last);
 }
 
 }  // namespace jumar::trace

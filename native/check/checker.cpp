@@ -19,6 +19,8 @@ bool looks_poisoned(uint64_t bits, int32_t size, bool is_float) {
 
 void Checker::start(Launch& launch) {
   launch_ = &launch;
+  overlays_.start(launch.plan(), launch.findings());
+  for (DoubtfulWrites& writes : doubtful_writes_) writes.clear();
   for (const std::unique_ptr<OnChip>& memory : memories_) {
     if (!memory) continue;
     memory->history.clear();
@@ -30,22 +32,22 @@ void Checker::start(Launch& launch) {
   sources_.clear();
 }
 
-void Checker::add_global(const Core& core, const Touch& touch, bool afterwards) {
+void Checker::add_global(Core& core, const Touch& touch) {
   GlobalHistory& history = launch_->global_history();
   if (touch.access == Access::Atomic) launch_->effects().check_accumulation(touch);
   if (touch.access == Access::Read) read_global_marks(touch);
   if (!history.watches(touch.owner)) return;
   if (touch.writes()) stores_.push_back(touch);
+  Clock& known = core.pipes[touch.place.pipe].known;
+  if (touch.access == Access::Atomic && launch_->handovers().are_used()) atomics_.emplace_back(touch, known);
   std::shared_ptr<CacheLine> line;
-  if (touch.has(kScalar) && touch.access != Access::Atomic && !history.is_full()) {
-    std::shared_ptr<CacheLine>& cached = caches_[core.index][history.line_of(touch.span.start)];
-    if (!cached) {
-      cached = std::make_shared<CacheLine>();
-      cached->filled = core.pipes[touch.place.pipe].known;
-    }
+  if (touch.has(kScalar) && touch.access != Access::Atomic && !history.has_given_up()) {
+    const int64_t start = history.line_of(touch.span.start);
+    std::shared_ptr<CacheLine>& cached = caches_[core.index][start];
+    if (!cached) cached = std::make_shared<CacheLine>(start, known, touch.place);
     line = cached;
   }
-  history.add({touch, core, std::move(line), afterwards}, open_writes_);
+  history.add({touch, core, std::move(line)}, open_writes_);
 }
 
 void Checker::read_global_marks(const Touch& touch) {
@@ -82,21 +84,26 @@ void Checker::flush(const Place& place, std::optional<int64_t> address) {
 }
 
 void Checker::add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds) {
+  if (launch_->plan().sharing_tiles.count > 0) overlays_.add(touch, memory);
+  if (touch.has(kRelayed)) return;
+  doubtful_writes_[memory].pass(touch, {core.pipes[touch.place.pipe].known, touch.place.block},
+                                launch_->findings());
   if (!memories_[memory]) {
     memories_[memory] = std::make_unique<OnChip>();
     memories_[memory]->shadow.open(bounds.high);
   }
   auto& [history, shadow] = *memories_[memory];
   history.for_each_open(touch, core.pipes[touch.place.pipe].known,
-                        [&](const Touch& earlier) { judge_on_chip(core, earlier, touch, bounds); });
+                        [&](const Touch& earlier) { judge_on_chip(core, earlier, touch, memory, bounds); });
   history.add(touch, core);
   if (touch.access != Access::Write) read_shadow(touch, shadow, bounds);
   if (touch.writes()) on_chip_writes_.push_back({&shadow, touch.span, touch.element});
 }
 
-void Checker::judge_on_chip(Core& core, const Touch& earlier, const Touch& later, const Bounds& bounds) {
+void Checker::judge_on_chip(Core& core, const Touch& earlier, const Touch& later, int memory,
+                            const Bounds& bounds) {
   Queue& queue = core.pipes[later.place.pipe];
-  const auto verdict = judge(earlier, later, queue, {queue.known, later.place.block, launch_->rendezvous()});
+  const auto verdict = judge(earlier, later, queue, {queue.known, later.place.block});
   if (!verdict) return;
   const bool is_refill = verdict->kind == RaceKind::OnlyMutex && later.has(kUnpromised);
   const bool has_no_rule =
@@ -106,6 +113,10 @@ void Checker::judge_on_chip(Core& core, const Touch& earlier, const Touch& later
     const Span bytes = Span::dense(start, std::min(earlier.span.end, later.span.end) - start);
     suspects_.push_back({*verdict, earlier, later, bytes, bounds.base, digest_of(bytes, bounds.base)});
     return;
+  }
+  if (verdict->kind == RaceKind::SamePipeMutex && verdict->is_error) {
+    doubtful_writes_[memory].add(earlier, later);
+    return launch_->findings().race({verdict->kind, false}, earlier, later);
   }
   launch_->findings().race(*verdict, earlier, later);
   // One sync here would also settle whatever follows from this access.
@@ -232,6 +243,9 @@ void Checker::end_instruction() {
     launch_->findings().race(suspect.verdict, suspect.earlier, suspect.later);
   }
   if (!open_writes_.empty()) launch_->global_history().close(open_writes_);
+  for (const Handovers::Use& atomic : atomics_) launch_->handovers().pass(atomic);
+  atomics_.clear();
+  overlays_.end_instruction();
   for (const Touch& store : stores_) {
     GlobalMarks* marks = launch_->effects().marks(store.owner);
     if (marks != nullptr && store.access != Access::Atomic) marks->write(store.span, 0);

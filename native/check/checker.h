@@ -3,8 +3,11 @@
 
 #include <unordered_map>
 
+#include "check/doubtful_writes.h"
 #include "check/global_history.h"
+#include "check/handovers.h"
 #include "check/local_history.h"
+#include "check/overlays.h"
 #include "check/shadow.h"
 #include "exec/stage.h"
 
@@ -19,7 +22,7 @@ class Checker {
   void start(Launch& launch);
 
   // The running instruction's accesses, each wholly inside its memory, and then its end.
-  void add_global(const Core& core, const Touch& touch, bool afterwards);
+  void add_global(Core& core, const Touch& touch);
   void add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds);
   void end_instruction();
 
@@ -51,7 +54,7 @@ class Checker {
     uint64_t digest;
   };
 
-  void judge_on_chip(Core& core, const Touch& earlier, const Touch& later, const Bounds& bounds);
+  void judge_on_chip(Core& core, const Touch& earlier, const Touch& later, int memory, const Bounds& bounds);
   void read_shadow(const Touch& touch, Shadow& shadow, const Bounds& bounds);
   void read_scalar(const Touch& touch, const Shadow::State& state, const Bounds& bounds);
   Shadow::Source source_for(const Touch& read, uint32_t inherited = 0);
@@ -65,10 +68,13 @@ class Checker {
 
   Launch* launch_ = nullptr;
   std::array<std::unique_ptr<OnChip>, kMemories> memories_;
+  std::array<DoubtfulWrites, kMemories> doubtful_writes_;
+  Overlays overlays_;
   std::array<std::unordered_map<int64_t, std::shared_ptr<CacheLine>>, kCores> caches_;
   std::vector<MarkSource> sources_;  // of poison, from Shadow::Source 1 on
 
   // Of the running instruction.
+  std::vector<Handovers::Use> atomics_;
   std::vector<Suspect> suspects_;
   std::vector<GlobalHistory::OpenWrite> open_writes_;
   std::vector<Write> on_chip_writes_;

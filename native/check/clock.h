@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "check/progress.h"
 #include "check/span.h"
 
 namespace jumar {
@@ -29,25 +30,19 @@ constexpr int kIssued = kPipes + 1;  // like that of S, but passed on by merely 
 constexpr int kLanesPerCore = kPipes + 2;
 constexpr int kFilledLane = kCores * kLanesPerCore;  // like M's, for L0C alone: passed on by unit flags
 constexpr int kDrainedLane = kFilledLane + 1;        // likewise for FIX
-constexpr int kLanes = 32;
+static_assert(kDrainedLane < kLanes);
 
 constexpr int lane_of(int core, int pipe) { return core * kLanesPerCore + pipe; }
 constexpr int lane_of(const Place& place) { return lane_of(place.core, place.pipe); }
 
-// Blocks meet on channels: one per inter-block event and kind of core, and one per kind of sync_all.
-constexpr int kSyncAllChannel = 2 * kEvents;
-constexpr int kChannels = kSyncAllChannel + 3;
-// How many rounds of each channel are known to be complete.
-using Epoch = std::array<int32_t, kChannels>;
-
 struct Clock {
-  std::array<int32_t, kLanes> lanes{};
-  const Epoch* epoch = nullptr;  // owned by the launch's Rendezvous
+  Lanes lanes{};  // of its own block
+  Progress blocks;
 
   void raise(int lane, int32_t order) { lanes[lane] = std::max(lanes[lane], order); }
-  void join_lanes(const Clock& other) {
-    const auto theirs = other.lanes;  // a copy cannot alias, so the loop is vectorised
-    for (int lane = 0; lane < kLanes; ++lane) raise(lane, theirs[lane]);
+  void join(const Clock& other) {
+    raise_each(lanes, other.lanes);
+    blocks.join(other.blocks);
   }
 };
 
@@ -55,6 +50,10 @@ struct Clock {
 inline void complete(Clock& clock, const Place& place) {
   clock.raise(lane_of(place), place.order);
   if (place.on(Pipe::MTE3)) clock.raise(lane_of(place.core, kPromised), place.order);
+}
+
+inline bool is_over(const Place& place, const Progress& progress) {
+  return progress.of(place.block)[lane_of(place)] >= place.order;
 }
 
 // One access of one instruction. In global memory the span holds host addresses.

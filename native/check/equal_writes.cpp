@@ -8,19 +8,16 @@
 namespace jumar {
 namespace {
 
-constexpr int64_t kMostKeptBytes = int64_t{96} << 20;
 constexpr int64_t kStretch = 4096;  // bytes compared at a time
 
-// Copies out part of a write's runs. False if they were not kept.
-bool recall(const Written& written, int64_t offset, int64_t size, uint8_t* target) {
+// Copies out part of a write's runs.
+void recall(const Written& written, int64_t offset, int64_t size, uint8_t* target) {
   const std::vector<uint8_t>& bytes = written.content->bytes;
-  if (bytes.empty()) return false;
   if (written.touch.has(kUniform)) {
     for (int64_t at = 0; at < size; ++at) target[at] = bytes[(offset + at) % bytes.size()];
   } else {
     std::memcpy(target, &bytes[offset], size);
   }
-  return true;
 }
 
 // The spans of the writes that race with `rival` and that `written`'s core made after it.
@@ -64,14 +61,12 @@ void EqualWrites::record(Written& written) {
     contents_.erase(dead->digest);
     delete dead;
   });
-  if (uniform || kept_bytes_ + span.bytes() <= kMostKeptBytes) {
-    kept_bytes_ += span.bytes();
-    content->bytes.reserve(span.bytes());
-    for_each_run(span, [&](int64_t start) {
-      const uint8_t* run = Bounds{}.at(start);
-      content->bytes.insert(content->bytes.end(), run, run + span.run);
-    });
-  }
+  kept_bytes_ += span.bytes();
+  content->bytes.reserve(span.bytes());
+  for_each_run(span, [&](int64_t start) {
+    const uint8_t* run = Bounds{}.at(start);
+    content->bytes.insert(content->bytes.end(), run, run + span.run);
+  });
   known = written.content = content;
 }
 
@@ -94,11 +89,8 @@ bool EqualWrites::differ(const Written& first, const Written& second,
     std::array<uint8_t, kStretch> mine, theirs;
     for (int64_t done = 0; done < shared.size; done += kStretch) {
       const Span stretch = Span::dense(shared.start + done, std::min(kStretch, shared.size - done));
-      if (!recall(first, shared.first_offset + done, stretch.run, mine.data()) ||
-          !recall(second, shared.second_offset + done, stretch.run, theirs.data())) {
-        mine.fill(0);
-        theirs.fill(1);
-      }
+      recall(first, shared.first_offset + done, stretch.run, mine.data());
+      recall(second, shared.second_offset + done, stretch.run, theirs.data());
       for (const Span* overwriter : overwriters) {
         any_shared(stretch, *overwriter, [&](const Shared& gone) {
           std::memcpy(&mine[gone.first_offset], &theirs[gone.first_offset], gone.size);
@@ -112,9 +104,14 @@ bool EqualWrites::differ(const Written& first, const Written& second,
 }
 
 // Where a core wrote bytes again, they are judged in the later write's pairs.
-void EqualWrites::judge_rivals(Findings& findings) const {
+void EqualWrites::judge_rivals(Findings& findings, const Progress* horizon) {
+  const auto first_over = std::partition(contested_.begin(), contested_.end(), [&](const auto& written) {
+    return horizon != nullptr && !is_over(written->touch.place, *horizon);
+  });
+  const std::vector<std::shared_ptr<Written>> over(first_over, contested_.end());
+  contested_.erase(first_over, contested_.end());
   std::vector<const Span*> overwriters;
-  for (const std::shared_ptr<Written>& written : contested_) {
+  for (const std::shared_ptr<Written>& written : over) {
     for (const Written* rival : written->rivals) {
       if (rival < written.get() || surely_equal(*written, *rival)) continue;
       overwriters.clear();
@@ -126,6 +123,7 @@ void EqualWrites::judge_rivals(Findings& findings) const {
                     rival->touch);
     }
   }
+  for (const std::shared_ptr<Written>& written : over) written->rivals.clear();
 }
 
 }  // namespace jumar

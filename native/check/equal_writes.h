@@ -1,6 +1,6 @@
 // Racing writes to global memory are excused where every writer's last value is the same. Values are looked
-// at only once a race is seen: the earlier write's just before they are overwritten, the later one's just
-// after.
+// at only once a race is seen, or when they are about to be lost: the earlier write's just before they are
+// overwritten, the later one's just after.
 #pragma once
 
 #include <memory>
@@ -16,7 +16,7 @@ uint64_t digest_of(const Span& span, uintptr_t base);
 // What one write left in memory.
 struct Content {
   uint64_t digest = 0;
-  std::vector<uint8_t> bytes;  // its runs end to end, or one element that repeats; empty if there was no room
+  std::vector<uint8_t> bytes;  // its runs end to end, or one element that repeats
 };
 
 struct Written {
@@ -34,7 +34,9 @@ class EqualWrites {
   // On the bytes that they share, apart from those that an `overwriter` covers.
   static bool differ(const Written& first, const Written& second,
                      const std::vector<const Span*>& overwriters);
-  void judge_rivals(Findings& findings) const;
+  // Judges and forgets the races of the writes that are over by `horizon`, or of all.
+  void judge_rivals(Findings& findings, const Progress* horizon = nullptr);
+  int64_t bytes() const { return kept_bytes_; }
 
  private:
   std::unordered_map<uint64_t, std::weak_ptr<const Content>> contents_;

@@ -5,31 +5,21 @@
 namespace jumar {
 namespace {
 
-constexpr int64_t kMostEntries = 400'000;
 constexpr int64_t kMostAlike = 96;  // the chip has no more cores
+constexpr int64_t kArrivalsPerWeighing = 256;
 
-bool is_scalar_write(const Touch& touch) {
-  return touch.has(kScalar) && touch.writes() && touch.access != Access::Atomic;
-}
-
-// Whether a dcci has written the line back, as far as the view knows.
-bool sees_flush(const Viewpoint& view, Place writer, const CacheLine& line) {
-  writer.order = line.flushed.load(std::memory_order_relaxed);
-  return writer.order != 0 && view.sees(writer, kIssued);
-}
-
-bool covers(const Span& outer, const Span& inner) {
-  return outer == inner || (outer.rank == 0 && outer.start <= inner.start && outer.end >= inner.end);
-}
-
-auto position_of(const Touch& touch) {
-  return std::tuple(touch.place.block, touch.place.core, touch.place.site, touch.span.start);
+// Whether its value is in memory when its instruction ends.
+bool is_comparable(const Touch& touch) {
+  return touch.access == Access::Write && (!touch.has(kAfterwards) || touch.has(kKept));
 }
 
 }  // namespace
 
-GlobalHistory::GlobalHistory(const Plan& plan, Findings& findings, Rendezvous& rendezvous)
-    : findings_(findings), rendezvous_(rendezvous), storage_of_(plan.checks != 0 ? plan.buffer_count : 0) {
+GlobalHistory::GlobalHistory(const Plan& plan, Findings& findings)
+    : plan_(plan),
+      findings_(findings),
+      cache_rules_(findings),
+      storage_of_(plan.checks != 0 ? plan.buffer_count : 0) {
   const Buffer* buffers = plan.buffers();
   std::vector<size_t> by_address(storage_of_.size());
   std::iota(by_address.begin(), by_address.end(), 0);
@@ -58,149 +48,143 @@ int64_t GlobalHistory::line_of(int64_t address) const {
 }
 
 void GlobalHistory::add(const Arrival& arrival, std::vector<OpenWrite>& open_writes) {
+  if (has_given_up()) return;
   const Touch& touch = arrival.touch;
   Storage& storage = *storage_of_[touch.owner];
-  const Viewpoint view{arrival.core.pipes[touch.place.pipe].known, touch.place.block, rendezvous_};
   const std::scoped_lock lock(mutex_);  // outlasts the scan, which may be the last to hold a Content
-  Scan scan{arrival, view};
-  const auto visit = [&](Entry& entry) { return meet(entry, scan); };
-  const bool is_atomic = touch.access == Access::Atomic;
+  Scan scan{arrival, {arrival.core.pipes[touch.place.pipe].known, touch.place.block}, storage};
+  const auto visit = [&](Entry entry, const Touch& earlier) { return meet(entry, earlier, scan); };
 
-  storage.writes.for_each_near(touch.span, visit);
-  if (touch.writes()) storage.reads.for_each_near(touch.span, visit);
-  if (!is_atomic) storage.atomics.for_each_near(touch.span, visit);
-  if (arrival.line && is_scalar_write(touch)) {
-    storage.writes.for_each_near(Span::dense(line_of(touch.span.start), kLineBytes), [&](const Entry& entry) {
-      check_shared_line(entry, scan);
+  storage.is_cached = storage.is_cached || arrival.line;
+  storage.writes.for_each_overlapping(touch.span, visit);
+  if (touch.writes()) storage.reads.for_each_overlapping(touch.span, visit);
+  if (touch.access != Access::Atomic) storage.atomics.for_each_overlapping(touch.span, visit);
+  if (storage.is_cached) meet_cached_writes(scan);
+  if (scan.use().is_cached_write()) meet_line(scan);
+  remember(scan);
+  if (scan.open.written) open_writes.push_back(std::move(scan.open));
+  if (++arrivals_ % kArrivalsPerWeighing == 0 && bytes() > plan_.check_memory) give_up();
+}
+
+// A write also concerns the scalar writes to other bytes of the lines that it touches.
+void GlobalHistory::meet_cached_writes(Scan& scan) {
+  const Touch& touch = scan.arrival.touch;
+  const int64_t margin = touch.writes() ? kLineBytes - 1 : 0;
+  const auto& [start, end, run, rank, levels] = touch.span;
+  const Span reach{start - margin, end + margin, run + 2 * margin, rank, levels};
+  AccessIndex& cached = scan.storage.cached_writes;
+  cached.for_each_overlapping(reach, [&](Entry entry, const Touch& earlier) {
+    const bool shares_bytes = overlap(earlier.span, touch.span);
+    const bool is_neighbour = scan.arrival.line ? !(earlier.span == touch.span) : !shares_bytes;
+    if (touch.writes() && is_neighbour && overlap(entry.line()->bytes(), touch.span))
+      cache_rules_.check_neighbours({earlier, entry.line()}, scan.use(), scan.view, cached);
+    return shares_bytes ? meet(entry, earlier, scan) : Then::Keep;
+  });
+}
+
+// And a scalar write concerns the other writes to its line.
+void GlobalHistory::meet_line(Scan& scan) {
+  const Touch& touch = scan.arrival.touch;
+  for (AccessIndex* index : {&scan.storage.writes, &scan.storage.atomics}) {
+    index->for_each_overlapping(scan.arrival.line->bytes(), [&](Entry, const Touch& earlier) {
+      // One that races on the same bytes has been judged as that.
+      const bool is_judged = overlap(earlier.span, touch.span) && !scan.view.sees(earlier.place);
+      if (!is_judged && !covers(touch.span, earlier.span))
+        cache_rules_.check_neighbours({earlier, nullptr}, scan.use(), scan.view, scan.storage.cached_writes);
       return Then::Keep;
     });
   }
-  Index& plain = touch.writes() ? storage.writes : storage.reads;
-  remember(is_atomic ? storage.atomics : plain, scan);
-  if (scan.open.written) open_writes.push_back(std::move(scan.open));
 }
 
-GlobalHistory::Then GlobalHistory::meet(Entry& entry, Scan& scan) {
+Then GlobalHistory::meet(Entry entry, const Touch& earlier, Scan& scan) {
   const Touch& touch = scan.arrival.touch;
-  if (!overlap(entry.touch.span, touch.span)) return Then::Keep;
-  const auto verdict = judge(entry.touch, touch, scan.arrival.core.pipes[touch.place.pipe], scan.view);
-  if (!verdict) {
-    check_caches(entry, scan);
-    return Then::Keep;
+  const auto verdict = judge(earlier, touch, scan.arrival.core.pipes[touch.place.pipe], scan.view);
+  const bool replaces = touch.writes() && covers(touch.span, earlier.span);
+  if ((verdict || replaces) && is_one_too_many(earlier, scan)) return Then::Erase;
+  // Equal values do not excuse a scalar write beside a transfer, whose other bytes in the line it can undo.
+  const bool may_excuse = is_comparable(earlier) && is_comparable(touch) &&
+                          earlier.has(kScalar) == touch.has(kScalar) &&
+                          (!touch.has(kAfterwards) || earlier.has(kKept));
+  if (!verdict || verdict->kind == RaceKind::AfterScalar)
+    cache_rules_.check_ordered({earlier, entry.line()}, scan.use(), scan.view);
+  if (verdict && may_excuse) {
+    compare_later(entry, earlier, *verdict, scan);
+  } else if (verdict) {
+    findings_.race(*verdict, earlier, touch);
   }
-  if (verdict->kind == RaceKind::BetweenBlocks && is_one_too_many(entry, scan)) {
-    --entries_;
-    return Then::Erase;
+  // A write that has yet to come may race with the earlier one, and must be compared with what that wrote. A
+  // pipe's own later write stands in for it.
+  const bool stands_in = is_comparable(touch) && earlier.place.same_pipe(touch.place);
+  if (touch.writes() && is_comparable(earlier) && !stands_in && !touch.has(kAfterwards) &&
+      !is_over(earlier.place, horizon_)) {
+    value_of(entry, earlier);
   }
-  const bool knows_both = !scan.arrival.afterwards || (touch.has(kKept) && entry.touch.has(kKept));
-  if (entry.comparable && touch.access == Access::Write && knows_both) {
-    compare_later(entry, *verdict, scan);
-  } else {
-    findings_.race(*verdict, entry.touch, touch);
-  }
-  return Then::Keep;
+  if (!replaces || !repeats(earlier, touch)) return Then::Keep;
+  if (entry.written()) scan.replaced.push_back(entry.written());
+  return Then::Erase;
 }
 
-// When thousands of blocks race in the same way, the latest stand for the rest.
-bool GlobalHistory::is_one_too_many(const Entry& entry, Scan& scan) {
-  if (++scan.races <= kMostAlike) return false;
-  return ++scan.alike[{entry.touch.place.site, entry.touch.span.hash(), entry.touch.span.start}] > kMostAlike;
+// When thousands of blocks touch the same bytes in the same way, the latest stand for the rest.
+bool GlobalHistory::is_one_too_many(const Touch& earlier, Scan& scan) {
+  if (earlier.place.block == scan.view.block || ++scan.strangers <= kMostAlike) return false;
+  return ++scan.alike[{earlier.place.site, earlier.span.hash(), earlier.span.start}] > kMostAlike;
 }
 
-void GlobalHistory::compare_later(Entry& entry, Verdict verdict, Scan& scan) {
-  if (!entry.written) {
-    entry.written = std::make_shared<Written>(Written{entry.touch});
-    equal_writes_.record(*entry.written);
+std::shared_ptr<Written> GlobalHistory::value_of(Entry entry, const Touch& earlier) {
+  if (!entry.written()) {
+    entry.keep(std::make_shared<Written>(Written{earlier}));
+    equal_writes_.record(*entry.written());
   }
+  return entry.written();
+}
+
+void GlobalHistory::compare_later(Entry entry, const Touch& earlier, Verdict verdict, Scan& scan) {
+  const std::shared_ptr<Written> written = value_of(entry, earlier);
   if (verdict.kind == RaceKind::BetweenCores || verdict.kind == RaceKind::BetweenBlocks) {
-    scan.rivals.push_back(entry.written);
+    scan.rivals.push_back(written);
   } else {
-    scan.open.suspects.emplace_back(std::make_shared<Written>(Written{entry.touch, entry.written->content}),
-                                    verdict);
+    scan.open.suspects.emplace_back(std::make_shared<Written>(Written{earlier, written->content}), verdict);
   }
 }
 
-// The two are ordered, but a scalar cache may stand between them.
-void GlobalHistory::check_caches(const Entry& entry, const Scan& scan) {
-  const Touch& touch = scan.arrival.touch;
-  const Place& writer = entry.touch.place;
-  if (!entry.touch.writes() || writer.same_pipe(touch.place)) return;
-  const bool cached = entry.line && is_scalar_write(entry.touch);
-  if (cached && !sees_flush(scan.view, writer, *entry.line)) {
-    findings_.race({RaceKind::UnflushedWrite, false}, entry.touch, touch);
-  } else if (scan.arrival.line && touch.access == Access::Read) {
-    const Viewpoint when_filled{scan.arrival.line->filled, touch.place.block, rendezvous_};
-    if (cached ? !sees_flush(when_filled, writer, *entry.line) : !when_filled.sees(writer)) {
-      findings_.race({RaceKind::StaleRead, false}, entry.touch, touch);
-    }
-  }
-}
-
-// Each core writes a whole line back, so it must have filled it after the other wrote it back.
-void GlobalHistory::check_shared_line(const Entry& entry, const Scan& scan) {
-  const Touch& touch = scan.arrival.touch;
-  if (!entry.line || !is_scalar_write(entry.touch) || entry.touch.place.same_core(touch.place)) return;
-  const int64_t line = line_of(touch.span.start);
-  if (line_of(entry.touch.span.start) != line || entry.touch.span == touch.span) return;
-  const Viewpoint when_filled{scan.arrival.line->filled, touch.place.block, rendezvous_};
-  if (sees_flush(when_filled, entry.touch.place, *entry.line)) return;
-  const auto [first, second] = std::minmax(entry.touch, touch, [](const Touch& one, const Touch& other) {
-    return position_of(one) < position_of(other);
-  });
-  auto& kept =
-      shared_lines_.try_emplace({line, second.place.block, second.place.core}, first, second).first->second;
-  if (std::pair(position_of(first), position_of(second)) <
-      std::pair(position_of(kept.first), position_of(kept.second))) {
-    kept = {first, second};
-  }
-}
-
-// Whether the new access, whose entry will have `span`, can stand for an old one from now on.
-bool GlobalHistory::absorb(const Entry& old, Span& span, Scan& scan) {
+// Scalar writes that walk through a line become one.
+Touch GlobalHistory::joined_to_walk(Scan& scan) {
   const Arrival& arrival = scan.arrival;
-  if (!repeats(old.touch, arrival.touch)) return false;
-  if (old.line && old.line == arrival.line && !old.written && !scan.is_contested()) {
-    extend_walk(old.touch, arrival.touch, arrival.core, span);
-  }
-  if (!covers(span, old.touch.span)) return false;
+  Touch touch = arrival.touch;
+  if (!scan.use().is_cached_write() || scan.is_contested()) return touch;
+  const Span before = Span::dense(touch.span.start - 1, 1);
+  scan.storage.cached_writes.for_each_overlapping(before, [&](Entry entry, const Touch& earlier) {
+    const bool may_join = entry.line() == arrival.line.get() && !entry.written();
+    return may_join && extend_walk(earlier, arrival.touch, arrival.core, touch.span) ? Then::Erase
+                                                                                     : Then::Keep;
+  });
+  return touch;
+}
+
+void GlobalHistory::remember(Scan& scan) {
+  const Touch touch = joined_to_walk(scan);
+  Storage& storage = scan.storage;
+  AccessIndex& plain = touch.writes() ? storage.writes : storage.reads;
+  const Entry entry = scan.use().is_cached_write()
+                          ? storage.cached_writes.add(touch, scan.arrival.line)
+                          : (touch.access == Access::Atomic ? storage.atomics : plain).add(touch);
+  if (!scan.is_contested() && !(is_comparable(touch) && (touch.has(kUniform) || touch.has(kKept)))) return;
+
+  // It takes over from a write that it replaces, if that had no rival which it has not.
+  std::sort(scan.rivals.begin(), scan.rivals.end());
   const auto is_still_a_rival = [&](const Written* rival) {
     const auto at = std::partition_point(scan.rivals.begin(), scan.rivals.end(),
                                          [&](const auto& other) { return other.get() < rival; });
     return at != scan.rivals.end() && at->get() == rival;
   };
-  if (old.written && std::all_of(old.written->rivals.begin(), old.written->rivals.end(), is_still_a_rival)) {
-    scan.reusable = old.written;
-  }
-  return true;
-}
-
-void GlobalHistory::remember(Index& index, Scan& scan) {
-  const Arrival& arrival = scan.arrival;
-  const Touch& touch = arrival.touch;
-  const bool comparable = touch.access == Access::Write && (!arrival.afterwards || touch.has(kKept));
-  std::sort(scan.rivals.begin(), scan.rivals.end());
-  Entry* entry = nullptr;
-  if (entries_ < kMostEntries) {
-    Span span = touch.span;
-    entry = &index.add(touch.span, [&](const Entry& old) {
-      // Blocks start in order, so this block's entries are hardly behind those of one long before it.
-      if (old.touch.place.block + kMostAlike < touch.place.block) return Then::Stop;
-      if (!absorb(old, span, scan)) return Then::Keep;
-      --entries_;
-      return Then::Erase;
-    });
-    ++entries_;
-    *entry = {touch, arrival.line, nullptr, comparable};
-    entry->touch.span = span;
-  } else {
-    full_ = true;
-  }
-  if (!scan.is_contested() && !(comparable && (touch.has(kUniform) || touch.has(kKept)))) return;
+  const auto reusable = std::find_if(scan.replaced.begin(), scan.replaced.end(), [&](const auto& old) {
+    return std::all_of(old->rivals.begin(), old->rivals.end(), is_still_a_rival);
+  });
   std::shared_ptr<Written>& written = scan.open.written;
-  written = scan.reusable ? scan.reusable : std::make_shared<Written>();
-  written->touch = entry != nullptr ? entry->touch : touch;
+  written = reusable != scan.replaced.end() ? *reusable : std::make_shared<Written>();
+  written->touch = touch;
   if (!scan.rivals.empty()) equal_writes_.set_rivals(written, scan.rivals);
-  if (entry != nullptr) entry->written = written;
+  entry.keep(written);
 }
 
 void GlobalHistory::close(std::vector<OpenWrite>& open_writes) {
@@ -215,31 +199,30 @@ void GlobalHistory::close(std::vector<OpenWrite>& open_writes) {
   open_writes.clear();
 }
 
-// Whether two cores wrote the same bytes of a line, so that either's copy will do if their values agree.
-bool GlobalHistory::is_written_alike(int64_t line, const Touch& first, const Touch& second) {
-  const Span bytes = Span::dense(line, kLineBytes);
-  std::array<uint64_t, 2> masks{};
-  storage_of_[first.owner]->writes.for_each_near(bytes, [&](const Entry& entry) {
-    const Place& place = entry.touch.place;
-    if (!is_scalar_write(entry.touch) || !(place.same_core(first.place) || place.same_core(second.place)))
-      return Then::Keep;
-    any_shared(bytes, entry.touch.span, [&](const Shared& shared) {
-      masks[place.same_core(first.place) ? 0 : 1] |= ~uint64_t{0} >> (kLineBytes - shared.size)
-                                                                         << shared.first_offset;
-      return false;
-    });
-    return Then::Keep;
-  });
-  return masks[0] == masks[1];
+void GlobalHistory::forget_before(const Progress& horizon) {
+  const std::scoped_lock lock(mutex_);
+  horizon_.join(horizon);
+  equal_writes_.judge_rivals(findings_, &horizon_);
+  for (Storage& storage : storages_) {
+    storage.reads.forget_before(horizon_);
+    if (storage.is_cached) continue;  // a line in a cache may be older than any of its writes
+    storage.writes.forget_before(horizon_);
+    storage.atomics.forget_before(horizon_);
+  }
+}
+
+int64_t GlobalHistory::bytes() const {
+  int64_t total = equal_writes_.bytes();
+  for (const Storage& storage : storages_) {
+    total += storage.reads.bytes() + storage.writes.bytes() + storage.atomics.bytes();
+    total += storage.cached_writes.bytes();
+  }
+  return total;
 }
 
 void GlobalHistory::finish() {
   equal_writes_.judge_rivals(findings_);
-  for (const auto& [key, touches] : shared_lines_) {
-    const Span line = Span::dense(std::get<0>(key), kLineBytes);
-    if (is_written_alike(line.start, touches.first, touches.second)) continue;
-    findings_.race({RaceKind::CacheLine, true}, touches.first, touches.second, &line);
-  }
+  cache_rules_.finish();
 }
 
 }  // namespace jumar

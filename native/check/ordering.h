@@ -1,12 +1,23 @@
 // The ordering model: whether an earlier access is sure to be over before a later one, and how bad it is
 // if not.
+//
+// A core numbers its instructions in program order, and each pipe has a clock: for every pipe, the number up
+// to which that one is known to have finished. A set sends the clock, and its wait takes the maximum.
+//
+//     1  load a     MTE2 writes a
+//     2  set        MTE2 sends {MTE2: 2}
+//     3  load b     MTE2 writes b
+//     4  wait       V's clock becomes {MTE2: 2}
+//     5  add a, b   V reads a, written by 1 <= 2: ordered. It reads b, written by 3 > 2: a race
+//
+// The verdict is the same whether or not 3 really ran before 5. Mutexes, events and barriers pass clocks on
+// in the same way; between blocks, so do sync_all (Rendezvous) and atomics (Handovers).
 #pragma once
 
 #include <optional>
 
 #include "abi/outcome.h"
 #include "exec/core.h"
-#include "exec/rendezvous.h"
 
 namespace jumar {
 
@@ -14,13 +25,11 @@ namespace jumar {
 struct Viewpoint {
   const Clock& clock;
   int32_t block;
-  Rendezvous& rendezvous;
 
   // `lane` is one of its core's: a pipe, kPromised or kIssued.
   bool sees(const Place& place, int lane) const {
-    if (place.block == block) return clock.lanes[lane_of(place.core, lane)] >= place.order;
-    return clock.epoch != nullptr &&
-           rendezvous.follows(*clock.epoch, place.block, lane_of(place.core, lane), place.order);
+    const Lanes& lanes = place.block == block ? clock.lanes : clock.blocks.of(place.block);
+    return lanes[lane_of(place.core, lane)] >= place.order;
   }
   bool sees(const Place& place) const { return sees(place, place.pipe); }
 };
@@ -42,8 +51,8 @@ inline std::optional<Verdict> judge_on_one_pipe(const Touch& earlier, const Touc
   const Place& place = later.place;
   if (follows_own_pipe(later) || earlier.place.order == place.order) return std::nullopt;
   if (!(earlier.writes() && later.writes()) && !place.on(Pipe::M)) return std::nullopt;
-  if (earlier.place.order <= queue.unlocked) return Verdict{RaceKind::SamePipeMutex, false};
-  return Verdict{RaceKind::SamePipe, place.on(Pipe::MTE2) || place.on(Pipe::MTE3)};
+  return Verdict{earlier.place.order <= queue.unlocked ? RaceKind::SamePipeMutex : RaceKind::SamePipe,
+                 place.on(Pipe::MTE2) || place.on(Pipe::MTE3)};
 }
 
 // For two accesses in conflict. `earlier` has run; `later` is running from `queue`, whose clock is the

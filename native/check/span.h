@@ -106,4 +106,9 @@ bool any_shared(const Span& first, const Span& second, const Test& test, int64_t
 
 bool overlap(const Span& first, const Span& second);
 
+// True only if `outer` has every byte of `inner`, though not whenever it has.
+inline bool covers(const Span& outer, const Span& inner) {
+  return outer == inner || (outer.rank == 0 && outer.start <= inner.start && outer.end >= inner.end);
+}
+
 }  // namespace jumar

@@ -9,11 +9,11 @@
 
 namespace jumar {
 
+enum class Then : uint8_t { Keep, Erase };
+
 template <typename Entry>
 class SpanIndex {
  public:
-  enum class Then : uint8_t { Keep, Erase, Stop };
-
   explicit SpanIndex(int64_t origin) : origin_(origin) {}
 
   // Calls visit(entry) for each entry that may overlap the span.
@@ -21,7 +21,7 @@ class SpanIndex {
   void for_each_near(const Span& span, Visit visit) {
     for (Shelf& shelf : shelves_) {
       const int64_t offset = span.start - origin_;
-      const int64_t first_band = std::max<int64_t>(offset - shelf.longest + 1, 0) >> shelf.band_shift;
+      const int64_t first_band = std::max<int64_t>(offset - shelf.overhang, 0) >> shelf.band_shift;
       const int64_t last_band = (span.end - 1 - origin_) >> shelf.band_shift;
       const auto [first_column, columns] = shelf.columns_near(span, offset);
       if ((last_band - first_band + 1) * columns > static_cast<int64_t>(shelf.cells.size())) {
@@ -37,18 +37,40 @@ class SpanIndex {
     }
   }
 
-  // Calls visit(entry), newest first, for the entries in the cell where the span belongs, and then adds an
-  // entry there and returns it. Dense spans within one 64-byte line share a cell.
   template <typename Visit>
-  Entry& add(const Span& span, Visit visit) {
+  void for_each(Visit visit) {
+    for (Shelf& shelf : shelves_) {
+      for (Cell& cell : shelf.cells) walk(cell, visit);
+      shelf.rehash();
+    }
+  }
+
+  // Gives the newest entry of the cell where the span belongs: one of the last `newest` that passes
+  // `will_do`, or else a fresh one. Whenever a cell has doubled, thin(for_each) is called, where
+  // for_each(visit) visits the cell's entries, newest first.
+  template <typename WillDo, typename Thin>
+  Entry& add(const Span& span, int newest, WillDo will_do, Thin thin) {
     Cell& cell = shelf_for(span).cell_for(span, span.start - origin_);
-    walk(cell, visit);
-    Node* node = spare_ != nullptr ? std::exchange(spare_, spare_->next) : &nodes_.add();
-    node->next = std::exchange(cell.first, node);
-    return node->entry;
+    for (Node** link = &cell.first; *link != nullptr && newest-- > 0; link = &(*link)->next) {
+      if (will_do((*link)->entry)) return cell.push(std::exchange(*link, (*link)->next));
+    }
+    if (cell.size >= cell.limit) {
+      thin([&](auto visit) { walk(cell, visit); });
+      cell.limit = std::max(kFewestThinned, 2 * cell.size);
+    }
+    ++cell.size;
+    return cell.push(spare_ != nullptr ? std::exchange(spare_, spare_->next) : &nodes_.add());
+  }
+
+  int64_t bytes() const {
+    size_t total = nodes_.size() * sizeof(Node);
+    for (const Shelf& shelf : shelves_) total += shelf.cells.size() * sizeof(Cell);
+    return static_cast<int64_t>(total);
   }
 
  private:
+  static constexpr int32_t kFewestThinned = 8;
+
   struct Node {
     Node* next = nullptr;
     Entry entry;
@@ -56,6 +78,12 @@ class SpanIndex {
   struct Cell {
     int64_t number = -1;
     Node* first = nullptr;
+    int32_t size = 0, limit = kFewestThinned;
+
+    Entry& push(Node* node) {
+      node->next = std::exchange(first, node);
+      return node->entry;
+    }
   };
 
   // Nodes never move, and an index that is never used allocates nothing.
@@ -68,6 +96,7 @@ class SpanIndex {
       ++size_;
       return chunks_.back().emplace_back();
     }
+    int64_t size() const { return size_; }
 
    private:
     std::vector<std::vector<Node>> chunks_;
@@ -78,8 +107,8 @@ class SpanIndex {
     int64_t pitch;
     int band_shift, column_shift;
     int64_t columns = ((pitch - 1) >> column_shift) + 1;  // of cells
-    int64_t longest = 0, widest = 0;                      // of its spans
-    std::vector<Cell> cells = std::vector<Cell>(4);       // an open hash table
+    int64_t overhang = 0, widest = 0;  // the most that a span reaches beyond its band, and across
+    std::vector<Cell> cells = std::vector<Cell>(4);  // an open hash table
     size_t used = 0;
 
     // An unused cell if there is none of that number.
@@ -92,14 +121,20 @@ class SpanIndex {
       }
     }
 
-    Cell& cell_for(const Span& span, int64_t offset) {
-      longest = std::max(longest, span.end - span.start);
-      widest = std::max(widest, width(span, pitch));
-      if (2 * used >= cells.size()) {
-        for (const Cell& old : std::exchange(cells, std::vector<Cell>(4 * cells.size()))) {
-          if (old.number >= 0) find(old.number) = old;
-        }
+    // Drops the empty cells, and leaves room for as many again as remain.
+    void rehash() {
+      used = std::count_if(cells.begin(), cells.end(), [](const Cell& cell) { return cell.size > 0; });
+      const size_t room = size_t{4} << log2_above(static_cast<int64_t>(used));
+      for (const Cell& old : std::exchange(cells, std::vector<Cell>(room))) {
+        if (old.size > 0) find(old.number) = old;
       }
+    }
+
+    Cell& cell_for(const Span& span, int64_t offset) {
+      const int64_t band_end = ((offset >> band_shift) + 1) << band_shift;
+      overhang = std::max(overhang, offset + span.end - span.start - band_end);
+      widest = std::max(widest, width(span, pitch));
+      if (2 * used >= cells.size()) rehash();
       const int64_t number =
           (offset >> band_shift) * columns + (columns > 1 ? offset % pitch >> column_shift : 0);
       Cell& cell = find(number);
@@ -129,7 +164,7 @@ class SpanIndex {
 
   Shelf& shelf_for(const Span& span) {
     const int64_t pitch = span.rank > 0 ? span.outer().stride : 1;
-    const int band_shift = std::max(6, log2_above(span.end - span.start));
+    const int band_shift = std::max(5, log2_above(span.end - span.start));
     const int column_shift = log2_above(width(span, pitch));
     for (Shelf& shelf : shelves_) {
       if (shelf.pitch == pitch && shelf.band_shift == band_shift && shelf.column_shift == column_shift)
@@ -142,11 +177,11 @@ class SpanIndex {
   void walk(Cell& cell, Visit& visit) {
     for (Node** link = &cell.first; *link != nullptr;) {
       Node* node = *link;
-      const Then then = visit(node->entry);
-      if (then == Then::Stop) return;
-      if (then == Then::Keep) {
+      if (visit(node->entry) == Then::Keep) {
         link = &node->next;
       } else {
+        --cell.size;
+        node->entry = {};
         *link = node->next;
         node->next = std::exchange(spare_, node);
       }

@@ -80,6 +80,7 @@ void Block::touched(Core& core, const Region& region) {
   if (is_empty(region)) return;
   Touch& touch = core.touch;
   const Target target = locate(core, region, touch);
+  touch.flags |= kAfterwards;
   const bool is_sane = touch.span.assign(region);
   if (is_sane && target.bounds.holds(touch.span)) return declare(core, touch, target, true);
   launch_->findings().outside(touch, target.bounds.high - target.bounds.low, false);
@@ -96,7 +97,7 @@ void Block::declare_inside(Core& core, const Touch& touch, const Target& target,
 
 // The touch lies inside its memory.
 void Block::declare(Core& core, const Touch& touch, const Target& target, bool afterwards) {
-  has_written_ = has_written_ || touch.writes();
+  has_written_ = has_written_ || (touch.writes() && !launch_->handovers().is_listener(touch.place.site));
   if (touch.has(kUnpromised) && touch.place.on(Pipe::MTE3)) core.unpromised = true;
   if (touch.space == Space::GM) {
     core.gm_bytes += touch.span.bytes();
@@ -108,7 +109,7 @@ void Block::declare(Core& core, const Touch& touch, const Target& target, bool a
     }
     if (!checks_) return;
     footprints_.add(touch);
-    checker_.add_global(core, touch, afterwards);
+    checker_.add_global(core, touch);
     return;
   }
   if (checks_) checker_.add_on_chip(core, touch, target.memory, target.bounds);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "check/clock.h"
+#include "exec/rendezvous.h"
 #include "exec/ring.h"
 #include "exec/stage.h"
 
@@ -23,6 +24,8 @@ struct Signal {
   int32_t node = -1;  // on the timeline
 };
 
+constexpr int64_t kMostPendingEvents = 15;  // what the chip's counter holds
+
 // A flag, or one core's cross-core event as another core sees it.
 struct Counter {
   Ring<Signal> signals;  // the oldest of those not yet waited for
@@ -30,6 +33,7 @@ struct Counter {
   int64_t sets = 0, waits = 0;
   int64_t issued_balance = 0;  // sets less waits, in program order
   Place last_issued, last_set;
+  std::array<Place, kMostPendingEvents> last_waits;  // of an event, round and round
   int32_t id = 0, peer = 0;
   uint8_t setter = 0;  // a core
   bool is_flag = false, in_use = false;

@@ -87,7 +87,11 @@ bool Block::issue(Core& core, const Instruction& instruction) {
 Pending& Block::enqueue(Core& core, Step step, Place place) {
   Queue& queue = core.pipes[place.pipe];
   Pending& pending = queue.pending.push();
-  if (core.order < INT32_MAX) ++core.order;
+  if (core.order < INT32_MAX) {
+    ++core.order;
+  } else if (checks_) {
+    launch_->global_history().give_up();
+  }
   place.order = core.order;
   if (step != Step::Data || !place.on(Pipe::S)) core.last_fence = place.order;
   pending.step = step;

@@ -19,9 +19,11 @@ Launch::Launch(const Plan& plan)
     : plan_(plan),
       findings_(plan),
       rendezvous_(plan),
-      global_history_(plan, findings_, rendezvous_),
+      global_history_(plan, findings_),
       effects_(plan),
+      handovers_(plan),
       timeline_(plan),
+      ledger_(plan.check_memory),
       helpers_(plan.shuffled != 0 ? 0 : std::min({plan.threads, plan.blocks, plan.resident_blocks}) - 1),
       random_state_(plan.seed) {}
 
@@ -37,7 +39,7 @@ std::vector<int64_t> Launch::run() {
   if (ending_ == Ending::Finished) global_history_.finish();
   std::vector<int64_t> words;
   findings_.write(words);
-  if (ending_ != Ending::Finished || !words.empty() || global_history_.is_full()) write_ending(words);
+  if (ending_ != Ending::Finished || !words.empty() || global_history_.has_given_up()) write_ending(words);
   if (ending_ != Ending::Interrupted) timeline_.write(Writer(plan_, words));
   for (Tasks* tasks : {&ready_, &waiting_, &deadlocked_}) {
     for (std::unique_ptr<Block>& block : *tasks) dismiss(std::move(block));
@@ -149,7 +151,7 @@ void Launch::write_ending(std::vector<int64_t>& words) {
   Writer writer(plan_, words);
   const bool never_started = ending_ == Ending::Deadlock && !can_start() && ready_.empty();
   writer.put(Record::Summary, ending_, never_started ? plan_.blocks - next_block_ : 0, findings_.dropped(),
-             global_history_.is_full());
+             global_history_.has_given_up());
   const auto lower = [](const auto& first, const auto& second) { return first->index() < second->index(); };
   std::vector<const Block*> blocks;
   for (Tasks* tasks : {&deadlocked_, &waiting_, &ready_}) {

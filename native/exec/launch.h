@@ -25,6 +25,7 @@ class Launch {
   Rendezvous& rendezvous() { return rendezvous_; }
   GlobalHistory& global_history() { return global_history_; }
   LaunchEffects& effects() { return effects_; }
+  Handovers& handovers() { return handovers_; }
   Timeline& timeline() { return timeline_; }
   Claims& claims() { return claims_; }
   threads::Ledger& ledger() { return ledger_; }
@@ -55,6 +56,7 @@ class Launch {
   Rendezvous rendezvous_;
   GlobalHistory global_history_;
   LaunchEffects effects_;
+  Handovers handovers_;
   Timeline timeline_;
   Claims claims_;
   threads::Ledger ledger_;

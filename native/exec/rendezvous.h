@@ -10,9 +10,12 @@
 
 #include "abi/plan.h"
 #include "check/clock.h"
-#include "exec/ring.h"
 
 namespace jumar {
+
+// One channel per inter-block event and kind of core, and one per kind of sync_all.
+constexpr int kSyncAllChannel = 2 * kEvents;
+constexpr int kChannels = kSyncAllChannel + 3;
 
 enum class SyncCores : uint8_t { Vector, Cube, Mixed };
 
@@ -31,41 +34,31 @@ class Rendezvous {
   // `limit`: only that many cores take part, or 0 for all. True if this completes a round.
   bool arrive(int channel, int64_t limit, const Place& place, const Clock& clock);
   int32_t completed(int channel) const { return completed_[channel].load(std::memory_order_acquire); }
-  // Fills in what a block knows after waiting for a round, counted from 1.
-  void receive(int channel, int32_t round, int32_t block, Clock& clock);
-  const Epoch* merge(const Epoch* first, const Epoch* second);
-  // Whether `epoch` follows the point at which a lane of another block had reached `order`.
-  bool follows(const Epoch& epoch, int32_t block, int lane, int32_t order);
+  // What a core learns by waiting for a round, counted from 1.
+  Progress receive(int channel, int32_t round, const Place& place);
+  bool is_everybody(int channel, int64_t limit) const;
   Attendance attendance(int channel, int32_t round);
 
  private:
-  using Lanes = std::array<int32_t, kFilledLane>;
   struct Round {
-    int64_t arrived = 0;
-    Epoch epoch{};
-  };
-  struct Member {
-    std::array<int32_t, kCores> arrivals{};
-    Ring<Lanes> published;  // per round, over the block's cores
-    size_t forgotten = 0;   // rounds before those
-
-    void publish(size_t round, const Clock& clock);
+    int64_t limit = 0, arrived = 0, received = 0;
+    Progress progress;
   };
   struct Channel {
     int64_t limit = 0;
-    std::deque<Round> rounds;
-    std::vector<Member> members;  // per block
+    std::deque<Round> rounds;                           // from the oldest that a core has yet to wait for
+    size_t forgotten = 0;                               // rounds before those
+    Progress latest;                                    // of the complete rounds
+    std::vector<std::array<int32_t, kCores>> arrivals;  // per block
   };
 
-  const Lanes* published(const Epoch& epoch, int channel, int32_t block) const;
-  int64_t expected(int channel) const;
-  bool takes_part(int channel, int64_t block, int core) const;
+  int64_t expected(int channel, int64_t limit) const;
+  bool takes_part(int channel, int64_t limit, int64_t block, int core) const;
 
   const Plan& plan_;
   std::mutex mutex_;
   std::array<std::atomic<int32_t>, kChannels> completed_{};
   std::array<std::unique_ptr<Channel>, kChannels> channels_;
-  std::vector<std::unique_ptr<Epoch>> merged_;
 };
 
 }  // namespace jumar

@@ -6,8 +6,14 @@
 namespace jumar {
 namespace {
 
-constexpr int64_t kEventCounterLimit = 15;
 constexpr size_t kMostSignals = 4096;
+
+// Whether the wait that makes room for the counter's latest set is sure to come before it.
+bool has_room_for_set(const Counter& counter, const Viewpoint& view) {
+  const Place& wait = counter.last_waits[(counter.sets - 1) % kMostPendingEvents];
+  return view.sees(wait, wait.on(Pipe::S) ? kIssued : wait.pipe) ||
+         known_by_unit_flags(view.clock, Space::L0C, wait.pipe) >= wait.order;
+}
 
 }  // namespace
 
@@ -93,10 +99,7 @@ void Block::retire(Core& core, int pipe) {
 }
 
 void Block::learn(Core& core, int pipe, const Clock& clock) {
-  if (!checks_) return;
-  Clock& known = core.pipes[pipe].known;
-  known.join_lanes(clock);
-  if (known.epoch != clock.epoch) known.epoch = launch_->rendezvous().merge(known.epoch, clock.epoch);
+  if (checks_) core.pipes[pipe].known.join(clock);
 }
 
 // A signal says that everything before it on its pipe has completed.
@@ -181,7 +184,10 @@ void Block::set(Core& core, const Pending& pending) {
     counter->last_set = pending.place;
     counter->id = static_cast<int32_t>(pending.id);
     counter->peer = static_cast<int32_t>(pending.peer);
-    if (!counter->is_flag && unread == kEventCounterLimit) {
+    if (counter->is_flag || counter->sets <= kMostPendingEvents) continue;
+    const Viewpoint view{core.pipes[pending.place.pipe].known, index_};
+    const bool is_own = counter->last_waits[0].same_pipe(pending.place);
+    if (unread >= kMostPendingEvents || (checks_ && !is_own && !has_room_for_set(*counter, view))) {
       launch_->findings().misuse(MisuseKind::EventOverflow, pending.place, {}, pending.id, pending.peer);
     }
   }
@@ -190,7 +196,7 @@ void Block::set(Core& core, const Pending& pending) {
 void Block::wait(Core& core, const Pending& pending) {
   for (Counter* counter : pending.counters) {
     if (counter == nullptr) continue;
-    ++counter->waits;
+    counter->last_waits[counter->waits++ % kMostPendingEvents] = pending.place;
     receive(core, pending.place, counter->signals.empty() ? counter->overflow : counter->signals.front());
     if (!counter->signals.empty()) counter->signals.pop();
   }
@@ -217,8 +223,13 @@ void Block::arrive(Core& core, const Pending& pending) {
 
 void Block::meet(Core& core, const Pending& pending) {
   Signal signal;
-  launch_->rendezvous().receive(pending.channel, pending.round, index_, signal.clock);
+  Rendezvous& rendezvous = launch_->rendezvous();
+  const Progress progress = rendezvous.receive(pending.channel, pending.round, pending.place);
+  signal.clock = {progress.of(index_), progress};
   receive(core, pending.place, signal);
+  const bool is_full_stop =
+      pending.channel >= kSyncAllChannel && rendezvous.is_everybody(pending.channel, pending.id);
+  if (checks_ && is_full_stop && index_ == 0) launch_->global_history().forget_before(progress);
   if (pending.channel == Rendezvous::sync_all_channel(SyncCores::Mixed) && pending.id == 0) {
     check_event_clash(core, pending.place);
   }

@@ -50,7 +50,7 @@ void Accesses::start(Core& core, const Function& function, int64_t threads) {
   function_ = &function;
   on_chip_ = nullptr;
   if (function.has_fences != 0) fences_.start(core, threads);
-  history_.start(threads);
+  history_.start(threads, core.block->launch().plan().check_memory);
   records_.assign(function.point_count, {});
   claimed_.clear();
   overtaken_ = core.block->launch().is_parallel();
@@ -167,7 +167,7 @@ void Accesses::declare() {
     records_[index].footprint = {};
   }
   if (history_.overflowed() || (function_->has_fences != 0 && fences_.overflowed()))
-    jumar_report(core_, core_->running->place.site, function_->too_large, nullptr, 0);
+    core_->block->launch().global_history().give_up();
   history_.forget();
 }
 

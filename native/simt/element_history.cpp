@@ -8,16 +8,16 @@
 namespace jumar::threads {
 namespace {
 
-constexpr size_t kMostPages = size_t{1} << 18;
-
 uint64_t low_bytes(uint64_t value, int shift) { return value & ~uint64_t{0} >> (64 - (8 << shift)); }
 
 }  // namespace
 
-void History::start(int64_t threads) {
+void History::start(int64_t threads, int64_t most_bytes) {
   forget();
   threads_.assign(threads, {});
   published_.clear();
+  has_fence_ = false;
+  most_bytes_ = most_bytes;
   last_barrier_ = kBeforeStart;
   now_ = kBeforeStart + 1;
   overflowed_ = false;
@@ -27,19 +27,26 @@ void History::forget() {
   if (pages_.empty()) return;
   pages_ = decltype(pages_)();
   recent_ = {};
+  cell_bytes_ = 0;
+}
+
+void History::check_size() {
+  const auto clock_bytes = static_cast<int64_t>(published_.size() * threads_.size() * sizeof(uint32_t));
+  if (cell_bytes_ + clock_bytes <= most_bytes_) return;
+  forget();
+  published_.clear();
+  overflowed_ = true;
 }
 
 History::Page& History::page_at(int64_t address, int shift) {
   const int64_t number = address >> kPageShift;
   auto& [cached, page] = recent_[static_cast<uint64_t>(number) * 0x9E3779B97F4A7C15 >> 56];
   if (page == nullptr || cached != number) {
-    if (pages_.size() >= kMostPages) {
-      forget();
-      overflowed_ = true;
-    }
+    check_size();
     cached = number;
     page = &pages_[number];
   }
+  const auto cells_before = static_cast<int64_t>(page->cells.size());
   if (page->cells.empty()) {
     *page = {shift, std::vector<Cell>(kPageBytes >> shift)};
   } else if (shift < page->shift) {
@@ -51,6 +58,7 @@ History::Page& History::page_at(int64_t address, int shift) {
     }
     *page = {shift, std::move(cells)};
   }
+  cell_bytes_ += (static_cast<int64_t>(page->cells.size()) - cells_before) * int64_t{sizeof(Cell)};
   return *page;
 }
 
@@ -63,7 +71,7 @@ bool History::follows(int thread, const Stamp& earlier) const {
 History::Verdict History::add(int thread, int64_t point, Kind kind, int64_t address, int64_t size,
                               uint64_t value) {
   Stamp stamp{now_, static_cast<uint16_t>(thread), static_cast<uint16_t>(point)};
-  if (kind == Kind::Atomic && !published_.empty()) {
+  if (kind == Kind::Atomic && has_fence_) {
     pass_through_atomic(thread, address);
     // Whoever learns of the fence through this atomic also follows the atomic itself.
     if (threads_[thread].fenced != 0) stamp.time = threads_[thread].fenced;
@@ -118,6 +126,7 @@ void History::barrier() {
   last_barrier_ = now_;
   std::fill(threads_.begin(), threads_.end(), Thread{});
   published_.clear();
+  has_fence_ = false;
   tick();
 }
 
@@ -140,13 +149,14 @@ void History::fence(int thread) {
   std::vector<uint32_t> times = copy_of(own.known);
   times[thread] = own.fenced = now_;
   own.released = std::make_shared<const std::vector<uint32_t>>(std::move(times));
-  published_.resize(kAtomicSlots);
+  has_fence_ = true;
   tick();
 }
 
 void History::pass_through_atomic(int thread, int64_t address) {
   Thread& own = threads_[thread];
-  Knowledge& published = published_[static_cast<uint64_t>(address) % kAtomicSlots];
+  if (!own.released && published_.count(address) == 0) return;
+  Knowledge& published = published_[address];
   published = joined(published, own.released);
   own.known = joined(own.known, published);
 }
@@ -165,7 +175,7 @@ History::Knowledge History::joined(const Knowledge& first, const Knowledge& seco
 
 void History::tick() {
   if (++now_ != 0) return;
-  start(static_cast<int64_t>(threads_.size()));
+  start(static_cast<int64_t>(threads_.size()), most_bytes_);
   overflowed_ = true;
 }
 

@@ -25,7 +25,7 @@ class History {
     bool was_written = false;
   };
 
-  void start(int64_t threads);
+  void start(int64_t threads, int64_t most_bytes);
   void forget();
   // It has dropped accesses, so races may go unseen.
   bool overflowed() const { return overflowed_; }
@@ -46,8 +46,6 @@ class History {
  private:
   static constexpr int kPageShift = 7;
   static constexpr int64_t kPageBytes = 1 << kPageShift;
-  // Atomics on words that share a slot order more than they should, which bounds the memory for clocks.
-  static constexpr size_t kAtomicSlots = 1021;
 
   using Stamps = std::array<Stamp, 2>;
 
@@ -71,12 +69,15 @@ class History {
   void pass_through_atomic(int thread, int64_t address);
   std::vector<uint32_t> copy_of(const Knowledge& knowledge) const;
   void tick();
+  void check_size();
 
   std::unordered_map<int64_t, Page> pages_;
   std::array<std::pair<int64_t, Page*>, 256> recent_{};
   std::vector<Thread> threads_;
-  std::vector<Knowledge> published_;  // empty until there is a fence
+  std::unordered_map<int64_t, Knowledge> published_;  // by the address of an atomic
+  int64_t cell_bytes_ = 0, most_bytes_ = 0;
   uint32_t now_ = 0, last_barrier_ = 0;
+  bool has_fence_ = false;  // since the last barrier
   bool overflowed_ = false;
 };
 

@@ -68,7 +68,7 @@ Ledger::Entry Fences::add(int thread, const Point& point, int64_t address, uint6
     // Whoever hears of a signal follows that atomic itself too.
     batch = is_signal ? new_batch(thread) : open_batch(thread);
     const Place& place = core_->running->place;
-    const Viewpoint view{core_->pipes[place.pipe].known, place.block, core_->block->launch().rendezvous()};
+    const Viewpoint view{core_->pipes[place.pipe].known, place.block};
     rival = ledger_->add({batch, &point}, address, value, news.heard, view);
   }
   if (is_signal) {

@@ -13,14 +13,15 @@ bool hands_to(const Point& first, const Point& second) {
 
 }  // namespace
 
-void Heard::join(const Heard& other) {
-  for (size_t lane = 0; lane < kSignalLanes; ++lane)
-    signals[lane] = std::max(signals[lane], other.signals[lane]);
+void Heard::add(Signalled signal) {
+  Lanes lanes{};
+  lanes[signal.lane % kLanes] = signal.number;
+  lanes_.raise(signal.lane / kLanes, lanes);
 }
 
 Ledger::Entry Ledger::add(const Entry& access, int64_t address, uint64_t value, const Heard& heard,
                           const Viewpoint& view) {
-  if (cells_.size() >= kMostCells && cells_.count(address) == 0) {
+  if (static_cast<int64_t>(cells_.size() * sizeof(Cell)) > most_bytes_ && cells_.count(address) == 0) {
     overflowed_ = true;
     return {};
   }
@@ -31,8 +32,8 @@ Ledger::Entry Ledger::add(const Entry& access, int64_t address, uint64_t value, 
   const auto check = [&](const Entry& earlier) {
     if (!earlier.batch || is_own(earlier)) return;
     if (!hands_to(*earlier.point, *access.point) && !hands_to(*access.point, *earlier.point)) return;
-    const auto [lane, number] = earlier.batch->signalled;
-    if ((number == 0 || heard.signals[lane] < number) && !view.sees(earlier.batch->place)) rival = earlier;
+    const Signalled signal = earlier.batch->signalled;
+    if ((signal.number == 0 || !heard.has(signal)) && !view.sees(earlier.batch->place)) rival = earlier;
   };
   if (kind != Kind::Read) std::for_each(cell.reads.begin(), cell.reads.end(), check);
   if (kind != Kind::Atomic) std::for_each(cell.atomics.begin(), cell.atomics.end(), check);
@@ -49,18 +50,19 @@ Ledger::Entry Ledger::add(const Entry& access, int64_t address, uint64_t value, 
 }
 
 void Ledger::listen(int64_t address, Heard& heard) const {
-  const auto found = channels_.find(static_cast<uint64_t>(address) % kChannelSlots);
+  const auto found = channels_.find(address);
   if (found != channels_.end()) heard.join(found->second.heard);
 }
 
 Signalled Ledger::signal(int64_t address, Heard& heard) {
-  const auto [found, is_new] = channels_.try_emplace(static_cast<uint64_t>(address) % kChannelSlots);
+  const auto [found, is_new] = channels_.try_emplace(address);
   Channel& channel = found->second;
-  if (is_new) channel.lane = channels_.size() % kSignalLanes;
+  if (is_new) channel.latest.lane = static_cast<int32_t>(channels_.size() - 1);
+  ++channel.latest.number;
   heard.join(channel.heard);
-  heard.signals[channel.lane] = ++signals_;
+  heard.add(channel.latest);
   channel.heard = heard;
-  return {channel.lane, signals_};
+  return channel.latest;
 }
 
 }  // namespace jumar::threads

@@ -15,19 +15,23 @@ struct Viewpoint;
 
 namespace jumar::threads {
 
-// Each word that signals a fence gets a lane. Words that share one order more than they should.
-constexpr size_t kSignalLanes = 64;
-
-// For each lane, the number of the latest signal that a thread has heard of.
-struct Heard {
-  std::array<uint64_t, kSignalLanes> signals{};
-
-  void join(const Heard& other);
+// Each word that signals a fence gets a lane, and numbers its signals.
+struct Signalled {
+  int32_t lane = 0;
+  int32_t number = 0;  // 0: not yet
 };
 
-struct Signalled {
-  size_t lane = 0;
-  uint64_t number = 0;  // 0: not yet
+// For each lane, the latest signal that a thread has heard of.
+class Heard {
+ public:
+  bool has(Signalled signal) const {
+    return lanes_.of(signal.lane / kLanes)[signal.lane % kLanes] >= signal.number;
+  }
+  void add(Signalled signal);
+  void join(const Heard& other) { lanes_.join(other.lanes_); }
+
+ private:
+  Progress lanes_;  // so many to each of its blocks
 };
 
 // Accesses of one thread with no synchronisation between them, which one fence therefore covers.
@@ -46,6 +50,8 @@ class Ledger {
     const Point* point = nullptr;
   };
 
+  explicit Ledger(int64_t most_bytes) : most_bytes_(most_bytes) {}
+
   // Returns an earlier access of another core that races with this one, if any.
   Entry add(const Entry& access, int64_t address, uint64_t value, const Heard& heard, const Viewpoint& view);
   bool overflowed() const { return overflowed_; }
@@ -57,22 +63,19 @@ class Ledger {
   std::mutex mutex;
 
  private:
-  static constexpr size_t kMostCells = size_t{1} << 19;
-  static constexpr uint64_t kChannelSlots = 65521;
-
   struct Cell {
     std::array<Entry, 2> reads, atomics;  // since the write: the latest of two cores
     Entry write;
     uint64_t value = 0;
   };
   struct Channel {
-    size_t lane = 0;
+    Signalled latest;
     Heard heard;
   };
 
   std::unordered_map<int64_t, Cell> cells_;
-  std::unordered_map<uint64_t, Channel> channels_;
-  uint64_t signals_ = 0;
+  std::unordered_map<int64_t, Channel> channels_;
+  int64_t most_bytes_;
   bool overflowed_ = false;
 };
 

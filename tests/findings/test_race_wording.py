@@ -55,7 +55,7 @@ def test_tiles_that_overlap_under_different_ids():
 
         return both
 
-    says = ["rows 0-1 of `high`", "`low` (at 0x0", "`high` (at 0x600"]
+    says = ["rows 0-1 of `high`", "`low` (0x0-", "`high` (0x600-"]
     expect(
         found(make(0x600), ramp(8, 64)), "race error", "pl.load", "pl.expands", says=says, fix="[0] and [1]"
     )

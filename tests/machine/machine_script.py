@@ -23,7 +23,7 @@ HOOK, SPIN, AFTERWARDS = 1, 2, 3
 
 @functools.cache
 def _script_entry():
-    ctypes.CDLL(binding._library()._name, mode=ctypes.RTLD_GLOBAL)
+    ctypes.CDLL(binding.library()._name, mode=ctypes.RTLD_GLOBAL)
     with tempfile.TemporaryDirectory() as folder:
         library = f"{folder}/script.so"
         source = Path(__file__).with_name("script.cpp")

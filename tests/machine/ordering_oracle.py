@@ -264,7 +264,7 @@ class Oracle:
                 return None
             for unlock, lock in self.relocks:
                 if unlock.lane == first.lane and first.order <= unlock.order and lock.order <= second.order:
-                    return RaceKind.SAME_PIPE_MUTEX, False
+                    return RaceKind.SAME_PIPE_MUTEX, first.pipe in (MTE2, MTE3)
             return RaceKind.SAME_PIPE, first.pipe in (MTE2, MTE3)
         if self.likely(first, second) or self.likely(second, first):
             return RaceKind.AFTER_SCALAR, False
@@ -287,11 +287,18 @@ class Oracle:
             if verdict is None:
                 continue
             certain = possible = True
-            if first_region.space == GM and accesses == {Access.WRITE}:
+            if (
+                first_region.space == GM
+                and accesses == {Access.WRITE}
+                and (first.pipe == S) == (second.pipe == S)
+            ):
                 certain, possible = self._differ(first, second, shared, verdict[0], touches)
             elif first_region.space != GM and first.lane == second.lane and first.pipe == FIX:
                 certain = False  # only if the second changes what is there by then
             race = frozenset({first.op.site, second.op.site}), *verdict
+            if first_region.space != GM and verdict == (RaceKind.SAME_PIPE_MUTEX, True):
+                may.add(race)  # once the bytes are read
+                race = *race[:2], False
             must |= {race} if certain else set()
             may |= {race} if possible else set()
         return must, may
@@ -307,6 +314,7 @@ class Oracle:
             for own, rival in [(first, second), (second, first)]:
                 again = run.core == own.core and run.order > own.order and region.access == Access.WRITE
                 pair = sorted([run, rival], key=lambda each: each.order)
+                again = again and (run.pipe == S) == (own.pipe == S)
                 if between_cores and again and self._verdict(*pair) == (kind, True):
                     open_bytes -= touched  # not that core's last value
                 elif not self.sure(run, own):

@@ -82,6 +82,8 @@ def test_one_pipe():
     locked = data(MTE2, write(UB, 0, 64), locks=(1,))
     assert verdicts(run_vector([LOAD, LOAD])) == [(RaceKind.SAME_PIPE, True, 0, 1)]
     assert verdicts(run_vector([locked, locked])) == [(RaceKind.SAME_PIPE_MUTEX, False, 0, 1)]
+    used = data(V, read(UB, 0, 8), locks=(1,))
+    assert (RaceKind.SAME_PIPE_MUTEX, True, 0, 1) in verdicts(run_vector([locked, locked, used]))
     assert run_vector([LOAD, barrier(MTE2), LOAD]) == Outcome()
     small, large = (data(M, write(L0C, 0, 64, flags=flags)) for flags in (0, RegionFlag.ORDERED))
     assert verdicts(run_cube([small, small])) == [(RaceKind.SAME_PIPE, False, 0, 1)]
@@ -265,13 +267,13 @@ def test_missing_dcci():
     def kinds(writer, reader):
         return [(race.kind, race.is_error) for race in run_vectors([writer, reader], zeros()).races]
 
-    assert kinds([poke, sync_all()], [sync_all(), peek]) == [(RaceKind.UNFLUSHED_WRITE, False)]
+    assert kinds([poke, sync_all()], [sync_all(), peek]) == [(RaceKind.UNFLUSHED_WRITE, True)]
     assert kinds([poke, flush(64), sync_all(), flush()], [sync_all(), peek]) == [
-        (RaceKind.UNFLUSHED_WRITE, False)
+        (RaceKind.UNFLUSHED_WRITE, True)
     ]
     assert kinds([poke, flush(8), sync_all(), flush()], [sync_all(), peek]) == []
     nearby = data(S, read(GM, 32, 4))
-    assert kinds([store(0, 4), sync_all()], [nearby, sync_all(), peek]) == [(RaceKind.STALE_READ, False)]
+    assert kinds([store(0, 4), sync_all()], [nearby, sync_all(), peek]) == [(RaceKind.STALE_READ, True)]
     assert kinds([store(0, 4), sync_all()], [nearby, sync_all(), flush(0), peek]) == []
 
 

@@ -78,12 +78,12 @@ def test_bad_brackets(items):
         fill[items]
 
 
-def test_a_strided_argument_is_taken_as_dense_with_a_warning():
+def test_a_strided_argument_is_taken_as_dense_with_an_error():
     whole = np.zeros((4, 16), np.float32)
     with jumar.capture_findings() as found:
         fill[1](whole[:, :8], 1.0)
     assert whole.ravel().tolist() == [1.0] * 32 + [0.0] * 32
-    assert [(f.kind, f.severity) for f in found] == [("misuse", "warning")]
+    assert [(f.kind, f.severity) for f in found] == [("misuse", "error")]
     assert "not contiguous" in found[0].message
 
 

@@ -5,6 +5,7 @@ import pytest
 from helpers.verdicts import expect, found, vec
 from thread_runner import findings_of, tensor
 
+import jumar
 import jumar.language as pl
 from jumar.base import options
 
@@ -214,8 +215,8 @@ def test_writing_signalling_and_reading_in_functions_of_their_own(faulty):
     assert faulty or out[0] == 8 * sum(range(BLOCKS))
 
 
-def test_too_much_to_follow_is_a_warning():
-    size = 2**19 + 64
+def test_too_much_to_follow_is_an_error():
+    size = 2**15
 
     @pl.jit(mode="simt", max_threads=1)
     def kernel(x: tensor(size), done: tensor(1)):
@@ -225,8 +226,10 @@ def test_too_much_to_follow_is_a_warning():
         if simt.atomic_add(done, [0], 1) == 1:
             done[0] = x[0]
 
-    (finding,) = findings_of(kernel, 2, 1, ints(size), ints(1))
-    assert finding.severity == "warning" and "may miss races" in finding.message
+    assert not findings_of(kernel, 2, 1, ints(size), ints(1))
+    with jumar.options(check_memory=1):
+        (finding,) = findings_of(kernel, 2, 1, ints(size), ints(1))
+    assert finding.is_error and "--check-memory" in finding.hint
 
 
 @twins

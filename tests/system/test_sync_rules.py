@@ -81,7 +81,7 @@ def flags(sets: pl.DT_INT32, waits: pl.DT_INT32, id: pl.DT_INT32):
 def test_sets_and_waits_must_pair_up():
     assert_clean(flags, 1, 1, 7)
     expect(found(flags, 1, 0, 3), "misuse warning", "sync_src", says="still set", fix="V, event_id=3)")
-    expect(found(flags, 2, 2, 3), "misuse warning", "sync_src", says="set twice")
+    expect(found(flags, 2, 2, 3), "misuse error", "sync_src", says="set twice")
     expect(
         found_in_hang(flags, 1, 2, 3),
         "deadlock error",
@@ -169,7 +169,7 @@ def test_a_scalar_write_needs_dcci_before_another_core_reads_it():
 
     shared, out = zeros(4, 16, dtype=np.int32), zeros(1, 16, dtype=np.int32)
     captured = found(make(3), shared, out, blocks=2)
-    expect(captured, "race warning", "= 42", "out[0, 0]", says="`shared[1, 0]`", fix="pl.system.dcci(shared)")
+    expect(captured, "race error", "= 42", "out[0, 0]", says="`shared[1, 0]`", fix="pl.system.dcci(shared)")
     assert_clean(make(1), shared, out, blocks=2)
     assert out[0, 0] == 42
 

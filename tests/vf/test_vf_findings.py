@@ -37,7 +37,7 @@ def store_then_load(mode):
 def test_a_load_needs_a_barrier_after_a_store():
     calls, fix = ("store_align(b", "load_align(b"), "pl.MemBarMode.VST_VLD"
     expect(findings_of(store_then_load(None), 8), "race error", *calls, says="224 bytes of `b`", fix=fix)
-    expect(findings_of(store_then_load(Bar.VST_VST)), "race warning", *calls, says="wrong kind", fix=fix)
+    expect(findings_of(store_then_load(Bar.VST_VST)), "race error", *calls, says="wrong kind", fix=fix)
     assert not findings_of(store_then_load(None), 64)
     assert not findings_of(store_then_load(Bar.VST_VLD))
     assert not findings_of(store_then_load(Bar.VV_ALL))
@@ -96,7 +96,7 @@ def two_stores(mode, second):
 def test_overlapping_stores_need_a_barrier_and_disjoint_lanes_do_not():
     calls = "store_align(out, zero", "store_align(out, x"
     expect(findings_of(two_stores(None, vf.le)), "race error", *calls, fix="VST_VST")
-    expect(findings_of(two_stores(Bar.VST_VLD, vf.le)), "race warning", *calls, says="wrong kind")
+    expect(findings_of(two_stores(Bar.VST_VLD, vf.le)), "race error", *calls, says="wrong kind")
     assert not findings_of(two_stores(Bar.VST_VST, vf.le))
     assert not findings_of(two_stores(None, vf.ge))
 
@@ -113,8 +113,24 @@ def load_then_store(mode):
 
 
 def test_a_store_may_overtake_a_load_that_it_does_not_need():
-    expect(findings_of(load_then_store(None)), "race warning", "load_align(a", "store(a", fix="VLD_VST")
+    expect(findings_of(load_then_store(None)), "race error", "load_align(a", "store(a", fix="VLD_VST")
     assert not findings_of(load_then_store(Bar.VLD_VST))
+
+
+@pytest.mark.parametrize("mode", [None, Bar.VST_VLD])
+def test_a_hazard_is_seen_across_any_number_of_accesses(mode):
+    @pl.vector_function
+    def function(a, b, out, n):
+        x = vf.load_align(a)
+        vf.store_align(b, x, vf.create_mask())
+        for _ in pl.range(3):
+            for _ in pl.range(60_000):
+                x = vf.load_align(a, 64)
+        barrier(mode)
+        y = vf.load_align(b)
+        vf.store(out, y)
+
+    assert [finding.is_error for finding in findings_of(function)] == [True] * (mode is None)
 
 
 def test_updating_in_place_column_by_column_is_clean():

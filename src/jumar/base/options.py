@@ -37,6 +37,7 @@ class Options:
 
     check: str = "error"
     fail_on: str = "error"
+    check_memory: int = 4096
     report: Path | None = None
     trace: Path | None = None
     baseline: Path | None = None
@@ -90,6 +91,12 @@ def _trace_file(text: str) -> Path:
 def _threads(text: str) -> int:
     if not (text.isdecimal() and 1 <= int(text) <= MAX_THREADS):
         raise OptionError(f"expected a whole number from 1 to {MAX_THREADS}")
+    return int(text)
+
+
+def _mebibytes(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
+        raise OptionError("expected a whole number of MiB above 0")
     return int(text)
 
 
@@ -161,6 +168,8 @@ SETTINGS = (
             "off: no checks for races or unwritten data"),
     Setting("fail_on", "fail_on", _one_of("error", "warning"), "SEVERITY",
             "error (default) or warning: the mildest finding that fails the run"),
+    Setting("check_memory", "check_memory", _mebibytes, "MIB",
+            "the memory that a launch's checks for races may take (default: 4096); needing more is an error"),
     Setting("report", "report", _report_file, "FILE", "write the findings as JSON, however the program ends"),
     Setting("baseline", "baseline", _file, "FILE", "an earlier report, whose findings are not raised again"),
     Setting("trace", "trace", _trace_file, "FILE",

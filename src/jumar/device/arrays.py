@@ -36,6 +36,7 @@ class HostArray(NamedTuple):
     device: str | None  # None: NumPy and DLPack arrays have no device to be wrong
     itemsize: int = 1
     allocation: Allocation | None = None  # None: the memory is the caller's own
+    strides: tuple[int, ...] = ()  # in bytes, if it is not contiguous
 
     @property
     def dtype(self) -> DataType | None:
@@ -72,7 +73,7 @@ def host_array(value: Any) -> HostArray:
 
 def _from_torch(tensor: Any) -> HostArray:
     storage = tensor.untyped_storage()
-    allocation = memory.find(storage.data_ptr())
+    allocation, contiguous = memory.find(storage.data_ptr()), tensor.is_contiguous()
     return HostArray(
         # A captured launch keeps the bytes, and like one on a card lets the tensor die.
         allocation.owner if allocation else (tensor, storage),
@@ -81,11 +82,12 @@ def _from_torch(tensor: Any) -> HostArray:
         storage.nbytes(),
         tuple(tensor.shape),
         str(tensor.dtype).removeprefix("torch."),
-        tensor.is_contiguous(),
+        contiguous,
         True,
         tensor.device.type,
         tensor.element_size(),
         allocation,
+        () if contiguous else tuple(stride * tensor.element_size() for stride in tensor.stride()),
     )
 
 
@@ -106,8 +108,9 @@ def _from_numpy(array: Any) -> HostArray:
     else:
         low, high = numpy.lib.array_utils.byte_bounds(root)
     name, layout = _NUMPY_NAMES[dtype], (flags.c_contiguous, flags.writeable, None)
+    strides = () if flags.c_contiguous else array.strides
     return HostArray(
-        array, address, low, high - low, array.shape, name, *layout, dtype.itemsize, memory.find(low)
+        array, address, low, high - low, array.shape, name, *layout, dtype.itemsize, memory.find(low), strides
     )
 
 

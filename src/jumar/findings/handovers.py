@@ -13,13 +13,14 @@ from jumar.findings.statements import share_a_loop, text_order
 from jumar.ir.outcome import Race, Touch
 from jumar.ir.records import Access, Opcode
 from jumar.ir.sites import SyncUse
+from jumar.ir.traits import Trait
 
 FIRST_RESERVED_EVENT = 11  # sync_all uses the ids from here on
 
 
 def between_cores(race: Race, names: Names) -> Remedy:
     first, second = _producer_first(race, names)
-    if names.op(first.place) == "init_output" and not _is_split_wrongly(first, second):
+    if names.fills_output(first.place) and not _is_split_wrongly(first, second):
         return between_blocks(race, names)
     if _fence(second, first, names):
         return between_blocks(race, names)
@@ -36,6 +37,8 @@ def between_cores(race: Race, names: Names) -> Remedy:
 
 def between_blocks(race: Race, names: Names) -> Remedy:
     first, second = _producer_first(race, names)
+    if drain := _drain_before_atomic(first, second, names):
+        return drain
     fence = _fence(second, first, names)
     if fence or not _is_split_wrongly(first, second):
         passes = f"{different_passes(first, second, names)} " if fence else ""
@@ -52,6 +55,22 @@ def between_blocks(race: Race, names: Names) -> Remedy:
     return names.remedy(
         f"{own_parts} If a block only reads the part that another writes, ", _sync_all(first, second, names)
     )
+
+
+def _drain_before_atomic(first: Touch, second: Touch, names: Names) -> Remedy | None:
+    """For a handover by atomics whose first block goes on before its pipe has finished."""
+    start, end = (text_order(names.statement(touch.place)) for touch in (first, second))
+    between = [site for site in names.tables.sites.entries if start < text_order(site.location) < end]
+    for site in sorted(between, key=lambda site: text_order(site.location)):
+        if site.pipe is PipeType.ALL or (site.opcode is Opcode.WAIT_FLAG and site.pipe is PipeType.S):
+            break
+        if Trait.ATOMIC in site.traits and site.pipe is PipeType.S and first.place.pipe is not PipeType.S:
+            return names.remedy(
+                f"The {site.op} on {names.line_at(site.location)} hands over only what has finished, and the "
+                f"{names.call(first.place)} may not have. ",
+                Edit.at("after", names.statement(first.place), system_call("bar_all")),
+            )
+    return None
 
 
 def different_passes(earlier: Touch, later: Touch, names: Names) -> str:
@@ -81,7 +100,7 @@ def _producer_first(race: Race, names: Names) -> tuple[Touch, Touch]:
         if core_kind(race.first.place) is core_kind(race.second.place):
             return (_position(touch, names),)
         # The order of sections means nothing.
-        return touch.access is Access.READ, names.op(touch.place) != "init_output", _position(touch, names)
+        return touch.access is Access.READ, not names.fills_output(touch.place), _position(touch, names)
 
     first, second = sorted((race.first, race.second), key=rank)
     return (second, first) if _fence(first, second, names) else (first, second)

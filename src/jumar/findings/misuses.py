@@ -27,7 +27,7 @@ _WORDINGS = {
         "Each set needs one sync_dst with event_id={id}.",
     ),
     MisuseKind.FLAG_SET_TWICE: _Wording(
-        WARNING,
+        ERROR,
         "Flag {id} from {pipe} to {peer} is set twice with no wait between. What the chip then does is "
         "undefined, and a later bar_all can hang.",
         "Put the matching sync_dst between the two, or give the second another event_id.",
@@ -40,12 +40,12 @@ _WORDINGS = {
         "Match each set_cross_core with one pl.system.wait_cross_core(..., event_id={id}) on the other side.",
     ),
     MisuseKind.EVENT_OVERFLOW: _Wording(
-        WARNING,
+        ERROR,
         "Cross-core event {id} can have more than 15 signals pending, which overflows the chip's counter.",
         "Keep the sender from running ahead: have the receiver signal back, and wait for that.",
     ),
     MisuseKind.EVENT_CLASH: _Wording(
-        WARNING,
+        ERROR,
         "sync_all uses cross-core event {id} itself, and a signal of the kernel's is pending on that id.",
         "Give the kernel's event an id from 0 to 10, or wait for it before the sync_all.",
         "sets the event",

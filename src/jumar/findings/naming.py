@@ -15,6 +15,7 @@ from jumar.findings.finding import SourceLine, counted
 from jumar.ir.outcome import Bytes, Place, Touch
 from jumar.ir.records import Access
 from jumar.ir.sites import Allocation, Operand, Site, Tables
+from jumar.ir.traits import Trait
 
 VERBS = {
     Access.READ: "reads",
@@ -131,9 +132,12 @@ class Names:
         is_known = region.space is Space.GM and 0 <= region.owner < len(self.arguments)
         return self.arguments[region.owner] if is_known else None
 
+    def fills_output(self, place: Place) -> bool:
+        return Trait.FILLS_OUTPUT in self.site(place).traits
+
     def is_staging(self, touch: Touch) -> bool:
         """Whether this is init_output's use of UB, which no line of the kernel shows."""
-        return touch.region.space is Space.UB and self.op(touch.place) == "init_output"
+        return touch.region.space is Space.UB and self.fills_output(touch.place)
 
     def name(self, touch: Touch) -> str:
         if self.is_staging(touch):
@@ -143,6 +147,10 @@ class Names:
             return memory_name(touch.region.space)
         return operand.name if operand.name.startswith("the ") else f"`{operand.name}`"
 
+    def declared(self, operand: Operand) -> list[Allocation]:
+        """The tiles that the operand is known to be one of."""
+        return [tile for tile in self.tables.allocations if tile.location in (operand.declared_at or ())]
+
     def allocation(self, touch: Touch) -> Allocation | None:
         """The declared tile that the access starts in: of several, the one most like its operand."""
         operand, region = self.operand(touch), touch.region
@@ -150,7 +158,7 @@ class Names:
             return None
         holders = [
             tile
-            for tile in self.tables.allocations
+            for tile in self.declared(operand) or self.tables.allocations
             if tile.space is region.space and tile.address <= region.start < tile.address + tile.size
         ]
         return max(

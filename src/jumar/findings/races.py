@@ -9,8 +9,10 @@ from itertools import permutations
 from jumar.base.enums import PipeType, Space
 from jumar.findings import remedies
 from jumar.findings.finding import ERROR, RACE, WARNING, Finding
-from jumar.findings.naming import VERBS, Names, memory_name
-from jumar.ir.outcome import Race, RaceKind, Touch
+from jumar.findings.naming import VERBS, Names
+from jumar.findings.overlaps import Overlaps
+from jumar.ir.outcome import Race, RaceKind
+from jumar.ir.records import RegionFlag
 
 _ONE_PIPE = (RaceKind.SAME_PIPE, RaceKind.SAME_PIPE_MUTEX)
 _MAY_FOLLOW = "But first fix this line's race with another pipe or core, which may end this one too."
@@ -36,11 +38,16 @@ _MESSAGES = {
     RaceKind.STALE_READ: "The {second} ({core2}) reads {where} through its scalar cache, which may hold the "
     "line from before the {first} ({core1}) wrote it.",
 }
+_WRITTEN_BACK_OVER = (
+    "The {first} ({core1}) goes through the scalar cache, and the {second} ({core2}) {does} other bytes of "
+    "that 64-byte line, {where}. The line is written back whole, which can undo the other write."
+)
 
 
-def describe(races: Sequence[Race], names: Names) -> list[Finding]:
+def describe(races: Sequence[Race], names: Names, overlaps: Overlaps) -> list[Finding]:
     """A loop can make two lines race both ways, and each way needs a sync: one finding gives both."""
     findings: dict[Hashable, Finding] = {}
+    firsts: dict[Hashable, Race] = {}
     ways: set[Hashable] = set()
     crossing = {site for race in races if race.kind not in _ONE_PIPE for site in _sites(race)}
     overtaken = _overtaken(races)
@@ -61,8 +68,9 @@ def describe(races: Sequence[Race], names: Names) -> list[Finding]:
             if way not in ways and not _is_implied(race, names):
                 finding = _with_second_way(finding, leaders[race], names)
         findings[finding.identity] = finding
+        firsts.setdefault(finding.identity, race)
         ways.add(way)
-    return list(findings.values())
+    return [overlaps.in_race(finding, firsts[identity]) for identity, finding in findings.items()]
 
 
 def _sites(race: Race) -> set[int]:
@@ -109,7 +117,7 @@ def _precedence(race: Race, names: Names, is_overtaken: bool) -> tuple[bool, ...
 def _is_implied(race: Race, names: Names) -> bool:
     """init_output starts on V and ends on MTE3, so a sync at its outer ends covers its other step."""
     steps = (race.first.place, PipeType.V), (race.second.place, PipeType.MTE3)
-    return any(names.op(place) == "init_output" and place.pipe is pipe for place, pipe in steps)
+    return any(names.fills_output(place) and place.pipe is pipe for place, pipe in steps)
 
 
 def _is_backward(race: Race, names: Names) -> bool:
@@ -138,7 +146,12 @@ def _message(race: Race, names: Names) -> str:
         earlier = "earlier instruction of the same line"
     elif first.place.core == second.place.core and _is_backward(race, names):
         earlier = f"earlier {earlier}"
-    return _MESSAGES[race.kind].format(
+    template = _MESSAGES[race.kind]
+    if race.kind is RaceKind.CACHE_LINE and not first.flags & second.flags & RegionFlag.SCALAR:
+        template = _WRITTEN_BACK_OVER
+        first, second = (first, second) if first.flags & RegionFlag.SCALAR else (second, first)
+        earlier = names.call(first.place)
+    return template.format(
         first=earlier,
         second=names.call(second.place),
         did=VERBS[first.access],
@@ -165,11 +178,4 @@ def _aliasing(race: Race, names: Names) -> str:
         return f"{names.name(first)} and {names.name(second)} share this memory."
     if names.allocation(first) == names.allocation(second):
         return f"Here {names.name(first)} and {names.name(second)} are the same tile."
-    memory = memory_name(first.region.space)
-    return f"{_declared(first, names)} and {_declared(second, names)} overlap in {memory}."
-
-
-def _declared(touch: Touch, names: Names) -> str:
-    tile = names.allocation(touch)
-    origin = f" (at {tile.address:#x}, declared on {names.line_at(tile.location)})" if tile else ""
-    return names.name(touch) + origin
+    return ""

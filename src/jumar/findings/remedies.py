@@ -13,6 +13,7 @@ from jumar.findings.naming import Names, core_kind, free_id
 from jumar.ir.outcome import Race, RaceKind, Touch
 from jumar.ir.records import Opcode, RegionFlag
 from jumar.ir.sites import Site
+from jumar.ir.traits import Trait
 
 _SMALL_MATMULS = "The cube itself orders matmuls on one accumulator only if (m/16) x (n/16) is 10 or more."
 _WITHIN_GEMM = (
@@ -115,14 +116,17 @@ def _barrier(race: Race, names: Names) -> Remedy:
     reason = _SMALL_MATMULS if pipe is PipeType.M else "Let the first one end."
     advice = names.remedy(f"{reason} ", _between(race, names, barrier(pipe)))
     first, second = names.site(race.first.place), names.site(race.second.place)
-    is_one_gemm = pipe is PipeType.M and first.op == "gemm" and first.location == second.location
+    is_one_gemm = (
+        pipe is PipeType.M and Trait.CHAINS_PRODUCTS in first.traits and first.location == second.location
+    )
     return advice.noting(_WITHIN_GEMM) if is_one_gemm else advice
 
 
 def _own_cache_line(race: Race, names: Names) -> Remedy:
     return Remedy(
-        f"Keep the elements of {names.name(race.second)} that different cores write at least 64 bytes apart, "
-        "or put the value in a tile and write it with pl.store, which writes only its own bytes."
+        f"Keep the elements of {names.name(race.second)} that a scalar unit writes at least 64 bytes apart "
+        "from those that others write, or put the value in a tile and write it with pl.store, which writes "
+        "only its own bytes."
     )
 
 
@@ -194,7 +198,7 @@ def _tile_mutex_note(touches: tuple[Touch, Touch], names: Names) -> Iterator[str
             return
     if not set(tiles[0].mutex_ids) & set(tiles[1].mutex_ids):
         yield (
-            f"Or move one tile, or give both one mutex id: they have {list(tiles[0].mutex_ids)} and "
+            f"Or give both one mutex id: they have {list(tiles[0].mutex_ids)} and "
             f"{list(tiles[1].mutex_ids)}, and auto_mutex goes by ids, not by addresses."
         )
     elif unlocked := [touch for touch in touches if not touch.mutexes]:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from jumar.base.errors import RuntimeFailure
-from jumar.findings import endings, faults, journal, misuses, notices, races
-from jumar.findings.finding import MISUSE, WARNING, Finding
+from jumar.findings import causes, endings, faults, journal, misuses, notices, races
+from jumar.findings.finding import ERROR, MISUSE, Finding
 from jumar.findings.journal import Policy
 from jumar.findings.naming import Argument, Names
+from jumar.findings.overlaps import Overlaps
 from jumar.findings.sanitizer import Review
 from jumar.ir.outcome import Ending, Outcome
 from jumar.ir.sites import Tables
@@ -38,7 +39,10 @@ def review_launch(
     names = Names(kernel, tables, arguments)
     ending = [endings.describe(outcome, names)] if outcome.ending is not Ending.FINISHED else []
     review = Review(outcome, names) if sanitizer else None
-    found = [*_describe(outcome, names, policy), *(review.extra if review else ()), *ending]
+    found = _describe(outcome, names, policy)
+    # PyPTO Pro's sanitizer lists every line, and its users' tests count them.
+    found = found + review.extra if review else causes.without_effects(found, outcome, names, policy)
+    found += ending
     if remark:
         found = [replace(finding, message=f"{finding.message} {remark}") for finding in found]
         ending = found[len(found) - len(ending) :]
@@ -65,19 +69,21 @@ def _describe(outcome: Outcome, names: Names, policy: Policy) -> list[Finding]:
     unwritten = [
         entry for entry in outcome.unwritten if (entry.source or entry.touch).place.site not in racing
     ]
+    overlaps = Overlaps(outcome.overlays, names)
     findings = [
-        *(faults.describe_report(report, names) for report in reports),
+        *(overlaps.in_report(faults.describe_report(report, names), report) for report in reports),
         *(faults.describe_outside(outside, names) for outside in outcome.outside),
-        *races.describe(outcome.races, names),
+        *races.describe(outcome.races, names, overlaps),
         *(faults.describe_unwritten(entry, names) for entry in unwritten),
         *(misuses.describe(misuse, names) for misuse in outcome.misuses),
     ]
+    findings[:0] = overlaps.findings(findings)
     if outcome.dropped:
-        message = "This launch has more findings than Jumar keeps, so some are not listed."
+        message = "This launch has more findings than Jumar keeps, so some are not listed, and may be errors."
         hint = "Fix those that are listed, and run it again."
-        findings.append(Finding(MISUSE, WARNING, names.kernel, outcome.dropped, message, hint))
-    if outcome.history_full:
-        message = "This launch touches more regions of global memory than Jumar keeps, so it may miss races."
-        hint = "Check the kernel on a smaller problem too."
-        findings.append(Finding(MISUSE, WARNING, names.kernel, 1, message, hint))
+        findings.append(Finding(MISUSE, ERROR, names.kernel, outcome.dropped, message, hint))
+    if outcome.gave_up:
+        message = "This launch is too large to check for races to its end."
+        hint = "Allow the checks more memory with --check-memory, or check the kernel on a smaller problem."
+        findings.append(Finding(MISUSE, ERROR, names.kernel, 1, message, hint))
     return findings

@@ -238,9 +238,8 @@ class Builder:
             locks = locks | tile.field(TileField.LOCKS)
         site = self.site(pipe, Opcode.DATA, operands, locked)
         for value in memory_operands(operands):
-            for buffer in value.arguments if isinstance(value, Tensor) else ():
-                if value not in self.restrided:
-                    self.tables.dense_uses.setdefault(buffer, site)
+            if isinstance(value, Tensor) and value not in self.restrided:
+                self.tables.dense_uses |= value.arguments
         work = Inline(site, body, operands, options, tuple(Var(dtype) for dtype in returns))
         self.add(Issue(site, Opcode.DATA, pipe, as_index(0), 0, locks, work, unit_flags))
         return work.results

@@ -65,7 +65,7 @@ class RaceKind(IntEnum):
     ONLY_MUTEX = 4  # nothing but the mutex of an UNPROMISED access orders the two
     BETWEEN_CORES = 5  # of one block
     BETWEEN_BLOCKS = 6
-    CACHE_LINE = 7  # scalar writes of two cores to different bytes of one line; the overlap is the line
+    CACHE_LINE = 7  # writes to different bytes of one line, one or both scalar; the overlap is the line
     UNFLUSHED_WRITE = 8  # ordered, but the scalar write `first` was still in its core's cache: no dcci
     STALE_READ = 9  # ordered, but the scalar read `second` hit a line cached before the write `first`
 
@@ -189,6 +189,17 @@ class Footprint(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Overlay:
+    """A read through one tile of bytes that were written through it, and then overwritten through another."""
+
+    write: Touch
+    read: Touch
+    writer: int  # the two tiles, among the allocations
+    reader: int
+    count: int
+
+
+@dataclass(frozen=True)
 class Report:
     """A diagnostic that generated code reported."""
 
@@ -246,6 +257,7 @@ class Outcome:
     misuses: list[Misuse] = field(default_factory=list)
     outside: list[Outside] = field(default_factory=list)
     unwritten: list[Unwritten] = field(default_factory=list)
+    overlays: list[Overlay] = field(default_factory=list)
     accumulations: list[Accumulation] = field(default_factory=list)
     marked_stores: list[MarkedStore] = field(default_factory=list)
     # No findings, but news for the device. Each comes with its buffer, and whether it was written.
@@ -255,5 +267,5 @@ class Outcome:
     positions: list[Place] = field(default_factory=list)  # the latest instruction of each unfinished core
     waiting_blocks: int = 0  # DEADLOCK: blocks that never started, because every core was taken
     dropped: int = 0  # entries beyond the cap on what is kept
-    history_full: bool = False  # too many distinct GM regions: races between the later ones go unseen
+    gave_up: bool = False  # the checks for races ran out of memory, or of numbers for instructions
     trace: Trace | None = None

@@ -50,6 +50,7 @@ class RegionFlag(IntFlag):
     MIXED = 4096
     AFTERWARDS = 1 << 16
     REPLACES = 1 << 17
+    RELAYED = 1 << 18
 
 
 class FrameSlot(IntEnum):

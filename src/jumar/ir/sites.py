@@ -139,9 +139,7 @@ class Tables:
     notices: Table[Notice] = field(default_factory=Table)
     allocations: list[Allocation] = field(default_factory=list)
     sync_uses: list[SyncUse] = field(default_factory=list)
-    dense_uses: dict[int, int] = field(
-        default_factory=dict
-    )  # by buffer: a site that takes its argument as dense
+    dense_uses: set[int] = field(default_factory=set)  # the buffers that it addresses with dense strides
     has_breakpoints: bool = False
     probed: dict[Any, Any] = field(default_factory=dict)  # by kind of probe: what its launches need
     tensor_lists: set[int] = field(default_factory=set)  # the buffers that hold other tensors' addresses

@@ -1,6 +1,6 @@
 """Runs compiled kernels on the model of the chip."""
 
 from jumar.machine.binding import run, symbols
-from jumar.machine.plan import Buffer, CoreProgram, Plan, Timing
+from jumar.machine.plan import Buffer, CheckTables, CoreProgram, Plan, SharingTile, Timing
 
-__all__ = ["Buffer", "CoreProgram", "Plan", "Timing", "run", "symbols"]
+__all__ = ["Buffer", "CheckTables", "CoreProgram", "Plan", "SharingTile", "Timing", "run", "symbols"]

@@ -15,7 +15,7 @@ from jumar.base.chip import CAPACITY
 from jumar.base.enums import CoreKind, Space
 from jumar.ir.outcome import Outcome
 from jumar.machine.decode import core_name, decode
-from jumar.machine.plan import Buffer, CoreProgram, Plan, Timing
+from jumar.machine.plan import Buffer, CoreProgram, Plan, SharingTile, Timing
 
 _EXPORTS = (
     "jumar_issue",
@@ -108,11 +108,13 @@ def _serve(plan: Plan, mixed: bool, failures: list[BaseException]) -> Generator[
     yield 1
 
 
+def _list_words(items: bytes, words_each: int) -> tuple[int, int]:
+    address = ctypes.c_void_p.from_buffer(ctypes.c_char_p(items)).value if items else 0
+    return address or 0, len(items) // 8 // words_each
+
+
 def _program_words(program: CoreProgram | None) -> tuple[int, int, int]:
-    if program is None:
-        return 0, 0, 0
-    frame = ctypes.c_void_p.from_buffer(ctypes.c_char_p(program.frame)).value or 0
-    return program.entry, frame, len(program.frame) // 8
+    return (0, 0, 0) if program is None else (program.entry, *_list_words(program.frame, 1))
 
 
 def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
@@ -121,7 +123,7 @@ def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
     if mixed:
         resident = min(resident, chip.vector_cores // 2)
     return struct.pack(
-        f"{len(Space) + 11}qQdQ6q3d2q{len(plan.arguments)}Q{len(Buffer._fields) * len(plan.buffers)}q",
+        f"{len(Space) + 11}qQdQ6q3d7q{len(plan.arguments)}Q{len(Buffer._fields) * len(plan.buffers)}q",
         *_CAPACITIES,
         *_program_words(plan.programs.get(CoreKind.CUBE)),
         *_program_words(plan.programs.get(CoreKind.VECTOR)),
@@ -142,6 +144,9 @@ def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
         timing.core_bandwidth,
         timing.chip_bandwidth,
         timing.cache_bandwidth,
+        plan.check_memory,
+        *_list_words(plan.check_tables.listeners, 1),
+        *_list_words(plan.check_tables.sharing_tiles, len(SharingTile._fields)),
         len(plan.arguments),
         len(plan.buffers),
         *[word & _WORD_MASK for word in plan.arguments],

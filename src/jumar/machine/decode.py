@@ -19,6 +19,7 @@ from jumar.ir.outcome import (
     MisuseKind,
     Outcome,
     Outside,
+    Overlay,
     Place,
     Race,
     RaceKind,
@@ -61,6 +62,7 @@ class _Reader:
             lambda: outcome.misuses.append(self._misuse()),
             lambda: outcome.outside.append(Outside(self._touch(), word(), bool(word()), word())),
             lambda: outcome.unwritten.append(Unwritten(self._touch(), self._source(), *self._take(4))),
+            lambda: outcome.overlays.append(Overlay(self._touch(), self._touch(), *self._take(3))),
             lambda: outcome.reports.append(Report(place(), word(), self._list(), word())),
             lambda: setattr(outcome, "trap", place()),
             lambda: outcome.positions.append(place()),
@@ -100,7 +102,7 @@ class _Reader:
     def _summary(self) -> None:
         self._outcome.ending = Ending(self._next())
         self._outcome.waiting_blocks, self._outcome.dropped = self._take(2)
-        self._outcome.history_full = bool(self._next())
+        self._outcome.gave_up = bool(self._next())
 
     def _race(self) -> Race:
         return Race(RaceKind(self._next()), bool(self._next()), self._touch(), self._touch(), *self._take(4))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, MutableSequence, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from jumar.base.chip import CHIPS, Chip
@@ -23,6 +25,28 @@ class Buffer(NamedTuple):
     size: int
     written: bool  # whether the kernel may write it; races are looked for only in those, and their aliases
     marks: int = 0  # the handle of its `Marks`, if what is unwritten in it is to be followed
+
+
+class SharingTile(NamedTuple):
+    """A tile that an operand may be, and that shares bytes with another."""
+
+    site: int
+    operand: int
+    start: int
+    end: int
+    number: int  # among the allocations, or -1 if the operand may be any tile
+
+
+class CheckTables(NamedTuple):
+    """What the checks need to know of a kernel's text, as sorted 8-byte words."""
+
+    listeners: bytes = b""  # the sites of the atomics whose results the program uses
+    sharing_tiles: bytes = b""
+
+    @staticmethod
+    def of(listeners: Iterable[int], sharing_tiles: Iterable[SharingTile]) -> CheckTables:
+        words = sorted(listeners), chain.from_iterable(sorted(sharing_tiles))
+        return CheckTables(*(array("q", each).tobytes() for each in words))
 
 
 @dataclass(frozen=True)
@@ -62,6 +86,8 @@ class Plan:
     chip: Chip = CHIPS["950-32"]
     threads: int = 1
     checks: bool = True  # races and unwritten data; everything else is always on
+    check_tables: CheckTables = CheckTables()
+    check_memory: int = 4 << 30  # bytes
     seed: int | None = None  # None: the `program` schedule
     timeout: float | None = None  # seconds
     hook: HookCallback | None = None  # an exception in it ends the launch and is raised again by `run`

@@ -5,6 +5,7 @@ from __future__ import annotations
 from jumar import codegen, machine
 from jumar.base.enums import CoreKind
 from jumar.ir.program import KernelProgram
+from jumar.runtime.check_tables import check_tables
 
 
 class CompiledKernel:
@@ -18,6 +19,7 @@ class CompiledKernel:
         self._library = codegen.link(objects, machine.symbols(), set(text.entries.values()))
         self.name = program.name
         self.tables = program.tables
+        self.check_tables = check_tables(program)
         self.programs = {
             kind: machine.CoreProgram(self._library.address_of(entry), text.frames[kind])
             for kind, entry in text.entries.items()

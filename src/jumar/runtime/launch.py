@@ -19,7 +19,7 @@ from jumar.device.launches import LaunchMemory
 from jumar.findings.naming import Names
 from jumar.ir.outcome import Outcome
 from jumar.ir.sites import HookCall
-from jumar.runtime import debugging, tracing
+from jumar.runtime import debugging, strided_arguments, tracing
 from jumar.runtime.compiled import CompiledKernel
 from jumar.runtime.parameters import Binding, PtrParameter, TensorParameter, dense_strides
 from jumar.runtime.progress import LaunchProgress
@@ -42,7 +42,7 @@ class Launch:
         """Nothing is written unless every check here passes."""
         queue, given = streams.resolve(stream), []
         for number, array in enumerate(self.binding.arrays):
-            if array.device not in (None, "npu") or not (array.writable and array.contiguous):
+            if array.device not in (None, "npu") or not array.writable:
                 self._check_unusual(number, array)
             if array.allocation:
                 given.append(array.allocation)
@@ -71,6 +71,8 @@ class Launch:
             chip=CHIPS[options.chip],
             threads=options.threads,
             checks=options.check != "off",
+            check_tables=compiled.check_tables,
+            check_memory=options.check_memory << 20,
             seed=options.schedule_seed,
             timeout=options.timeout,
             hook=self._call_hook if compiled.tables.hooks.entries else None,
@@ -85,6 +87,9 @@ class Launch:
         finally:
             progress.close()
         memory.take_footprints(outcome)
+        for number, array in enumerate(arrays):
+            if array.strides:
+                self._check_strides(number, array, outcome)
         self._review(outcome, memory, lambda: self._describe_arguments(listed))
         return memory.uses
 
@@ -168,13 +173,17 @@ class Launch:
                 raise InvalidArgument(
                     "the kernel may write it, and the array is read-only", hint="pass a copy"
                 )
-        if not array.contiguous and isinstance(parameter, TensorParameter) and parameter.layout is Layout.ND:
-            message = (
-                f"The argument for `{parameter.name}` is not contiguous. A kernel gets only its address and "
-                "shape, so it takes the memory for a dense row-major tensor."
-            )
-            hint = "Pass a contiguous copy, or take a pl.Ptr and give its strides to pl.make_tensor."
-            self._warn(message, hint, parameter.name)
+
+    def _check_strides(self, number: int, array: HostArray, outcome: Outcome) -> None:
+        parameter = list(self._array_parameters())[number]
+        touched = [
+            (writes, footprint) for buffer, writes, footprint in outcome.footprints if buffer == number
+        ]
+        is_row_major = isinstance(parameter, TensorParameter) and parameter.layout is Layout.ND
+        is_used = bool(touched) or self.options.check == "off"  # which leaves no footprints
+        as_passed = is_used and is_row_major and number in self.compiled.tables.dense_uses
+        if message := strided_arguments.complaint(parameter.name, array, as_passed, touched):
+            self._report("error", message, strided_arguments.HINT, parameter.name)
 
     def _check_blocks(self, stream: Any) -> None:
         if self.is_grid:
@@ -191,14 +200,15 @@ class Launch:
                 hint="launch fewer blocks, or raise the limits",
                 location=self.signature.location_of(),
             )
-        self._warn(
+        self._report(
+            "warning",
             f"The launch has {self.blocks} blocks, and the chip holds {most} of this kernel's at once. "
             "They run in waves here; some releases of the real runtime cap the count, and some reject it.",
             f"Launch at most {most} blocks, and let each loop over its share of the work.",
         )
 
-    def _warn(self, message: str, hint: str, parameter: str = "") -> None:
+    def _report(self, severity: str, message: str, hint: str, parameter: str = "") -> None:
         location = self.signature.location_of(parameter)
         findings.add(
-            "misuse", "warning", message, hint, self.options, kernel=self.compiled.name, location=location
+            "misuse", severity, message, hint, self.options, kernel=self.compiled.name, location=location
         )

@@ -43,13 +43,6 @@ _OTHER_BARRIER = Diagnostic(
     _ALL_MUST_ARRIVE,
     other_site=0,
 )
-_TOO_LARGE = Diagnostic(
-    "misuse",
-    "warning",
-    "The threads touch more memory than Jumar keeps track of, so it may miss races between them.",
-    "Check the kernel on a smaller problem too.",
-    is_check=True,
-)
 
 
 def _race(earlier: Kind, later: Kind) -> Diagnostic:
@@ -134,7 +127,7 @@ def _run(e: Emitter, body: SubprogramRef, count: Value, _locked: Any, *, functio
     diagnostics = [
         race(first, then) for race in (_race, _race_between_blocks) for first in Kind for then in Kind
     ]
-    numbers = map(e.tables.diagnostics.number, [*diagnostics, _LEFT_EARLY, _OTHER_BARRIER, _TOO_LARGE])
+    numbers = map(e.tables.diagnostics.number, [*diagnostics, _LEFT_EARLY, _OTHER_BARRIER])
     fences = Fences(function.siblings)
     header = code.frame_slots, len(function.points), int(fences.in_use and e.checks), *numbers
     table = e.table(INT64, [*header, *_points(function, fences)])

@@ -58,8 +58,9 @@ class Log:
     def at(self, address: Value) -> Pointer:
         return self.memory + address.bits().min(NOWHERE)
 
-    def review(self) -> None:
-        self.e.call_void("jumar_log_review", self.e.core, self.site, self.table, self.start + self.end.get())
+    def review(self, *, is_last: bool) -> None:
+        end, last = self.start + self.end.get(), self.e.index(int(is_last))
+        self.e.call_void("jumar_log_review", self.e.core, self.site, self.table, end, last)
         self.end.set(self.heading)
 
     def _append(self, *items: Number) -> None:
@@ -76,7 +77,7 @@ class Log:
 def kept(e: Emitter, plan: Plan, tiles: list[TileRef]) -> Iterator[None]:
     e.notes[Log] = log = Log(e, plan, tiles)
     yield
-    log.review()
+    log.review(is_last=True)
 
 
 def log_of(e: Emitter) -> Log:
@@ -84,7 +85,7 @@ def log_of(e: Emitter) -> Log:
 
 
 def make_room(e: Emitter) -> None:
-    """A full log is reviewed and begun afresh, so a hazard that spans that moment goes unseen."""
+    """A full log is reviewed and begun afresh."""
     log = log_of(e)
     with e.when(log.end.get() > INT32.size * (LOG_WORDS - RESERVE_WORDS)):
-        log.review()
+        log.review(is_last=False)

@@ -48,16 +48,19 @@ def _hazard(severity: str, what: str, mode: str) -> Diagnostic:
 
 _STALE = "may read bytes before an earlier store has written them"
 _OVERTAKEN = "may be overwritten by an earlier store"
+_EARLY = "may overwrite bytes before an earlier load has read them"
+_IN_PART = ", which matters if those lanes are used"
 _WRONG_KIND = "; the mem_bar between them is of the wrong kind"
 
 # In the order of `Fault`. The values are the other site, the offset in the tile and a size.
 _DIAGNOSTICS = (
     _hazard("error", _STALE, "VST_VLD"),
-    _hazard("warning", _STALE + _WRONG_KIND, "VST_VLD"),
-    _hazard("warning", _STALE + ", which matters if those lanes are used", "VST_VLD"),
+    _hazard("error", _STALE + _WRONG_KIND, "VST_VLD"),
+    _hazard("warning", _STALE + _IN_PART, "VST_VLD"),
     _hazard("error", _OVERTAKEN, "VST_VST"),
-    _hazard("warning", _OVERTAKEN + _WRONG_KIND, "VST_VST"),
-    _hazard("warning", "may overwrite bytes before an earlier load has read them", "VLD_VST"),
+    _hazard("error", _OVERTAKEN + _WRONG_KIND, "VST_VST"),
+    _hazard("error", _EARLY, "VLD_VST"),
+    _hazard("warning", _EARLY + _IN_PART, "VLD_VST"),
     Diagnostic(
         "misuse",
         "error",

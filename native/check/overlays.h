@@ -1,0 +1,55 @@
+// Declared tiles that share bytes. Reading one after another has overwritten what was written through it is
+// reported, unless the two have shown that they are views of each other: one read what the other wrote.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "abi/outcome.h"
+
+namespace jumar {
+
+// One block's.
+class Overlays {
+ public:
+  void start(const Plan& plan, Findings& findings);
+  void add(const Touch& touch, int memory);
+  void end_instruction();
+
+ private:
+  using Bits =
+      std::vector<uint64_t>;  // one for each 32 bytes of a memory, from the word that a tile starts in
+
+  struct Loss {
+    Touch write;  // the latest of that tile to overwrite anything
+    Bits bits;
+  };
+  struct Tile {
+    int64_t number = 0, first_word = 0;
+    Bits own;                        // it wrote them last
+    std::map<int64_t, Loss> losses;  // by the tile that overwrote them
+    bool is_read = false;            // since it was last written
+  };
+  struct Use {
+    Touch touch;
+    int memory;
+    const SharingTile* tile;
+  };
+
+  const SharingTile* tile_of(const Touch& touch) const;
+  Tile& enter(const Use& use);
+  bool any_touched(const Tile& tile, const Bits& bits) const;
+  void read(const Use& use);
+  void write(const Use& use);
+
+  const Plan* plan_ = nullptr;
+  Findings* findings_ = nullptr;
+  std::map<int, std::map<int64_t, Tile>> memories_;
+  std::set<std::pair<int64_t, int64_t>> views_;
+  std::vector<Use> writes_;  // of the running instruction, which reads first whatever order it declares in
+  Bits touched_;             // by the access in hand
+  int64_t first_touched_word_ = 0;
+};
+
+}  // namespace jumar

@@ -1,0 +1,157 @@
+"""Tiles on the same bytes: a slip of the address is named, and sharing on purpose is silent."""
+
+import numpy as np
+import pytest
+from helpers.verdicts import MTE2, V, assert_clean, expect, found, order, ramp, vec, zeros
+
+import jumar.language as pl
+from jumar.language import Vf as vf
+
+ROW, HALF = vec(1, 64), vec(1, 32)
+Rows = pl.Tensor[[pl.DYNAMIC, 64], pl.DT_FP32]
+
+
+def locked(tile_type, address, mutex):
+    return pl.make_tile_group(type=tile_type, addrs=address, mutex_ids=[mutex]).current()
+
+
+@pytest.mark.parametrize("scratch_at", [0x0, 0xE0, 0x100])
+def test_a_scratch_tile_on_a_table(scratch_at):
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            table = pl.make_tile(ROW, addr=0)
+            scratch = pl.make_tile(ROW, addr=scratch_at)
+            rows = pl.make_tile_group(type=ROW, addrs=0x200, mutex_ids=[0, 1])
+            pl.expands(table, 2.0)
+            for index in pl.range(4):
+                row = rows.next()
+                pl.load(row, x, [index, 0])
+                pl.mul(row, row, table)
+                pl.sub(row, row, table)
+                pl.mul(scratch, row, row)
+                pl.add(row, row, scratch)
+                pl.store(out, row, [index, 0])
+
+    x, out = ramp(4, 64), zeros(4, 64)
+    captured = found(kernel, x, out)
+    is_right = np.array_equal(out, (2 * x - 2) * (2 * x - 1))
+    assert is_right == (not captured) == (scratch_at == 0x100)
+    if captured:
+        says = "`table` (0x0-0xff", f"`scratch` ({scratch_at:#x}-", "overlap in UB"
+        calls = "pl.mul(scratch", "pl.mul(row, row, table)"
+        expect(
+            captured,
+            "misuse warning",
+            *calls,
+            says=says,
+            fix="Move `scratch` to bytes of its own, such as at 0x100",
+        )
+
+
+@pytest.mark.parametrize("sharing", ["in turn", "halves", "view", "in place", "swapped"])
+def test_sharing_on_purpose(sharing):
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            first = pl.make_tile(ROW, addr=0)
+            second = pl.make_tile(ROW, addr=0)
+            low, high = pl.make_tile(HALF, addr=0), pl.make_tile(HALF, addr=128)
+            row = locked(ROW, 0x200, 0)
+            one, other = first, second
+            for index in pl.range(3):
+                pl.load(row, x, [index, 0])
+                if sharing == "in turn":
+                    pl.add(first, row, 1.0)
+                    pl.add(row, first, 0.0)
+                    pl.add(second, row, 1.0)
+                    pl.add(row, second, 0.0)
+                elif sharing == "halves":
+                    pl.expands(low, 1.0)
+                    pl.expands(high, 1.0)
+                    pl.add(first, first, 1.0)
+                    pl.add(row, row, first)
+                elif sharing == "view":
+                    pl.add(first, row, 2.0)
+                    pl.add(row, second, 0.0)
+                elif sharing == "in place":
+                    pl.add(first, row, 1.0)
+                    pl.add(second, second, 1.0)
+                    pl.add(row, first, 0.0)
+                else:
+                    pl.add(first, row, 0.0)
+                    pl.add(second, row, 0.0)
+                    pl.add(one, row, 2.0)
+                    pl.add(row, first, 0.0)
+                    one, other = other, one
+                pl.store(out, row, [index, 0])
+
+    x, out = ramp(3, 64), zeros(3, 64)
+    assert_clean(kernel, x, out)
+    np.testing.assert_array_equal(out, x + 2)
+
+
+@pytest.mark.parametrize("is_synced", [False, True])
+def test_a_race_names_the_overlap_first_and_offers_no_sync(is_synced):
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            weights = locked(ROW, 0, 0)
+            bias = pl.make_tile(ROW, addr=128)
+            pl.load(weights, x, [0, 0])
+            if is_synced:
+                order(MTE2, V)
+            pl.expands(bias, 1.0)
+            pl.add(weights, weights, bias)
+            pl.store(out, weights, [0, 0])
+
+    captured = found(kernel, ramp(1, 64), zeros(1, 64))
+    assert [finding.kind for finding in captured] == ["misuse"] + ["race"] * (not is_synced)
+    for finding in captured:
+        assert finding.message.startswith("`weights` (0x0-0xff") and finding.hint.startswith("Move `bias`")
+        assert not finding.edits and "sync_src" not in finding.hint
+
+
+def test_tiles_that_take_turns_still_get_their_sync():
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            first = locked(ROW, 0, 0)
+            second = pl.make_tile(ROW, addr=0)
+            pl.load(first, x, [0, 0])
+            pl.store(out, first, [0, 0])
+            pl.expands(second, 1.0)
+
+    captured = found(kernel, ramp(1, 64), zeros(1, 64))
+    race = expect(
+        captured, "race error", "pl.store", "pl.expands", fix=["Move `second`", "sync_src"], alone=False
+    )
+    assert race.message.startswith("`first` (0x0-0xff") and race.edits
+
+
+@pytest.mark.parametrize("has_barrier", [False, True])
+@pytest.mark.parametrize("scratch_at", [0, 128])
+def test_inside_a_vector_function(has_barrier, scratch_at):
+    @pl.vector_function
+    def copy(source, scratch, target):
+        mask = vf.create_mask(dtype=pl.DT_FP32)
+        nothing = vf.full(0.0, dtype=pl.DT_FP32)
+        vf.store_align(scratch, nothing, mask)
+        if has_barrier:
+            vf.mem_bar(mode=pl.MemBarMode.VST_VLD)
+        value = vf.load_align(source, 0)
+        vf.store_align(target, value, mask)
+
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            source = locked(ROW, 0, 0)
+            scratch = pl.make_tile(ROW, addr=scratch_at)
+            target = locked(ROW, 1024, 1)
+            pl.load(source, x, [0, 0])
+            copy(source, scratch, target)
+            pl.store(out, target, [0, 0])
+
+    (finding,) = found(kernel, ramp(1, 64), zeros(1, 64))
+    assert finding.message.startswith("`source` (0x0-0xff") and "`scratch`" in finding.message
+    assert "mem_bar" not in finding.hint and not finding.edits
