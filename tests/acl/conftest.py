@@ -48,10 +48,11 @@ def home():
 def build(home, tmp_path_factory):
     """Compile a client as users do, and give a function that runs it."""
 
-    def compile_client(source, *flags):
+    def compile_client(source, *flags, compiler=None):
         source = CLIENTS / source
         program = tmp_path_factory.mktemp("client") / source.stem
-        compiler = ["cc", "-std=c11"] if source.suffix == ".c" else ["c++", "-std=c++17"]
+        is_c = source.suffix == ".c" and compiler != "c++"
+        compiler = ["cc", "-std=c11"] if is_c else ["c++", "-std=c++17"]
         paths = [f"-I{home}/include", f"-L{home}/lib64"]
         libraries = ["-lascendcl", "-lnnopbase", "-lopapi", "-pthread"]
         options = ["-g", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
