@@ -13,6 +13,7 @@ from jumar.base.outputs import OutputError
 
 COMMANDS = {
     "run": "run a Python program whose kernels and npu device are served by Jumar",
+    "fix": "add the syncs that a program lacks to its source, and check the result",
     "env": 'print the shell commands that switch Jumar on: eval "$(jumar env)"',
     "check": "compile every kernel in some files, with no launch",
     "export": "turn a kernel into an aclnn operator that C and C++ programs call",

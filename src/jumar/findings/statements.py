@@ -124,7 +124,7 @@ def stands_between(sync: Location, first: Location, second: Location) -> bool:
     return not any(place.file == sync.file and place.line in passed for place in (first, *first.callers))
 
 
-def siblings(statement: ast.stmt, nodes: Iterable[ast.stmt]) -> list[ast.stmt]:
+def siblings(statement: ast.stmt, nodes: Iterable[ast.AST]) -> list[ast.stmt]:
     """The block that the statement is part of, in one of `nodes`."""
     fields = (items for node in nodes for _, items in ast.iter_fields(node) if isinstance(items, list))
     return next((items for items in fields if statement in items), [statement])

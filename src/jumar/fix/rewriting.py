@@ -60,7 +60,7 @@ class _Rewriter:
                 yield _Splice(start, 0, end, "".join(code))
             elif edit.action != "delete":
                 yield (self._before if edit.action == "before" else self._after)(self._statement(edit), code)
-        yield from map(self._delete, self.deleted)
+        yield from self._deletions()
 
     def _language_name(self) -> str | None:
         for node in self.nodes:
@@ -123,17 +123,43 @@ class _Rewriter:
             block = self._newline(node.lineno) + block.rstrip()
         return _Splice(end, -node.col_offset, end, block)
 
-    def _delete(self, node: ast.stmt) -> _Splice:
-        (start, end), (head, tail) = self._span(node), self._around(node)
-        siblings = statements.siblings(node, self.nodes)
-        is_refilled = any(
-            edit.action in ("before", "after") and self._statement(edit) in siblings for edit in self.edits
-        )
-        is_emptied = all(each in self.deleted for each in siblings) and not is_refilled
-        if not self._has_own_lines(node) or (is_emptied and node is siblings[0]):
-            return _Splice(start, 2, end, "pass")
-        comment = head + tail.lstrip() if tail.strip() else ""
-        return _Splice(start - len(head), 2, end + len(tail), comment)
+    def _deletions(self) -> Iterator[_Splice]:
+        """Statements that share a line go together with the semicolons between them."""
+        blocks = {
+            id(block): block for node in self.deleted for block in [statements.siblings(node, self.nodes)]
+        }
+        anchors = [self._statement(edit) for edit in self.edits if edit.action in ("before", "after")]
+        for block in blocks.values():
+            needs_pass = set(block) <= set(self.deleted) and not set(block) & set(anchors)
+            for line in self._logical_lines(block):
+                yield from self._delete_from(
+                    line, "pass" if needs_pass and line[0] is block[0] else "", anchors
+                )
+
+    def _logical_lines(self, block: list[ast.stmt]) -> list[list[ast.stmt]]:
+        lines: list[list[ast.stmt]] = []
+        for node in block:
+            if not lines or not self._around(node)[0].strip():
+                lines.append([])
+            lines[-1].append(node)
+        return lines
+
+    def _delete_from(self, line: list[ast.stmt], filler: str, anchors: list[ast.stmt]) -> Iterator[_Splice]:
+        spans = [self._span(node) for node in line]
+        kept = [index for index, node in enumerate(line) if node not in self.deleted]
+        head, tail = self._around(line[0])[0], self._around(line[-1])[1]
+        if any(node in anchors and not self._has_own_lines(node) for node in line):
+            gone = (span for index, span in enumerate(spans) if index not in kept)
+            yield from (_Splice(start, 2, end, "pass") for start, end in gone)
+        elif kept:
+            gaps = (index for index in range(kept[-1]) if index not in kept)
+            yield from (_Splice(spans[index][0], 2, spans[index + 1][0], "") for index in gaps)
+            yield _Splice(spans[kept[-1]][1], 2, spans[-1][1], "")
+        elif filler:
+            yield _Splice(spans[0][0], 2, spans[-1][1], filler)
+        else:
+            comment = head + tail[tail.index("#") :] if "#" in tail else ""
+            yield _Splice(spans[0][0] - len(head), 2, spans[-1][1] + len(tail), comment)
 
 
 def _is_preamble(node: ast.stmt) -> bool:

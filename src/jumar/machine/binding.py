@@ -27,6 +27,7 @@ _EXPORTS = (
     "jumar_hook",
     "jumar_stopping",
     "jumar_cycles",
+    "jumar_mark",
     "jumar_backlog",
     "jumar_observe",
     "jumar_log_start",

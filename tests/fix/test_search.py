@@ -1,0 +1,207 @@
+"""What `jumar fix` adds and removes. Each script checks its own numbers against NumPy."""
+
+import re
+import textwrap
+
+import pytest
+
+HEAD = """\
+import numpy as np
+import pypto_pro.language as pl
+from pypto_pro.language import Vf as vf
+
+Rows = pl.Tensor[[pl.DYNAMIC, 64], pl.DT_FP32]
+P = pl.PipeType
+VEC, HALF, MAT, LEFT, RIGHT, ACC = (
+    pl.TileType(shape=[rows, 64], dtype=pl.DT_FP32, target_memory=getattr(pl.MemorySpace, space))
+    for rows, space in zip((64, 32, 64, 64, 64, 64), ("Vec", "Vec", "Mat", "Left", "Right", "Acc"))
+)
+"""
+BAR = "pl.system.bar_all()"
+
+
+def script(kernel, passes=8, expected="2 * x", blocks=1):
+    return f"""{HEAD}{textwrap.dedent(kernel)}
+x = (np.arange({passes} * 4096, dtype=np.float32) % 7).reshape(-1, 64)
+out = np.zeros_like(x)
+kernel[{blocks}](x, out)
+assert (out == {expected}).all()
+"""
+
+
+def doubling(slots=2, barrier="", auto_mutex=False):
+    """With mutexes it is synchronised as well as can be, which gives the time to match."""
+    size = f"mutex_ids={list(range(slots))}" if auto_mutex else f"depth={slots}"
+    return f"""
+    @pl.jit(auto_mutex={auto_mutex})
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            tiles = pl.make_tile_group(type=VEC, addrs=0, {size})
+            for row in pl.range(0, x.shape[0], 64):
+                tile = tiles.next()
+                pl.load(tile, x, [row, 0])
+                {barrier}
+                pl.add(tile, tile, tile)
+                {barrier}
+                pl.store(out, tile, [row, 0])
+                {barrier}
+    """
+
+
+def with_passes(text, passes):
+    return re.sub(r"arange\(\d+ \*", f"arange({passes} *", text)
+
+
+@pytest.mark.parametrize("slots", [2, 4])
+def test_buffers_keep_their_overlap_and_the_syncs_suit_other_trip_counts(slots, fixed):
+    best = fixed(script(doubling(slots, auto_mutex=True), 16))
+    session = fixed(script(doubling(slots), 16))
+    assert session.is_clean and not session.latest.findings and session.program.runs == 4
+    assert session.latest.cycles[0] <= 1.05 * best.latest.cycles[0]
+    for passes in 1, 5:
+        again = fixed(with_passes(session.text, passes))
+        assert not again.first.findings and again.is_clean and again.program.runs == 1
+
+
+def test_a_carried_dependency_is_primed_before_its_loop_and_drained_after(fixed):
+    before, loop = fixed(script(doubling(4), 16)).text.split("for row in")
+    flag = "set_pipe=pl.PipeType.MTE3, wait_pipe=pl.PipeType.MTE2, event_id="
+    primed = before.count(f"sync_src({flag}")
+    assert primed > 1 and loop.count(f"sync_dst({flag}") == primed + 1
+    assert f"{flag}row // 64 % {primed})" in loop
+
+
+def test_minimize_narrows_barriers_and_then_changes_nothing(fixed):
+    best = fixed(script(doubling(auto_mutex=True)))
+    session = fixed(script(doubling(barrier=BAR)), minimize=True)
+    assert session.is_clean and BAR not in session.text
+    assert session.latest.cycles[0] <= 1.05 * best.latest.cycles[0] < session.first.cycles[0]
+    assert fixed(session.text, minimize=True).text == session.text
+
+
+def test_minimize_removes_what_mutexes_already_do(fixed):
+    pair = "; ".join(
+        f"pl.system.sync_{end}(set_pipe=P.V, wait_pipe=P.MTE2, event_id=0)" for end in ("src", "dst")
+    )
+    session = fixed(script(doubling(barrier=pair, auto_mutex=True)), minimize=True)
+    assert session.is_clean and "pl.system" not in session.text
+
+
+def test_minimize_lists_and_keeps_the_syncs_of_a_loop_that_reused_no_buffer(fixed):
+    text = script(doubling(barrier=BAR), passes=2)
+    session = fixed(text, minimize=True)
+    assert session.text == text
+    assert len(session.kept) == 3 and all("too few passes" in kept.reason for kept in session.kept)
+
+
+def test_minimize_keeps_the_sync_that_only_a_branch_not_taken_needs(fixed):
+    kernel = f"""
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            a, b = pl.make_tile(VEC, addr=0), pl.make_tile(VEC, addr=0x4000)
+            {BAR}  # needless
+            pl.load(b, x, [0, 0])
+            {BAR}  # for the branch
+            pl.load(a, x, [0, 0])
+            if x.shape[0] > 64:
+                pl.exp(b, b)
+            {BAR}
+            pl.store(out, a, [0, 0])
+    """
+    session = fixed(script(kernel, 1, "x"), minimize=True)
+    assert session.is_clean and f"{BAR}  # for the branch" in session.text
+    assert f"{BAR}  # needless" not in session.text and "# needless" in session.text
+    assert "only one way" in session.kept[0].reason
+
+
+def test_a_helper_that_is_inlined_twice_gets_one_edit(fixed):
+    kernel = """
+    def double(tile, x, out, row):
+        pl.load(tile, x, [row, 0])
+        pl.add(tile, tile, tile)
+        pl.store(out, tile, [row, 0])
+
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            double(pl.make_tile(VEC, addr=0), x, out, 0)
+            double(pl.make_tile(VEC, addr=0x4000), x, out, 64)
+    """
+    session = fixed(script(kernel, 2))
+    helper, rest = session.text.split("@pl.jit")
+    assert session.is_clean and helper.count("sync_src") == 2 and "sync_" not in rest
+
+
+def test_cube_and_vector_cores_hand_two_slots_over_and_back(fixed):
+    kernel = """
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        halves = pl.make_tile_group(type=HALF, addrs=0, depth=2)
+        with pl.section_cube():
+            staged, acc = pl.make_tile(MAT, addr=0), pl.make_tile(ACC, addr=0)
+            left, right = pl.make_tile(LEFT, addr=0), pl.make_tile(RIGHT, addr=0)
+            for row in pl.range(0, x.shape[0], 64):
+                pl.load(staged, x, [row, 0])
+                pl.move(left, staged)
+                pl.move(right, staged)
+                pl.matmul(acc, left, right)
+                pl.move(halves.next(), acc, acc_to_vec_mode=pl.AccToVecMode.DualModeSplitM)
+        with pl.section_vector():
+            for row in pl.range(0, x.shape[0], 64):
+                half = halves.next()
+                pl.add(half, half, half)
+                pl.store(out, half, [row + 32 * pl.get_subblock_idx(), 0])
+    """
+    session = fixed(script(kernel, 5, "np.vstack([2 * a @ a for a in x.reshape(-1, 64, 64)])"))
+    assert session.is_clean and not session.latest.findings
+    assert session.text.split("section_vector")[1].split("for row")[0].count("set_cross_core") == 2
+    again = fixed(with_passes(session.text, 1))
+    assert again.is_clean and not again.first.findings
+
+
+def test_blocks_meet_and_a_vector_function_gets_its_barrier(fixed):
+    kernel = """
+    @pl.vector_function
+    def twice(tile):
+        on = vf.create_mask(dtype=pl.DT_FP32)
+        for row in pl.range(64):
+            a = vf.load_align(tile, [row, 0])
+            b = vf.add(a, a, on)
+            vf.store_align(tile, b, on, [row, 0])
+        for row in pl.range(64):
+            c = vf.load_align(tile, [row, 0])
+            d = vf.add(c, c, on)
+            vf.store_align(tile, d, on, [row, 0])
+
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            pl.init_output(out, offset=pl.get_block_idx() * 2048, size=2048, value=0.0)
+            tile = pl.make_tile(VEC, addr=0x4000)
+            pl.load(tile, x, [0, 0])
+            twice(tile)
+            pl.store(out, tile, [0, 0], atomic=pl.AtomicType.AtomicAdd)
+    """
+    session = fixed(script(kernel, 1, "8 * x", blocks=2))
+    assert session.is_clean and session.text.count("sync_all") == 1
+    assert "\n    vf.mem_bar(mode=pl.MemBarMode.VST_VLD)\n    for row" in session.text
+
+
+def test_no_sync_is_offered_for_blocks_that_write_the_same_rows(fixed):
+    kernel = """
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            tile = pl.make_tile(VEC, addr=0)
+            pl.load(tile, x, [pl.get_block_idx() * 64, 0])
+            pl.store(out, tile, [0, 0])
+    """
+    session = fixed(script(kernel, 2, "out", blocks=2))
+    assert not session.is_clean and not session.drafts.changed
+
+
+def test_a_silenced_race_is_left(fixed):
+    text = script(doubling().replace("[row, 0])", "[row, 0])  # jumar: ignore[race]", 1), 1, "out")
+    session = fixed(text)
+    assert session.is_clean and re.findall(r"sync_src\(set_pipe=pl.PipeType.(\w+)", session.text) == ["V"]
