@@ -1,21 +1,19 @@
 """How well `jumar fix` restores deleted syncs, and how well --minimize undoes a bar_all after every op.
 
-    python benchmarks/fix.py deleted|barriers [FILE...]
+    python benchmarks/fix.py deleted|unlocked|barriers [FILE...]
 
-It works on copies of the files, by default the examples. Files named test_*.py run in one pytest session.
+It works on copies of the files, by default the examples. Files named test_*.py run under pytest.
 For each it prints whether the result is clean, and its estimated time as a part of the original's.
 """
 
 import argparse
 import ast
-import json
+import math
 import os
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 from jumar.cli import run
@@ -24,25 +22,11 @@ from jumar.findings.edits import Edit
 from jumar.fix.rewriting import rewrite
 from jumar.fix.runs import Program
 from jumar.fix.session import Session
+from jumar.fix.sources import Drafts
 
 WITHIN_CORE = r"sync_src|sync_dst|bar_\w+|mutex_lock|mutex_unlock"
 EVERY_SYNC = rf"{WITHIN_CORE}|sync_all|set_cross_core|wait_cross_core|mem_bar"
-PLUGIN = """
-import json, os, pytest
-from jumar.runtime import tracing
-
-def note(file, cycles, failed):
-    with open(os.environ["NOTES"], "a") as notes:
-        print(json.dumps([os.path.basename(file), cycles, failed]), file=notes)
-
-def note_launch(estimate):
-    note(os.environ["PYTEST_CURRENT_TEST"].split("::")[0], estimate.cycles, 0)
-
-tracing.watchers.append(note_launch)
-
-def pytest_runtest_logreport(report):
-    note(report.location[0], 0, report.failed)
-"""
+PYTEST = ["-B", "-m", "pytest", "-q", "--noconftest", "-p", "no:cacheprovider"]
 
 
 def calls(tree, pattern):
@@ -54,6 +38,11 @@ def calls(tree, pattern):
 
 def deleted(text):
     return rewrite(text, [Edit.at("delete", call) for call in calls(ast.parse(text), rf".*\.({EVERY_SYNC})")])
+
+
+def unlocked(text):
+    """Also without the mutexes that the compiler takes."""
+    return re.sub(r"pl\.jit(\(auto_mutex=True\))?$", "pl.jit(auto_mutex=False)", deleted(text), flags=re.M)
 
 
 def barriers(text):
@@ -71,63 +60,47 @@ def barriers(text):
     return rewrite(text, edits + [Edit.at("after", place, "pl.system.bar_all()") for place in places])
 
 
-def as_test(path):
-    """An example becomes a test of its `main`."""
-    text = path.read_text()
-    if path.name.startswith("test_"):
-        return path.name, text
-    return f"test_{path.name}", f"{text}\n\ndef test_main():\n    main()\n"
+DAMAGE = {"deleted": deleted, "unlocked": unlocked, "barriers": barriers}
 
 
-def measure(command, folder):
-    """Each file's estimated cycles, and its failed tests. An error finding fails its test."""
-    notes, cycles, failures = folder / "notes", Counter(), Counter()
-    notes.write_text("")
-    subprocess.run([*command, "-p", "timed"], env={**os.environ, "NOTES": str(notes)}, capture_output=True)
-    for name, time, failed in map(json.loads, notes.read_text().splitlines()):
-        cycles[name] += time
-        failures[name] += failed
-    return cycles, failures
+def measure(path, damage, folder):
+    """The estimated time as a part of the original's, or else what went wrong."""
+    copy, text = folder / path.name, path.read_text()
+    runner = PYTEST if path.name.startswith("test_") else []
+    command, minimize = [sys.executable, *runner, str(copy)], damage is barriers
+    copy.write_text(text)
+    original = Program(command, os.environ).run(Drafts())
+    if not original.is_clean or not original.cycles:
+        return None, "the original is not clean"
+    copy.write_text(damage(text))
+    session = Session.of(Program(command, os.environ), minimize=minimize)
+    session.drafts.write()
+    if not session.is_clean:
+        return None, "not clean"
+    again = Session.of(Program(command, os.environ), minimize=minimize)
+    before, after = (sum(run.cycles) / sum(original.cycles) for run in (session.first, session.latest))
+    words = f"{before:.3f} -> {after:.3f} in {session.program.runs} runs"
+    return after, words + ", but a second fix changes it again" * bool(again.drafts.changed)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("damage", choices=["deleted", "barriers"])
+    parser.add_argument("damage", choices=DAMAGE)
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--keep", type=Path, help="a folder to work in, which then holds the results")
     args = parser.parse_args()
-    texts = dict(map(as_test, args.files or sorted(Path(__file__).parents[1].glob("examples/*.py"))))
+    run.switch_on()
+    damage, ratios = DAMAGE[args.damage], []
+    paths = args.files or sorted(Path(__file__).parents[1].glob("examples/*.py"))
+    paths = [path for path in paths if damage(path.read_text()) != path.read_text()]
     with tempfile.TemporaryDirectory() as scratch:
         folder = (args.keep or Path(scratch)).absolute()
         folder.mkdir(exist_ok=True)
-        os.chdir(folder)
-        run.switch_on()
-        Path("timed.py").write_text(PLUGIN)
-        command = [
-            sys.executable,
-            "-B",
-            "-m",
-            "pytest",
-            "-q",
-            "--noconftest",
-            "-p",
-            "no:cacheprovider",
-            *texts,
-        ]
-        for name, text in texts.items():
-            Path(name).write_text(text)
-        original, faulty = measure(command, folder)
-        for name, text in texts.items():
-            Path(name).write_text(globals()[args.damage](text))
-        session = Session.of(Program(command, os.environ), minimize=args.damage == "barriers")
-        session.drafts.write()
-        cycles, failures = measure(command, folder)
-    ratios = {name: cycles[name] / original[name] for name in texts if not failures[name] and original[name]}
-    for name in texts:
-        result = f"{ratios[name]:.3f}" if name in ratios else "not clean"
-        print(f"{name:60} {result}{' (the original is not clean)' * bool(faulty[name])}")
-    print(f"{len(ratios)} of {len(texts)} clean; median time {statistics.median(ratios.values()):.3f}")
-    print(f"{session.program.runs} runs; clean under hostile schedules too: {session.is_clean}")
+        for path in paths:
+            ratio, words = measure(path, damage, folder)
+            ratios += [ratio] if ratio else []
+            print(f"{path.name:60} {words}", flush=True)
+    print(f"{len(ratios)} of {len(paths)} clean; median time {statistics.median(ratios or [math.nan]):.3f}")
 
 
 if __name__ == "__main__":

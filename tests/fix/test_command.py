@@ -119,7 +119,13 @@ def test_a_notebook_cell_gets_the_diff(files, command, tmp_path):
 
 
 def test_an_interrupt_leaves_every_file(files, tmp_path):
-    pause = "    import os, time\n    if os.path.exists('ran'): open('again', 'w'); time.sleep(60)\n    open('ran', 'w')\n"
+    pause = """
+    import os, time
+    if os.path.exists("ran"):
+        open("again", "w")
+        time.sleep(60)
+    open("ran", "w")
+"""
     files[1].write_text(KERNEL + pause, encoding="utf-8")
     with subprocess.Popen([sys.executable, "-m", "jumar", "fix", "kernel.py"], cwd=tmp_path) as process:
         while process.poll() is None and not (tmp_path / "again").exists():

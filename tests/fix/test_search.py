@@ -201,7 +201,8 @@ def test_no_sync_is_offered_for_blocks_that_write_the_same_rows(fixed):
     assert not session.is_clean and not session.drafts.changed
 
 
-def test_a_silenced_race_is_left(fixed):
-    text = script(doubling().replace("[row, 0])", "[row, 0])  # jumar: ignore[race]", 1), 1, "out")
+def test_a_silenced_race_is_left_but_a_hostile_schedule_still_has_its_say(fixed):
+    text = script(doubling().replace("[row, 0])", "[row, 0])  # jumar: ignore[race]", 1), 1)
     session = fixed(text)
-    assert session.is_clean and re.findall(r"sync_src\(set_pipe=pl.PipeType.(\w+)", session.text) == ["V"]
+    assert re.findall(r"sync_src\(set_pipe=pl.PipeType.(\w+)", session.text) == ["V"]
+    assert session.latest.is_clean and session.hostile_failure and not session.is_clean
