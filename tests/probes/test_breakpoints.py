@@ -231,8 +231,8 @@ def test_every_kind_of_value_is_shown(stops):
         fractal: pl.Tensor[[16, 16], pl.DT_FP32, pl.NZ],
         nibbles: pl.Tensor[[1, 4], pl.DT_INT4],
         absent: pl.Ptr[pl.DT_FP32],
-        tiling: Tiling,
         big: pl.DT_UINT64,
+        tiling: Tiling,
     ):
         with pl.section_vector():
             pointer = pl.addptr(pl.make_ptr(x), 60)
@@ -245,7 +245,7 @@ def test_every_kind_of_value_is_shown(stops):
             breakpoint()
 
     x, blocked = ramp(4, 16), ramp(16, 2, 8).transpose(1, 0, 2).reshape(16, 16)
-    assert_clean(kinds, x, blocked, np.array([[0x21, 0xF7]], np.uint8), None, Tiling(1.5, [3, 4]), 2**64 - 1)
+    assert_clean(kinds, x, blocked, np.array([[0x21, 0xF7]], np.uint8), None, 2**64 - 1, Tiling(1.5, [3, 4]))
     (names,) = stops
     np.testing.assert_array_equal(names["fractal"], ramp(16, 16))
     np.testing.assert_array_equal(names["pointer"], [61, 62, 63, 64])

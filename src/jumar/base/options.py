@@ -49,12 +49,13 @@ class Options:
     timeout: float | None = None
     breakpoints: tuple[str, ...] = ()
     watches: tuple[str, ...] = ()
+    why: tuple[str, ...] = ()
     first_nan: bool = False
 
     @property
     def debugging(self) -> tuple[Any, ...]:
         """What of the debugger's options decides a kernel's code. Empty when none is in use."""
-        wanted = self.breakpoints, bool(self.watches), self.first_nan
+        wanted = self.breakpoints, bool(self.watches), bool(self.why), self.first_nan
         return wanted if any(wanted) else ()
 
 
@@ -126,6 +127,12 @@ def _list_of(pattern: str, expected: str) -> Callable[[str], tuple[str, ...]]:
     return parse
 
 
+_elements = _list_of(
+    r"(\w+\.)?\w+\s*\[\s*-?[0-9]{1,18}\s*(,\s*-?[0-9]{1,18}\s*)*\]",
+    "an argument's or a tile's name and one whole number per dimension, such as out[3,17]",
+)
+
+
 @dataclasses.dataclass(frozen=True)
 class Setting:
     """How one field of `Options` is spelled and read. A setting without a `metavar` is a switch."""
@@ -187,10 +194,10 @@ SETTINGS = (
     Setting("break", "breakpoints",
             _list_of(r"(?i).+:[0-9]{1,9}(:AI[CV][0-9]+)?", "FILE:LINE[:CORE], such as k.py:12:AIV0"),
             "FILE:LINE[:CORE]", "stop in pdb at this line of a kernel", repeats=True),
-    Setting("watch", "watches",
-            _list_of(r"(\w+\.)?\w+\s*\[\s*-?[0-9]{1,18}\s*(,\s*-?[0-9]{1,18}\s*)*\]",
-                     "an argument's name and one whole number per dimension, such as out[3,17]"),
-            "ELEMENT", "print every write to an element, such as 'out[3,17]'", repeats=True),
+    Setting("watch", "watches", _elements, "ELEMENT",
+            "print every write to an element of an argument or a tile, such as 'out[3,17]'", repeats=True),
+    Setting("why", "why", _elements, "ELEMENT",
+            "print the lines and values that produced an element, back to the inputs", repeats=True),
     Setting("first_nan", "first_nan", _switch, None,
             "name the first op that makes a NaN or infinity from finite inputs"),
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from jumar.base.errors import PyptoProError
 from jumar.frontend.joins import Partial, PeekedNames, Pending, UnshowableError, settle
-from jumar.frontend.source import function_ast, text_of
+from jumar.frontend.source import assigned_names, function_ast, text_of
 from jumar.frontend.walker import Frame, Listener, Moment, Walker
 from jumar.ir.builder import Probes
 from jumar.ir.program import KernelProgram, Statement
@@ -102,7 +103,12 @@ def with_probes(build: Callable[[Probes], Program], probes: Probes) -> Program:
 
 
 def listeners(probes: Probes) -> list[Listener]:
-    wanted = {_mark: probes.points, _cover: probes.coverage, _stop: probes.breakpoints or probes.steps}
+    wanted = {
+        _mark: probes.points,
+        _cover: probes.coverage,
+        _stop: probes.breakpoints or probes.steps,
+        _name: probes.watches or probes.questions,
+    }
     return [listener for listener, is_wanted in wanted.items() if is_wanted]
 
 
@@ -151,6 +157,22 @@ def _stop(walker: Walker, moment: Moment, node: ast.stmt, result: Any) -> None:
         _add_stop(walker, loops[-1].node)
     if steps and moment is Moment.RETURNING:
         _add_stop(walker, node, result=result, returns=True, at_end=not isinstance(node, ast.Return))
+
+
+def _name(walker: Walker, moment: Moment, node: ast.stmt, _result: Any) -> None:
+    """Tells the record what the text calls its tiles, registers and scalars."""
+    from jumar.probes.trail import naming
+
+    frame, location = walker.frame, walker.location(node)
+    if moment is Moment.ENTERING and not frame.caller:
+        naming.begin()
+    elif moment is Moment.ENTERING or (moment is Moment.AFTER and not hasattr(node, "body")):
+        arguments = inspect.signature(frame.chain[-1].function).parameters
+        for name in frame.names if moment is Moment.ENTERING else assigned_names(node):
+            if name not in arguments:
+                naming.name_tile(name, frame.names.get(name))
+            if moment is Moment.AFTER:
+                naming.name_value(name, frame.names.get(name), location)
 
 
 def check_for_nan(node: ast.AST, result: Any, values: Sequence[Any], keywords: Mapping[str, Any]) -> None:

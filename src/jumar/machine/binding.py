@@ -29,6 +29,7 @@ _EXPORTS = (
     "jumar_cycles",
     "jumar_mark",
     "jumar_backlog",
+    "jumar_trail",
     "jumar_observe",
     "jumar_log_start",
     "jumar_log_review",

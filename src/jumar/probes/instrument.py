@@ -9,16 +9,16 @@ from typing import Any
 
 from jumar.emit import Emitter
 from jumar.ir.builder import Probes, memory_operands
-from jumar.ir.expr import Expr, Var
-from jumar.ir.program import Assign, If, Inline, Issue, KernelProgram, Loop, Scope, Statement, Subprogram
-from jumar.ir.threads import ThreadNumber
+from jumar.ir.program import Inline, Issue, KernelProgram, Statement
 from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.probes import nan_lanes, nan_tiles, session, watches
+from jumar.probes.loops import Counters, blocks_of, functions_of
+from jumar.probes.trail.notes import Notes
+from jumar.probes.trail.tiles import Binding
 
 # Given the emitter, the op's operands and the context, it may emit code before, in and after the op's.
 Probe = Callable[[Emitter, Sequence[Any], session.Context], AbstractContextManager[None]]
-_Counters = tuple[tuple[str, Expr], ...]
 
 
 def instrument(program: KernelProgram, probes: Probes) -> None:
@@ -27,11 +27,15 @@ def instrument(program: KernelProgram, probes: Probes) -> None:
     program.tables.has_breakpoints = True
     tables = session.word(probes, session.Word.WATCHED), session.word(probes, session.Word.THRESHOLDS)
     for core in program.cores.values():
-        for work, counters in list(_works(core.body, ())):
+        for work, counters in list(_works(core.body)):
             chosen = tuple(_probes_for(work, program, probes))
             if chosen:
                 work.body = _Probed(work.body, chosen, tuple(name for name, _ in counters))
                 work.operands = *work.operands, [*tables, *(value for _, value in counters)]
+    if probes.questions or Binding in program.tables.probed:
+        program.tables.probed[Notes].add_to(program)
+    else:
+        program.tables.probed.pop(Notes, None)
 
 
 def _probes_for(work: Inline, program: KernelProgram, probes: Probes) -> Iterator[Probe]:
@@ -45,25 +49,13 @@ def _probes_for(work: Inline, program: KernelProgram, probes: Probes) -> Iterato
         yield probe
 
 
-def _works(statements: list[Statement], counters: _Counters) -> Iterator[tuple[Inline, _Counters]]:
+def _works(statements: list[Statement]) -> Iterator[tuple[Inline, Counters]]:
     """Each op's code, with the variables of the user's `for` loops round it."""
-    for statement in statements:
-        work = statement.work if isinstance(statement, Issue) else statement
-        if isinstance(work, Inline):
-            functions = [operand for operand in work.operands if isinstance(operand, Subprogram)]
-            for function in functions:
-                thread = [("thread", ThreadNumber())] if function.is_threaded else []
-                yield from _works(function.body, (*counters, *thread))
-            if not functions:
+    for block, counters in blocks_of(statements):
+        for statement in block:
+            work = statement.work if isinstance(statement, Issue) else statement
+            if isinstance(work, Inline) and not functions_of(work):
                 yield work, counters
-        elif isinstance(work, If):
-            yield from _works(work.then + work.otherwise, counters)
-        elif isinstance(work, Scope):
-            yield from _works(work.body, counters)
-        elif isinstance(work, Loop):
-            stepped = [step.target for step in work.step if isinstance(step, Assign)]
-            named = [(each.name, each) for each in stepped if isinstance(each, Var) and each.name]
-            yield from _works(work.body, (*counters, *named))
 
 
 @dataclass(frozen=True)

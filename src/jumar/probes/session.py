@@ -54,6 +54,8 @@ class Session:
     kernel: str
     buffers: Sequence[tuple[int, int]]  # the address and size of each
     thresholds: ctypes.Array[ctypes.c_uint8]
+    trail: int  # the address of this thread's `jumar_trail`
+    has_strays: bool = False  # whether an access went out of bounds
     notes: dict[Any, Any] = field(default_factory=dict)  # what each kind of probe remembers
     endings: ExitStack = field(default_factory=ExitStack)
 

@@ -108,8 +108,7 @@ class Views:
 
     @reader.register(TileGroup)
     def _group(self, group: TileGroup) -> Reader:
-        handles = (group.first + index * len(TileField) for index in range(min(group.depth, _MOST_ITEMS)))
-        return self.reader([Tile(group.type, group.descriptors, handle) for handle in handles])
+        return self.reader(tiles_of(group))
 
     @reader.register(Tensor)
     def _tensor(self, tensor: Tensor) -> Reader:
@@ -138,6 +137,11 @@ class Views:
     @reader.register(Mask)
     def _mask(self, mask: Mask) -> Reader:
         return self.reader(mask.at(lanes_of(mask.dtype)))
+
+
+def tiles_of(group: TileGroup) -> list[Tile]:
+    handles = (group.first + index * len(TileField) for index in range(min(group.depth, _MOST_ITEMS)))
+    return [Tile(group.type, group.descriptors, handle) for handle in handles]
 
 
 def _nested(kind: Kind, elements: Iterator[Expr]) -> Any:

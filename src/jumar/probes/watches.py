@@ -1,4 +1,4 @@
-"""`--watch`. Generated code picks out the writes that come near a watched element, and Python the exact."""
+"""`--watch` of an argument. Generated code picks out the writes that come near, and Python the exact."""
 
 from __future__ import annotations
 
@@ -6,83 +6,55 @@ import ctypes
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from jumar.base.dtypes import BOOL, INT64, DataType
-from jumar.base.enums import Layout
-from jumar.base.errors import InvalidArgument
+from jumar.base.dtypes import BOOL, INT64
 from jumar.emit import Emitter, PtrRef, Region, Value, Window
 from jumar.emit.emitter import WORD
 from jumar.emit.operands import MemoryRef
 from jumar.ir.records import Access
-from jumar.ir.sites import HookCall
+from jumar.ir.sites import HookCall, Site
 from jumar.ir.traits import Trait
-from jumar.ops.debug.arrays import Place, gather, tensor_offsets
 from jumar.probes import session
-
-
-class Argument(NamedTuple):
-    """A tensor or pointer, with the shape that the host gave it."""
-
-    name: str
-    address: int
-    shape: Sequence[int]
-    strides: Sequence[int]
-    dtype: DataType
-    layout: Layout
-
-
-@dataclass
-class _Element:
-    name: str
-    dtype: DataType
-    address: int
-    half: int  # of a byte that holds two elements
-    writes: int = 0
-
-    def read_at(self, address: int) -> str:
-        place = Place(address, address, address + self.dtype.size)
-        return session.spelled(gather([self.half], self.dtype, place)[0])
+from jumar.probes.elements import Argument, Element, Request
 
 
 class Watches:
-    """The watched elements of one launch."""
+    """The watched elements of one launch's arguments."""
 
     def __init__(self, kernel: str, texts: Sequence[str], arguments: Sequence[Argument]) -> None:
         self.kernel = kernel
-        self.elements = [element for text in texts if (element := _find(text, kernel, arguments))]
+        self.elements: list[Element] = []
+        for request in (Request("--watch", text) for text in texts):
+            element = request.among(arguments, kernel)
+            note_request(request, kernel, arguments, is_found=bool(element))
+            self.elements += [element] if element else []
         addresses = [element.address for element in self.elements]
         self.addresses = (ctypes.c_int64 * (1 + len(addresses)))(len(addresses), *addresses)
-        self.open: dict[int, tuple[int, str]] = {}  # by element: where the op writes it, and what it held
+        self.open: dict[int, tuple[int, int]] = {}  # by element: where the op writes it, and what it held
+        self.written: set[Element] = set()
 
     def conclude(self) -> None:
         for element in self.elements:
-            if not element.writes:
-                session.say(f"{element.name} was not written by this launch of {self.kernel}")
+            if element not in self.written:
+                session.say(f"{element} was not written by this launch of {self.kernel}")
 
 
-def _find(text: str, kernel: str, arguments: Sequence[Argument]) -> _Element | None:
-    name, _, subscript = text.removesuffix("]").partition("[")
-    wanted_kernel, _, name = name.strip().rpartition(".")
-    argument = next((each for each in arguments if each.name == name and each.address), None)
-    if argument is None or wanted_kernel not in ("", kernel):
-        known = ", ".join(each.name for each in arguments) or "none"
-        complaint = f"names no argument of any kernel that was launched; {kernel} has {known}"
-        session.requests().reach(f"--watch '{text}'", 0, complaint)
-        return None
-    session.requests().reach(f"--watch '{text}'", 1)
-    indices, shape = [int(index) for index in subscript.split(",")], list(argument.shape)
-    if len(indices) != len(shape) or not all(-n <= i < n for i, n in zip(indices, shape, strict=True)):
-        raise InvalidArgument(
-            f"--watch '{text}' is not an element of `{name}`, which has the shape {shape} in {kernel}",
-            hint=f"give one index per dimension; to watch another kernel's, write KERNEL.{name}[...]",
-        )
-    indices = [index % size for index, size in zip(indices, shape, strict=True)]
-    offset = tensor_offsets(argument.dtype, argument.layout, shape, argument.strides, indices)
-    byte, bit = divmod(offset * argument.dtype.bits, 8)
-    return _Element(f"{name}{indices}", argument.dtype, argument.address + byte, bit // 4)
+def note_request(request: Request, kernel: str, arguments: Sequence[Argument], *, is_found: bool) -> None:
+    known = ", ".join(each.name for each in arguments) or "none"
+    complaint = f"names no argument or tile of any kernel that was launched; {kernel} has {known}"
+    session.requests().reach(str(request), int(is_found), "" if is_found else complaint)
+
+
+def tell_write(
+    element: Element, code: int, old: str, site: Site, actor: str, *, is_atomic: bool = False
+) -> None:
+    op = ("atomic " if is_atomic and Trait.ATOMIC not in site.traits else "") + site.op
+    change = f"{element} = {session.spelled(element.number(code))} (was {old})"
+    heading = f"{change}, by {op} in {session.current().kernel} on {actor}"
+    session.say("\n".join([heading, *session.quoted(site.location)]))
 
 
 @contextmanager
@@ -134,7 +106,7 @@ def _before_write(call: HookCall) -> None:
         place = int(pointers[hits[-1]] + distances[hits[-1]])
         is_whole = 0 <= distances[hits[-1]] <= run - element.dtype.size
         place = place if is_whole else element.address
-        watches.open[number] = place, element.read_at(place)
+        watches.open[number] = place, element.code_at(place)
 
 
 @dataclass(frozen=True)
@@ -145,13 +117,9 @@ class _AfterWrite:
     def __call__(self, call: HookCall) -> None:
         watches: Watches = session.current().notes[Watches]
         written, watches.open = watches.open, {}
+        actor = session.actor(call.core, self.loop_names, iter(call.values))
         for number, (place, old) in sorted(written.items()):
-            element, actor = (
-                watches.elements[number],
-                session.actor(call.core, self.loop_names, iter(call.values)),
-            )
-            element.writes += 1
-            op = ("atomic " if self.is_atomic and Trait.ATOMIC not in call.site.traits else "") + call.site.op
-            change = f"{element.name} = {element.read_at(place)} (was {old})"
-            lines = [f"{change}, by {op} in {watches.kernel} on {actor}", *session.quoted(call.site.location)]
-            session.say("\n".join(lines))
+            element = watches.elements[number]
+            watches.written.add(element)
+            was = session.spelled(element.number(old))
+            tell_write(element, element.code_at(place), was, call.site, actor, is_atomic=self.is_atomic)

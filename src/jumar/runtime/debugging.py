@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from jumar import machine
@@ -28,17 +27,12 @@ def wanted(options: Options) -> Probes | None:
     is_fixing = FIXING_VARIABLE in os.environ
     if not (is_measured or is_fixing or options.debugging):
         return None
-    return Probes(
-        options.breakpoints,
-        _names(options.watches),
-        first_nan=options.first_nan,
-        coverage=is_measured,
-        points=is_fixing,
-    )
+    names = _names(options.watches), _names(options.why)
+    return Probes(options.breakpoints, *names, options.first_nan, is_measured)
 
 
 def _names(elements: Sequence[str]) -> frozenset[str]:
-    return frozenset(text.partition("[")[0].strip() for text in elements)
+    return frozenset(text.partition("[")[0].strip().rpartition(".")[2] for text in elements)
 
 
 def probes_for(options: Options, argument_words: int) -> Probes:
@@ -52,27 +46,29 @@ def runner(
     arrays: Sequence[HostArray],
 ) -> Callable[[machine.Plan], Outcome]:
     """In place of `machine.run`. One thread makes the order repeat, and lets pdb have the terminal."""
-    from jumar.probes import coverage, launching, session, watches
+    from jumar.probes import coverage, launching
+    from jumar.probes.elements import Argument
+    from jumar.probes.session import Word
 
     tables = compiled.tables
     has_stops = tables.probed[Probes].steps
-    arguments = [watches.Argument(*_described(*pair)) for pair in zip(parameters, arrays, strict=True)]
+    arguments = [Argument(*_described(*pair)) for pair in zip(parameters, arrays, strict=True)]
 
-    def run(plan: machine.Plan) -> Outcome:
-        with ExitStack() as stack:
-            words = {session.Word.REACHED: stack.enter_context(coverage.measured(tables))}
-            if options.debugging or has_stops:
-                buffers = [(buffer.address, buffer.size) for buffer in plan.buffers]
-                debugged = launching.debugged(compiled.name, tables, buffers, arguments, options)
-                words |= stack.enter_context(debugged)
-                plan = replace(plan, threads=1, timeout=None if has_stops else plan.timeout, progress=None)
-            added = [words.get(word, 0) for word in session.Word]
+    def measure(plan: machine.Plan, words: dict[Word, int]) -> Outcome:
+        with coverage.measured(tables) as words[Word.REACHED]:
+            added = [words.get(word, 0) for word in Word]
             return machine.run(replace(plan, arguments=[*plan.arguments, *added]))
 
-    if tables.probed[Probes].points:
-        from jumar.runtime import recording
+    def run(plan: machine.Plan) -> Outcome:
+        if not (options.debugging or has_stops):
+            return measure(plan, {})
+        buffers = [(buffer.address, buffer.size) for buffer in plan.buffers]
+        plan = replace(plan, threads=1, timeout=None if has_stops else plan.timeout, progress=None)
+        trail = ctypes.CFUNCTYPE(ctypes.c_int64)(machine.symbols()["jumar_trail"])()
+        return launching.debug(
+            partial(measure, plan), compiled.name, tables, buffers, arguments, options, trail
+        )
 
-        return partial(recording.run, compiled, Path(os.environ[FIXING_VARIABLE]), run)
     return run
 
 
