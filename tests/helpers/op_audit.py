@@ -1,4 +1,4 @@
-"""Runs each torch op on the device a second time, with junk in every byte that it does not declare as read."""
+"""Runs each torch op on the device again, with junk in every byte that it does not declare as read."""
 
 import contextlib
 from types import SimpleNamespace
