@@ -9,7 +9,8 @@ std::atomic<void (*)(Core*, const Region*)> region_observer{nullptr};
 
 void observe(Core* core, const Region* region) {
   if (const auto observer = region_observer.load(std::memory_order_relaxed)) observer(core, region);
-  if (Recorder* recorder = Recorder::active()) recorder->reached(*core, *region);
+  Recorder* recorder = Recorder::active();
+  if (recorder != nullptr && !core->block->tracker().repeats()) recorder->reached(*core, *region);
 }
 
 Place running_at(const Core* core, int64_t site) {
@@ -71,11 +72,23 @@ int64_t* jumar_trail() {
 }
 
 void jumar_report(Core* core, int64_t site, int64_t diagnostic, const int64_t* values, int64_t count) {
+  if (!core->block->tracker().is_new()) return;
   core->block->launch().findings().report(running_at(core, site), diagnostic, {values, values + count});
 }
 
 void jumar_hook(Core* core, int64_t site, int64_t hook, int64_t* values, int64_t count) {
+  if (!core->block->tracker().is_new()) return;
   core->block->launch().call({site, hook, core->block->index(), core->index, values, count});
+}
+
+int64_t jumar_marks_distance(Core* core) { return core->block->tracker().distance; }
+
+void jumar_marks_use(Core* core, int64_t site, Use use, int64_t tag) {
+  Touch touch;
+  touch.place = running_at(core, core->running->place.site + site);
+  touch.operand = -1;
+  touch.space = Space::UB;
+  core->block->tracker().origins().report(use, touch, static_cast<Tag>(tag));
 }
 
 int32_t jumar_stopping(Core* core) {

@@ -10,7 +10,7 @@ enum class Pipe : int64_t { S, V, MTE1, MTE2, MTE3, M, FIX, ALL };
 enum class Space : int64_t { GM, UB, L1, L0A, L0B, L0C, Bias, Scaling, ScaleLeft, ScaleRight, SSBUF };
 
 enum class Opcode : int64_t {
-  Data,        // runs `function`
+  Data,        // runs `function`; peer: the number of its twin, or 0 for none
   SetFlag,     // pipe: the setter; peer: the waiting pipe; id
   WaitFlag,    // pipe: the waiter; peer: the setting pipe; id
   Lock,        // id
@@ -49,20 +49,16 @@ struct Instruction {
 enum class Access : int64_t { Read, Write, Update, Atomic };
 
 enum RegionFlag : int64_t {
-  kScalar = 1,        // made by the scalar unit, so through its cache when the space is GM
-  kOrdered = 2,       // the hardware orders it after the earlier accesses of its own pipe
-  kFloat = 4,         // the elements are floats, so any NaN may be poison
-  kUnpromised = 8,    // only a warning if the mutexes of its own instruction are all that order it
-  kSpeculative = 16,  // a read whose bytes may all be dropped: a race on it is only a warning
-  kUniform = 32,      // a write of one element value throughout
-  kKept = 64,         // a write declared afterwards, whose value is in memory and kept for comparing
-  kPublished = 128,   // a fence and an atomic follow it, which order it before another core's...
-  kAcquired = 256,    // ...access that follows an atomic
-  kInStep = 512,      // a read whose nth row decides the nth row of the instruction's one write. Whichever
-                      // of the two has fewer elements has one in each row
-  kNeeded = 1024,     // a read without which the instruction can compute nothing
-  kByColumns = 2048,  // with kInStep: columns instead of rows
-  kMixed = 4096,      // a read whose poison leaves no pattern in the result, as in a sum of integers
+  kScalar = 1,            // made by the scalar unit, so through its cache when the space is GM
+  kOrdered = 2,           // the hardware orders it after the earlier accesses of its own pipe
+  kUnpromised = 8,        // only a warning if the mutexes of its own instruction are all that order it
+  kSpeculative = 16,      // a read whose bytes may all be dropped: a race on it is only a warning
+  kUniform = 32,          // a write of one element value throughout
+  kKept = 64,             // a write declared afterwards, whose value is in memory and kept for comparing
+  kPublished = 128,       // a fence and an atomic follow it, which order it before another core's...
+  kAcquired = 256,        // ...access that follows an atomic
+  kLoad = 512,            // a load's write to its tile...
+  kNarrow = 1024,         // ...which leaves out a part of the tile
   kAfterwards = 1 << 16,  // set by the machine: it was declared through jumar_touched
   kReplaces = 1 << 17,    // an atomic whose new value does not depend on the old
   kRelayed = 1 << 18,     // a read of what its own instruction wrote through another tile: only for Overlays
@@ -116,6 +112,8 @@ int32_t jumar_issue(Core* core, const Instruction* instruction);
 // records that and hands out a staged copy: outside bytes read as poison, and inside bytes are written
 // back when the instruction ends. A staged GM region gets dense strides, stored into `region`; on-chip
 // strides stay. Null: too large to stage, and the function returns at once. Never null for an empty region.
+// Also null if the region holds unwritten data: the function's twin then starts afresh, so whatever the
+// function has written by then must be safe to write again.
 // An Atomic region is the instruction's alone until it ends, so plain loads and stores do.
 uint8_t* jumar_access(Core* core, Region* region);
 

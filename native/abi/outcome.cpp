@@ -104,10 +104,11 @@ void Findings::outside(const Touch& touch, int64_t size, bool skipped) {
        [&](Writer writer) { writer.put(touch, size, skipped); });
 }
 
-void Findings::unwritten(const Touch& touch, const MarkSource& source, int64_t address, int64_t elements) {
+void Findings::unwritten(Use use, Tag kind, const Touch& touch, const MarkSource& source, int64_t address,
+                         int64_t elements) {
   const std::scoped_lock lock(mutex_);
   keep({number(Record::Unwritten), touch.place.site}, {touch.place.block}, [&](Writer writer) {
-    writer.put(touch, source.read, source.inherited, address - origin(plan_, touch), elements);
+    writer.put(use, kind, touch, source.read, source.inherited, address - origin(plan_, touch), elements);
   });
 }
 

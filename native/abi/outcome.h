@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "abi/marks.h"
 #include "abi/plan.h"
 #include "check/clock.h"
 
@@ -102,7 +103,8 @@ class Findings {
   void race(Verdict verdict, const Touch& earlier, const Touch& later, const Span* line = nullptr);
   void misuse(MisuseKind kind, const Place& place, const Place& other, int64_t id, int64_t peer);
   void outside(const Touch& touch, int64_t size, bool skipped);
-  void unwritten(const Touch& touch, const MarkSource& source, int64_t address, int64_t elements);
+  void unwritten(Use use, Tag kind, const Touch& touch, const MarkSource& source, int64_t address,
+                 int64_t elements);
   // `writer` and `reader` are the numbers of two tiles.
   void overlay(const Touch& write, const Touch& read, int64_t writer, int64_t reader);
   void report(const Place& place, int64_t diagnostic, const std::vector<int64_t>& values);

@@ -6,6 +6,7 @@
 namespace jumar {
 
 constexpr int kSpaces = static_cast<int>(Space::SSBUF) + 1;
+constexpr int kMemories = kSpaces + 1;  // of a block: the second vector core's UB comes last
 
 class GlobalMarks;
 
@@ -21,6 +22,7 @@ struct Program {
 };
 
 // A call into Python: a hook, or with a site of -1 a chance to show progress and to notice Ctrl-C.
+constexpr int64_t kTwinCall = -2;  // as the site: it asks for the address of the twin that `hook` numbers
 struct Call {
   int64_t site, hook, block, core;
   int64_t* values;

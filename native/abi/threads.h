@@ -12,8 +12,9 @@ constexpr int kWarp = 32;
 // Each thread has a frame. It starts with kResumePoint and kFuel, as a core's does, and then these.
 enum ThreadSlot : int64_t { kThread = kFuel + 1, kOffered, kMeetingSite };
 
-// The words that a block's threads share. The function's own follow them.
+// The words that a block's threads share. The planes of their marks follow them, and then the function's own.
 enum SharedSlot : int64_t { kPasses, kActive, kOffers };
+constexpr int kOfferWords = kOffers + kWarp;
 
 // Why a thread's program returned. Resume points rise in the order of the program's text.
 enum class Stop : int32_t {
@@ -24,6 +25,7 @@ enum class Stop : int32_t {
   Warp,      // it goes on with the lanes that meet it in kActive, and what each offered in kOffers
   Block,
   Grid,
+  Marked,  // it has met unwritten data, and the program's twin goes on from there
 };
 
 enum class Status : int64_t { Finished, Paused, AtGridBarrier };
@@ -55,7 +57,8 @@ struct Function {
   const Point& point(int64_t index) const { return reinterpret_cast<const Point*>(this + 1)[index]; }
 };
 
-using Program = Stop (*)(Core* core, int64_t* frame, int64_t* shared);
+// `distance` lies between the planes of the frame, for a twin.
+using Program = Stop (*)(Core* core, int64_t* frame, int64_t* shared, int64_t distance);
 
 extern "C" {
 
@@ -68,6 +71,7 @@ Status jumar_threads_run(Core* core, const Function* function, Program program, 
 void jumar_threads_review(Core* core);
 
 // Where the running thread finds an element: a spare word of poison if it is outside its memory.
+// Null if the element is unwritten data: the thread then returns Stop::Marked.
 // `owner` and `start` are as in a Region. `value` is what a write is about to store.
 uint8_t* jumar_thread_access(Core* core, int64_t point, int64_t owner, int64_t start, int64_t offset,
                              uint64_t value);

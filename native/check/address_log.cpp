@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "check/hazards.h"
+#include "check/vector_marks.h"
+#include "exec/block.h"
 
 namespace jumar::trace {
 namespace {
@@ -26,6 +28,7 @@ struct Note {
 struct Verdict {
   std::vector<Region> regions;
   std::vector<Note> notes;
+  Reach reach;
 };
 
 struct Memo {
@@ -139,6 +142,7 @@ class Review {
     if (point.alignment > 1 && (start - position) % point.alignment != 0)
       note(Fault::Misaligned, span, index, point.alignment);
     if (plan_.checks == 0) return;
+    verdict_.reach.add(plan_, index, span.start, span.end);
     const Tile tile = tile_of(span);
     if (point.kind == Kind::Store && (start < tile.start || span.end > tile.end))
       note(Fault::OutsideTile, span, index, size);
@@ -256,7 +260,8 @@ class Review {
   Verdict verdict_;
 };
 
-void announce(Core* core, int64_t site, const Plan& plan, const Verdict& verdict) {
+void announce(Core* core, int64_t site, const Plan& plan, Verdict& verdict) {
+  if (plan.checks != 0) verdict.reach.follow(*core, site, plan);
   for (Region region : verdict.regions) {
     region.site += site;
     jumar_touched(core, &region);
@@ -264,6 +269,7 @@ void announce(Core* core, int64_t site, const Plan& plan, const Verdict& verdict
   const Point* points = plan.points();
   for (const Note& note : verdict.notes) {
     const std::array<int64_t, 3> values{site + points[note.other].site, note.offset, note.size};
+    core->block->tracker().skip_count();
     jumar_report(core, site + points[note.point].site, plan.diagnostics[static_cast<size_t>(note.fault)],
                  values.data(), values.size());
   }
@@ -278,15 +284,17 @@ int32_t* jumar_log_start() {
 
 // A kernel repeats a few logs over and over, so comparing is nearly all that this does.
 void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t* end, int64_t is_last) {
+  if (core->block->tracker().in_twin()) return;
   Workspace& work = workspace();
   const int32_t* log = work.log.data();
   const auto* plan_words = reinterpret_cast<const int32_t*>(plan);
   if (work.is_long || is_last == 0) {
-    announce(core, site, *plan, Review(*plan, log, end).finish(false));
+    Verdict part = Review(*plan, log, end).finish(false);
+    announce(core, site, *plan, part);
     work.is_long = true;
     return;
   }
-  for (const Memo& memo : work.memos) {
+  for (Memo& memo : work.memos) {
     if (std::equal(log, end, memo.log.begin(), memo.log.end()) &&
         std::equal(plan_words, plan_words + plan->words, memo.plan.begin(), memo.plan.end())) {
       announce(core, site, *plan, memo.verdict);

@@ -75,6 +75,9 @@ extern "C" {
 // This thread's log, for a new call.
 int32_t* jumar_log_start();
 
+// Called with checks on, before the first access, when the log holds the tiles.
+void jumar_log_begin(Core* core, const Plan* plan, const Tile* tiles);
+
 // Declares and reports what the log holds before `end`. Unless `is_last`, the same call will log more.
 void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t* end, int64_t is_last);
 }

@@ -1,65 +1,61 @@
-// Which bytes of an on-chip memory are unwritten, or were computed from such bytes: exactly where an op works
-// element by element, and otherwise roughly.
+// The marks of one on-chip memory. Most 32-byte grains are written or unwritten throughout, and only the
+// others, and those that a twin is about to touch, have their tags and marked bits spelled out.
 #pragma once
 
 #include <vector>
 
+#include "abi/marks.h"
 #include "check/span.h"
 #include "exec/on_chip_memory.h"
+#include "exec/stage.h"
 
 namespace jumar {
 
-// Of the byte with that number, in a span of at most one level.
-inline int64_t address_in(const Span& span, int64_t byte) {
-  return span.start + byte / span.run * span.levels[0].stride + byte % span.run;
-}
+// The bytes that a twin sees, with their marks.
+struct Planes {
+  uint8_t* bytes = nullptr;
+  int64_t distance = 0;
+
+  Tag* tags() const { return bytes + distance; }
+  uint8_t* bits() const { return bytes + 2 * distance; }
+  void fill(int64_t start, int64_t size, Tag tag) const {
+    std::memset(tags() + start, tag, size);
+    std::memset(bits() + start, tag >= kStale ? UINT8_MAX : 0, size);
+  }
+};
 
 class Shadow {
  public:
-  // Numbers the reads of unwritten bytes that data may stem from. 0: none.
-  using Source = uint8_t;
-  static constexpr Source kLastSource = 127;
-
-  struct State {
-    int64_t first_unwritten = -1;
-    int64_t unwritten_bytes = 0;
-    Source source = 0;
-    Source origin = 0;  // of the bytes that count as unwritten because they were computed from such
-  };
-  // Consecutive elements of a span, by their numbers.
-  struct Gap {
-    int64_t first, end;
-  };
-
-  void open(int64_t capacity);
+  explicit Shadow(const Bounds& memory);
   void clear();
-  State read(const Span& span);
-  void write(const Span& span, Source source);
-  // Adds the span's unwritten elements to `gaps`.
-  void find_gaps(const Span& span, int64_t element, std::vector<Gap>& gaps) const;
-  // Makes those elements of a span that was just written count as unwritten.
-  void pass_on(const Span& span, int64_t element, const std::vector<Gap>& gaps, Source origin);
-  void unwrite_run(int64_t start, int64_t end, Source origin);
+
+  const Planes& planes() const { return planes_; }
+  int64_t capacity() const { return static_cast<int64_t>(grains_.size()) * kGrain; }
+  bool is_clean(const Span& span);
+  bool is_clean(int64_t start, int64_t end) const;
+  Tag tag_at(int64_t address) const;
+  void write(const Span& span);
+  void write(int64_t start, int64_t end);
+
+  // The planes hold the marks of these bytes, and may be changed, from `spell_out` until `sum_up`.
+  void spell_out(int64_t start, int64_t end);
+  void sum_up(int64_t start, int64_t end);
 
  private:
+  enum Grain : uint8_t { kClean, kUntouched, kSpelledOut };
   static constexpr int64_t kGrain = 32;
-  static constexpr uint8_t kIncomplete = kLastSource + 1;
   static constexpr size_t kRemembered = 128;
 
-  uint8_t worst(int64_t start, int64_t end) const;
-  bool is_clean(const Span& span);
-  void note_clean(const Span& span) { clean_[span.hash() % kRemembered] = {span, era_}; }
-  void read_run(int64_t start, int64_t end, State& state) const;
-  void write_run(int64_t start, int64_t end, Source source);
-  void write_part(int64_t grain, uint32_t bytes, Source source);
+  bool are_clean(int64_t first, int64_t end) const;
+  bool is_known_clean(const Span& span);
+  void write_part(int64_t start, int64_t end);
 
-  std::vector<uint8_t> grains_;      // a Source, plus kIncomplete if any byte is unwritten
-  std::vector<uint32_t> unwritten_;  // of an incomplete grain: a bit for each byte
-  std::vector<Source> origins_;      // of an incomplete grain
-  DirtyPages dirty_;
+  Planes planes_;
+  std::vector<Grain> grains_;
+  bool has_guard_ = false;  // whether the bytes after the memory have their marks, which say written
   // By hash: spans that were found clean, and when. That saves looking at large ones, and round their gaps.
   std::array<std::pair<Span, int64_t>, kRemembered> clean_;
-  int64_t era_ = 1;  // ends when any byte stops being clean
+  int64_t era_ = 1;  // ends when any byte may stop being clean
 };
 
 }  // namespace jumar

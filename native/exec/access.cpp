@@ -52,27 +52,63 @@ Block::Target Block::locate(const Core& core, const Region& region, Touch& touch
 
 uint8_t* Block::access(Core& core, Region& region) {
   if (is_empty(region)) {
+    if (checks_ && (region.flags & kNarrow) != 0)
+      tracker_.add_empty_load(marks_of(core, region.space, region.owner), region.start);
     const Bounds any = open(core, Space::SSBUF, -1).bounds;
+    tracker_.distance = Memory::plane_bytes(any.high);
     return any.at(any.high);
   }
   Touch& touch = core.touch;
   const Target target = locate(core, region, touch);
   const Bounds& bounds = target.bounds;
-  const bool is_sane = touch.span.assign(region);
+  const bool is_sane = touch.span.assign(region), is_new = tracker_.is_new();
   if (is_sane && bounds.holds(touch.span)) {
-    declare(core, touch, target, false);
-    return bounds.at(region.start);
+    if (is_new) declare(core, touch, target, false);
+    return checks_ ? track(core, region, target) : bounds.at(region.start);
   }
   const bool fits = is_sane && Stage::fits(region, touch.span);
-  launch_->findings().outside(touch, bounds.high - bounds.low, !fits);
+  if (is_new) launch_->findings().outside(touch, bounds.high - bounds.low, !fits);
   if (!fits) return nullptr;
-  declare_inside(core, touch, target, false);
-  return core.stages.emplace_back(region, touch.span, bounds).start();
+  if (is_new) declare_inside(core, touch, target, false);
+  return checks_ ? track(core, region, target)
+                 : core.stages.emplace_back(region, touch.span, bounds, 1).start();
+}
+
+// Global memory has no planes of marks, so a twin gets a copy.
+uint8_t* Block::track(Core& core, Region& region, const Target& target) {
+  const Touch& touch = core.touch;
+  const Bounds& bounds = target.bounds;
+  Tracker::OnChip* memory = target.memory < 0 ? nullptr : &tracker_.on_chip(target.memory, bounds);
+  const bool holds = bounds.holds(touch.span), in_twin = tracker_.in_twin();
+  if (holds) {
+    tracker_.add(touch, memory);
+  } else {
+    Touch inside = touch;
+    inside.flags &= ~kLoad;
+    clip(touch.span, bounds.low, bounds.high, [&](const Span& part) {
+      inside.span = part;
+      tracker_.add(inside, memory);
+    });
+  }
+  if (tracker_.wants_twin()) return nullptr;
+  if (holds && (memory != nullptr || !in_twin)) {
+    tracker_.distance = Memory::plane_bytes(bounds.high);
+    return bounds.at(region.start);
+  }
+  Stage& stage = core.stages.emplace_back(region, touch.span, bounds, in_twin ? kPlanes : 1);
+  if (in_twin) tracker_.stage(touch, memory, stage);
+  return stage.start();
+}
+
+Tracker::OnChip& Block::marks_of(const Core& core, Space space, int64_t owner) {
+  const Target target = open(core, space, owner);
+  return tracker_.on_chip(target.memory, target.bounds);
 }
 
 uint8_t* Block::whole_memory(const Core& core, Space space) {
   const Target target = open(core, space, -1);
   memories_[target.memory].mark_dirty(0, target.bounds.high + kGuardBytes);
+  tracker_.distance = Memory::plane_bytes(target.bounds.high);
   return target.bounds.at(0);
 }
 
@@ -126,6 +162,7 @@ void Block::declare(Core& core, const Touch& touch, const Target& target, bool a
 
 void Block::end_accesses(Core& core) {
   for (Stage& stage : core.stages) stage.write_back();
+  if (checks_) tracker_.end_instruction(core.stages);
   core.stages.clear();
   if (checks_) checker_.end_instruction();
   if (core.has_claims) launch_->claims().release(core);

@@ -35,6 +35,7 @@ void Block::start(Launch& launch, int32_t index) {
   until_reshuffle_ = 0;
   log_ = launch.timeline().open(index);
   if (checks_) checker_.start(launch);
+  if (checks_) tracker_.start(launch.findings(), launch.effects());
   for (Memory& memory : memories_) memory.poison();
   for (Counter* used : used_counters_) used->in_use = false;
   used_counters_.clear();

@@ -5,6 +5,7 @@
 
 #include "abi/outcome.h"
 #include "check/checker.h"
+#include "check/tracker.h"
 #include "device/launch_effects.h"
 #include "exec/core.h"
 #include "exec/on_chip_memory.h"
@@ -37,6 +38,7 @@ class Block {
   Launch& launch() const { return *launch_; }
   const std::array<Core, kCores>& cores() const { return cores_; }
   Footprints& footprints() { return footprints_; }
+  Tracker& tracker() { return tracker_; }
   bool should_stop();
 
   // issue.cpp: from the scalar program into the queues. True if the program must pause.
@@ -46,6 +48,7 @@ class Block {
   uint8_t* access(Core& core, Region& region);
   uint8_t* whole_memory(const Core& core, Space space);
   void touched(Core& core, const Region& region);
+  Tracker::OnChip& marks_of(const Core& core, Space space, int64_t owner = -1);
 
   // deadlock.cpp
   void write_stuck(Writer writer, const std::vector<const Block*>& blocks) const;
@@ -85,6 +88,7 @@ class Block {
   bool is_ready(const Core& core, const Pending& pending) const;
   void retire(Core& core, int pipe);
   void execute(Core& core, const Pending& pending);
+  int64_t run_function(Core& core, const Pending& pending);
   void lock(Core& core, const Pending& pending);
   void unlock(Core& core, const Pending& pending);
   void set(Core& core, const Pending& pending);
@@ -105,6 +109,7 @@ class Block {
   Target locate(const Core& core, const Region& region, Touch& touch);
   void declare(Core& core, const Touch& touch, const Target& target, bool afterwards);
   void declare_inside(Core& core, const Touch& touch, const Target& target, bool afterwards);
+  uint8_t* track(Core& core, Region& region, const Target& target);
   void end_accesses(Core& core);
 
   Launch* launch_ = nullptr;
@@ -119,6 +124,7 @@ class Block {
   std::vector<Counter*> used_counters_;
   UnitFlags unit_flags_;
   Checker checker_;
+  Tracker tracker_;
   Footprints footprints_;
   BlockLog* log_ = nullptr;  // null unless a trace is wanted
 

@@ -116,6 +116,7 @@ void Block::issue_data(Core& core, const Instruction& instruction, const Place& 
   const auto* operands = reinterpret_cast<const int64_t*>(&instruction + 1);
   pending.words.insert(pending.words.end(), operands, operands + instruction.operand_count);
   pending.function = instruction.function;
+  pending.peer = instruction.peer;
   pending.unit_flag = instruction.unit_flag;
   if (instruction.unit_flag != UnitFlag::None) pending.units = flagged_units(instruction);
 }

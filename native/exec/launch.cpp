@@ -123,6 +123,10 @@ void Launch::call(const Call& call) {
   if (!stopping() && plan_.callback(&call) != 0) stop(Ending::Interrupted);
 }
 
+int64_t Launch::twin_of(const Core& core) {
+  return twins_.find(core.index, core.running->peer, [this](const Call& request) { call(request); });
+}
+
 void Launch::trap(const Place& place) {
   const std::scoped_lock lock(mutex_);
   if (!trap_ || place.block < trap_.block) trap_ = place;

@@ -9,6 +9,7 @@
 #include "exec/block.h"
 #include "exec/claims.h"
 #include "exec/rendezvous.h"
+#include "exec/twins.h"
 #include "simt/ledger.h"
 
 namespace jumar {
@@ -35,6 +36,8 @@ class Launch {
   // Looks at the time. On the calling thread, it lets Python show progress and notice Ctrl-C.
   void poll();
   void call(const Call& call);
+  // The address of the running instruction's twin, or of its threads'. 0 if the launch is ending.
+  int64_t twin_of(const Core& core);
   void trap(const Place& place);
   void wake_waiting_blocks();
   uint64_t random();
@@ -59,6 +62,7 @@ class Launch {
   Handovers handovers_;
   Timeline timeline_;
   Claims claims_;
+  Twins twins_;
   threads::Ledger ledger_;
   const int64_t helpers_;
   uint64_t random_state_;  // the random schedule has one thread

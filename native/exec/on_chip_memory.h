@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <vector>
+#include <memory>
+#include <new>
 
-#include "abi/instructions.h"
+#include "abi/marks.h"
 
 namespace jumar {
 
@@ -40,16 +41,21 @@ class DirtyPages {
 // One on-chip memory. It is allocated at its first use, and holds poison whenever a block starts.
 class Memory {
  public:
+  // The planes of its marks follow its bytes. Their pages cost nothing until a twin needs them.
+  static int64_t plane_bytes(int64_t capacity) {
+    return (capacity + kGuardBytes + kLineBytes - 1) / kLineBytes * kLineBytes;
+  }
+
   uint8_t* open(int64_t capacity) {
-    if (lines_.empty()) {
-      lines_.resize((capacity + kGuardBytes + sizeof(Line) - 1) / sizeof(Line));
-      std::memset(lines_.data(), kPoison, lines_.size() * sizeof(Line));
+    if (!bytes_) {
+      bytes_.reset(static_cast<uint8_t*>(::operator new(kPlanes * plane_bytes(capacity), kAlignment)));
+      std::memset(bytes(), kPoison, plane_bytes(capacity));
       dirty_.resize(capacity + kGuardBytes);
     }
     return bytes();
   }
 
-  uint8_t* bytes() { return reinterpret_cast<uint8_t*>(lines_.data()); }
+  uint8_t* bytes() { return bytes_.get(); }
   void mark_dirty(int64_t start, int64_t end) { dirty_.mark(start, end); }
 
   void poison() {
@@ -57,11 +63,13 @@ class Memory {
   }
 
  private:
-  struct alignas(64) Line {
-    uint8_t bytes[64];
+  static constexpr int64_t kLineBytes = 64;
+  static constexpr std::align_val_t kAlignment{kLineBytes};
+  struct Release {
+    void operator()(uint8_t* bytes) const { ::operator delete(bytes, kAlignment); }
   };
 
-  std::vector<Line> lines_;
+  std::unique_ptr<uint8_t, Release> bytes_;
   DirtyPages dirty_;
 };
 

@@ -17,7 +17,8 @@ bool Stage::fits(const Region& region, const Span& span) {
          (region.space == Space::GM || span.end - span.start <= kMostStagedBytes);
 }
 
-Stage::Stage(Region& region, const Span& span, const Bounds& bounds) : region_(region), bounds_(bounds) {
+Stage::Stage(Region& region, const Span& span, const Bounds& bounds, int planes)
+    : region_(region), bounds_(bounds) {
   const bool packs = region.space == Space::GM;
   int64_t dense_size = region.run;
   for (int axis = kRegionRank - 1; axis >= 0; --axis) {
@@ -26,25 +27,16 @@ Stage::Stage(Region& region, const Span& span, const Bounds& bounds) : region_(r
     dense_size *= region.count[axis];
   }
   origin_ = packs ? 0 : region.start - span.start;
-  bytes_.assign((packs ? dense_size : span.end - span.start) + kGuardBytes, kPoison);
-  copy(false);
+  size_ = (packs ? dense_size : span.end - span.start) + kGuardBytes;
+  bytes_.assign(planes * size_, kPoison);
+  for_each_part(
+      [this](int64_t address, int64_t size, uint8_t* copy) { std::memcpy(copy, bounds_.at(address), size); });
 }
 
-void Stage::copy(bool back) {
-  const auto& [count_i, count_j, count_k] = region_.count;
-  for (int64_t run = 0; run < count_i * count_j * count_k; ++run) {
-    const std::array<int64_t, kRegionRank> index{run / (count_j * count_k), run / count_k % count_j,
-                                                 run % count_k};
-    int64_t address = region_.start, offset = 0;
-    for (int axis = 0; axis < kRegionRank; ++axis) {
-      address += index[axis] * region_.stride[axis];
-      offset += index[axis] * strides_[axis];
-    }
-    const int64_t low = std::max(address, bounds_.low), high = std::min(address + region_.run, bounds_.high);
-    if (low >= high) continue;
-    uint8_t* copied = start() + offset + (low - address);
-    std::memcpy(back ? bounds_.at(low) : copied, back ? copied : bounds_.at(low), high - low);
-  }
+void Stage::write_back() {
+  if (region_.access == Access::Read) return;
+  for_each_part(
+      [this](int64_t address, int64_t size, uint8_t* copy) { std::memcpy(bounds_.at(address), copy, size); });
 }
 
 }  // namespace jumar

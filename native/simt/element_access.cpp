@@ -49,6 +49,7 @@ void Accesses::start(Core& core, const Function& function, int64_t threads) {
   core_ = &core;
   function_ = &function;
   on_chip_ = nullptr;
+  marks_.start(core);
   if (function.has_fences != 0) fences_.start(core, threads);
   history_.start(threads, core.block->launch().plan().check_memory);
   records_.assign(function.point_count, {});
@@ -63,6 +64,7 @@ void Accesses::pause() {
 
 uint8_t* Accesses::locate(int thread, int64_t index, int64_t owner, int64_t start, int64_t offset,
                           uint64_t value) {
+  marks_.close();
   const Point& point = function_->point(index);
   const Plan& plan = core_->block->launch().plan();
   const auto address = static_cast<int64_t>(start + static_cast<uint64_t>(offset) * point.element);
@@ -80,12 +82,14 @@ uint8_t* Accesses::locate(int thread, int64_t index, int64_t owner, int64_t star
     Region region = region_of(point, {owner, 0, point.element});
     region.start = address;
     jumar_touched(core_, &region);
-    std::memset(&spare_, kPoison, sizeof spare_);
-    return reinterpret_cast<uint8_t*>(&spare_);
+    return marks_.open_spare();
   }
   if (point.kind == Kind::Atomic && point.space == Space::GM) claim(owner);
-  if (plan.checks != 0) note(thread, index, owner, address, offset, value);
-  return bounds.at(address);
+  if (plan.checks == 0) return bounds.at(address);
+  const Element element{point, owner, address};
+  if (marks_.stops(element)) return nullptr;
+  note(thread, index, owner, address, offset, value);
+  return marks_.open(element, bounds.at(address));
 }
 
 void Accesses::note(int thread, int64_t index, int64_t owner, int64_t address, int64_t offset,
@@ -104,7 +108,7 @@ void Accesses::note(int thread, int64_t index, int64_t owner, int64_t address, i
     const Ledger::Entry rival = fences_.add(thread, point, address, value);
     if (rival.batch) report(thread, index, offset, *rival.point, rival.batch->thread, false);
   }
-  // The machine sees a whole instruction at once, so it would take this for a read of unwritten bytes.
+  // The write's region stands for this access.
   if (on_chip && verdict.was_written && point.kind != Kind::Write) return;
   const Footprint::Run run{owner, address, address + point.element};
   if (point.coarse != 0) return record.footprint.widen(run);
@@ -124,6 +128,7 @@ void Accesses::report(int thread, int64_t index, int64_t offset, const Point& ea
 }
 
 void Accesses::fence(int thread, bool beyond_block) {
+  marks_.close();
   history_.fence(thread);
   if (beyond_block && function_->has_fences != 0) fences_.fence(thread);
 }

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "simt/element_marks.h"
 #include "simt/fences.h"
 
 namespace jumar::threads {
@@ -33,6 +34,7 @@ class Accesses {
   void pause();
   uint8_t* locate(int thread, int64_t index, int64_t owner, int64_t start, int64_t offset, uint64_t value);
   void declare();
+  ElementMarks& marks() { return marks_; }
 
   void fence(int thread, bool beyond_block);
   void barrier();
@@ -59,7 +61,7 @@ class Accesses {
   std::vector<Record> records_;
   std::vector<int64_t> claimed_;
   bool overtaken_ = false;  // other cores may have run since these threads started
-  uint64_t spare_ = 0;
+  ElementMarks marks_;
 };
 
 }  // namespace jumar::threads

@@ -12,6 +12,7 @@ class Team {
     shared_ = shared;
     shared[kPasses] = 0;
     if (!core.has_threads) start(function, count);
+    if (accesses_.marks().in_twin()) use_twin();
     const Status status = run_to_pause();
     core.has_threads = status != Status::Finished;
     core.paused = status == Status::Paused;
@@ -26,6 +27,26 @@ class Team {
 
   int64_t* frame(int thread) { return &frames_[thread * function_->frame_slots]; }
   int count() const { return static_cast<int>(stops_.size()); }
+
+  int64_t plane_words() const { return count() * function_->frame_slots; }
+
+  // What the threads hold so far is written. False if the launch is ending.
+  bool use_twin() {
+    const auto twin = reinterpret_cast<Program>(core_->block->launch().twin_of(*core_));
+    if (twin == nullptr) return false;
+    program_ = twin;
+    frames_.resize(kPlanes * plane_words());
+    std::fill_n(shared_ + kOfferWords, (kPlanes - 1) * kOfferWords, 0);
+    accesses_.marks().begin_twin();
+    return true;
+  }
+
+  Stop resume(int thread) {
+    const Stop stop = program_(core_, frame(thread), shared_, plane_words() * int64_t{sizeof(int64_t)});
+    accesses_.marks().close();
+    if (stop != Stop::Marked) return stop;
+    return use_twin() ? resume(thread) : Stop::Finished;
+  }
 
   void start(const Function& function, int64_t threads) {
     Launch& launch = core_->block->launch();
@@ -95,14 +116,20 @@ class Team {
     shared_[kActive] = group;
     std::fill_n(shared_ + kOffers, kWarp, -1);
     for_each_bit(group, [&](int lane) { shared_[kOffers + lane] = frame(first + lane)[kOffered]; });
+    for (int plane = 1; plane < kPlanes && accesses_.marks().in_twin(); ++plane) {
+      int64_t* offers = shared_ + plane * kOfferWords + kOffers;
+      std::fill_n(offers, kWarp, 0);
+      for_each_bit(group,
+                   [&](int lane) { offers[lane] = frame(first + lane)[plane * plane_words() + kOffered]; });
+    }
     accesses_.meet(first, group);
   }
 
   void step(int thread) {
-    int64_t& fuel = frame(thread)[kFuel];
-    shared_[kPasses] += fuel;
+    shared_[kPasses] += frame(thread)[kFuel];
     running_ = thread;
-    stops_[thread] = program_(core_, frame(thread), shared_);
+    stops_[thread] = resume(thread);
+    int64_t& fuel = frame(thread)[kFuel];
     if (stops_[thread] != Stop::OutOfFuel) {
       shared_[kPasses] -= fuel;
       return;

@@ -57,7 +57,7 @@ def test_a_product_with_no_depth_does_not_clear_its_result():
             pl.store(out, sums, [0, 0])
 
     a, out = np.ones((2, 16, 16), np.float32)
-    expect(found(kernel, a, out, 0), "uninitialized warning", "pl.store", says="256 elements")
+    expect(found(kernel, a, out, 0), "uninitialized error", "pl.store", says="256 elements")
     assert_clean(kernel, a, out, 3)
     assert (out == 3).all()
 

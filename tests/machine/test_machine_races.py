@@ -1,6 +1,5 @@
 """The checker's verdicts, one rule at a time."""
 
-import numpy as np
 import pytest
 from machine_script import (
     AFTERWARDS,
@@ -282,18 +281,3 @@ def test_a_scalar_read_of_unwritten_bytes():
         [data(S, write(UB, 0, 5, (4, 10))), data(S, read(UB, 30, 5)), data(S, read(UB, 12, 4))]
     ).unwritten
     assert (found.touch.place.site, found.offset, found.elements, found.source) == (2, 15, 1, None)
-
-
-def test_poison_is_followed_to_global_memory():
-    def program(stored):
-        return [
-            data(V, read(UB, 0, 1), write(UB, 64, 64)),  # copies poison
-            data(V, write(UB, 128, 64), value=0xFF),  # looks the same, but is meant
-            *sync(V, MTE3),
-            data(MTE3, read(UB, stored, 1), write(GM, 8, 16, element=4, flags=RegionFlag.FLOAT)),
-        ]
-
-    out = np.zeros(8, np.float32)
-    (found,) = run_vector(program(64), out).unwritten
-    assert (found.touch.place.site, found.source.place.site, found.offset, found.elements) == (4, 0, 8, 4)
-    assert run_vector(program(128), out) == Outcome()

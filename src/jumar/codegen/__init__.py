@@ -2,5 +2,15 @@
 
 from jumar.codegen.kernel import KernelText, generate
 from jumar.codegen.llvm import Library, compile_module, current_target, link, lock
+from jumar.codegen.twin import twin_module
 
-__all__ = ["KernelText", "Library", "compile_module", "current_target", "generate", "link", "lock"]
+__all__ = [
+    "KernelText",
+    "Library",
+    "compile_module",
+    "current_target",
+    "generate",
+    "link",
+    "lock",
+    "twin_module",
+]

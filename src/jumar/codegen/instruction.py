@@ -31,6 +31,7 @@ _WORD_NAME = re.compile(r"%w(\d+)")
 @dataclass(frozen=True)
 class Callee:
     name: str
+    tracked: str  # the function that may need a twin: this one, or the program of its threads
     words: list[Expr]
     written_buffers: list[Expr]
 
@@ -40,6 +41,7 @@ class _Shared:
     """A function that several sites call. Words are numbered through a site's leaves, then `extras`."""
 
     name: str
+    tracked: str
     used_words: list[int]
     extras: list[Expr]
     written_operands: set[int]
@@ -71,7 +73,8 @@ class InstructionFunctions:
             for number, operand in enumerate(memory_operands(work.operands))
             if number in shared.written_operands and not isinstance(operand, Tile)
         ]
-        return Callee(shared.name, [words[n] for n in shared.used_words], written + shared.written_extras)
+        used = [words[n] for n in shared.used_words]
+        return Callee(shared.name, shared.tracked, used, written + shared.written_extras)
 
 
 class _FunctionWriter:
@@ -85,6 +88,7 @@ class _FunctionWriter:
         self.emitter.issued_site = work.site
         self.written_operands: set[int] = set()
         self.written_extras: list[Expr] = []
+        self.thread_program = ""
 
     def write(self) -> _Shared:
         emitter, work = self.emitter, self.work
@@ -111,7 +115,9 @@ class _FunctionWriter:
         signature = "(ptr %core, ptr %operands, i64 %site) nounwind "
         name = emitter.module.add("instruction", "define i64 ", signature + emitter.body_text())
         extras = self.words[self.leaf_count :]
-        return _Shared(name, used, extras, self.written_operands, self.written_extras)
+        return _Shared(
+            name, self.thread_program or name, used, extras, self.written_operands, self.written_extras
+        )
 
     def word(self, expression: Expr) -> Value:
         self.words.append(expression)
@@ -133,7 +139,9 @@ class _FunctionWriter:
         frame = self.functions.frame
         writer = SubprogramWriter(self.emitter, self.written_extras.append, subprogram, frame, self.capture)
         if subprogram.is_threaded:
-            return ThreadWriter(writer).write_function()
+            code = ThreadWriter(writer).write_function()
+            self.thread_program = code.program.text.removeprefix("@")
+            return code
         writer.write_all(subprogram.body)
         return None
 

@@ -11,6 +11,7 @@ from jumar.emit.emitter import WORD
 from jumar.ir.expr import AddressOf, Array, Expr, Mode, Slot, as_index
 from jumar.ir.program import CoreProgram, Issue, KernelProgram
 from jumar.ir.records import FIRST_OPERAND, Pause, UnitFlag
+from jumar.ir.sites import Table
 
 # Positions in native/abi/instructions.h's Instruction.
 _FUNCTION, _UNIT_FLAG, _OPERAND_COUNT = 6, 7, 12
@@ -29,6 +30,7 @@ class ScalarProgramWriter(StateMachineWriter):
         self.functions = InstructionFunctions(instructions, kernel.tables, self.frame, core.modes, checks)
         self.record = Pointer(self.emitter, "%record")
         self.most_operands = 0
+        self.tracked: Table[str] = Table()
 
     def write_function(self) -> str:
         """Adds the function to the module, and gives its name."""
@@ -52,17 +54,17 @@ class ScalarProgramWriter(StateMachineWriter):
 
     def _write_issue(self, issue: Issue) -> None:
         emitter, record = self.emitter, self.record
+        callee = self.functions.callee(issue.work) if issue.work else None
         head: list[Number] = [
             int(issue.opcode),
             int(issue.pipe),
             issue.site,
             self.value(issue.id),
-            int(issue.peer),
+            self.tracked.number(callee.tracked) + 1 if callee else int(issue.peer),
         ]
         emitter.store_words(record, [*head, self.value(issue.locks)])
         words = list(issue.words)
-        if issue.work:
-            callee = self.functions.callee(issue.work)
+        if callee:
             emitter.module.declare(callee.name, "i64", ("ptr", "ptr", "i64"))
             emitter.line(f"store ptr @{callee.name}, {record + WORD * _FUNCTION}")
             words = callee.words

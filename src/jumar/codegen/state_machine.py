@@ -44,9 +44,13 @@ class StateMachineWriter(StatementWriter):
         fuel.store((left > 0).select(left, loop.site + 1))
         self.pause_if(left <= 0, Pause.OUT_OF_FUEL)
 
+    def resume_label(self) -> str:
+        """For the next resume point."""
+        self._resume_labels.append(self.emitter.fresh("resume"))
+        return self._resume_labels[-1]
+
     def pause_if(self, condition: Value, pause: IntEnum) -> None:
-        emitter, label = self.emitter, self.emitter.fresh("resume")
-        self._resume_labels.append(label)
+        emitter, label = self.emitter, self.resume_label()
         self._pauses[pause.name] = pause.value
         self.header(FrameSlot.RESUME_POINT).store(emitter.index(len(self._resume_labels)))
         emitter.line(f"br {condition}, label %{pause.name}, label %{label}\n{label}:")

@@ -8,22 +8,36 @@ from jumar.base.dtypes import BOOL, INT64
 from jumar.codegen.frame import Frame
 from jumar.codegen.state_machine import StateMachineWriter
 from jumar.codegen.subprogram import SubprogramWriter
-from jumar.emit import Emitter, Pointer, Value
+from jumar.emit import Emitter, Number, Pointer, Value
 from jumar.emit.emitter import WORD
 from jumar.emit.operands import ThreadCode
+from jumar.ir.builder import memory_operands
 from jumar.ir.expr import AddressOf, Array, Element, Expr, Mode, Slot, Var, as_index
-from jumar.ir.program import Loop, walk
-from jumar.ir.threads import WARP, Meet, SharedAddress, SharedSlot, Stop, ThreadNumber, ThreadSlot
+from jumar.ir.marks import PLANES
+from jumar.ir.program import Inline, Loop, walk
+from jumar.ir.records import FrameSlot
+from jumar.ir.threads import OFFER_WORDS, Meet, SharedAddress, Stop, ThreadNumber, ThreadSlot
 
-_FIRST_OWN_WORD = SharedSlot.OFFERS + WARP
+_FIRST_OWN_WORD = PLANES * OFFER_WORDS
+
+
+class _ThreadEmitter(Emitter):
+    retry_point = 0  # the resume point before the statement that is being written
+
+    def leave(self, cycles: Number = 0) -> None:
+        """The thread has met marked data, and its twin starts the statement again."""
+        (Pointer(self, "%frame") + WORD * FrameSlot.RESUME_POINT).store(self.index(self.retry_point))
+        self.end_block(f"ret i32 {Stop.MARKED.value}")
 
 
 class ThreadWriter(StateMachineWriter):
     """`outer` writes the instruction, which puts the scalar program's values among the shared words."""
 
+    emitter: _ThreadEmitter
+
     def __init__(self, outer: SubprogramWriter) -> None:
         parent = outer.emitter
-        emitter = Emitter(parent.module, parent.tables, checks=parent.checks, mode=self._mode)
+        emitter = _ThreadEmitter(parent.module, parent.tables, checks=parent.checks, mode=self._mode)
         emitter.issued_site = parent.issued_site
         super().__init__(emitter, outer.mark_written)
         self.outer = outer
@@ -34,7 +48,7 @@ class ThreadWriter(StateMachineWriter):
 
     def write_function(self) -> ThreadCode:
         self.write_machine(self.outer.subprogram.body)
-        signature = "(ptr %core, ptr noalias %frame, ptr noalias %shared) nounwind "
+        signature = "(ptr %core, ptr noalias %frame, ptr noalias %shared, i64 %distance) nounwind "
         name = self.emitter.module.add("thread", "define i32 ", signature + self.emitter.body_text())
         parent = self.outer.emitter
         shared = parent.scratch(WORD * (_FIRST_OWN_WORD + len(self._words)))
@@ -63,6 +77,12 @@ class ThreadWriter(StateMachineWriter):
         super().before_next_pass(loop)
         if any(isinstance(each, Meet) and each.scope is Stop.WARP for each in walk(loop.body)):
             self.pause_if(self.emitter.constant(BOOL, 1), Stop.CONVERGE)
+
+    def _write_inline(self, inline: Inline) -> None:
+        if self.emitter.checks and inline.results and any(memory_operands(inline.operands)):
+            self.emitter.start(self.resume_label())
+            self.emitter.retry_point = len(self._resume_labels)
+        super()._write_inline(inline)
 
     def _write_meet(self, meet: Meet) -> None:
         self.header(ThreadSlot.MEETING_SITE).store(self.emitter.index(meet.site))

@@ -67,16 +67,27 @@ class LaunchMemory:
             if writes:
                 self._written.append((block, footprint))
 
-    def origin_lines(self, number: int) -> tuple[SourceLine, ...]:
+    def origin_lines(self, number: int) -> tuple[SourceLine, ...] | None:
+        """None if the data stems from a race in this launch."""
         from jumar.device import unwritten, verdicts
 
-        return verdicts.lines_of(unwritten.noted_lines(origins.origin_of(self._renamed.get(number, number))))
+        if self._renamed.get(number) == 0:
+            return None
+        return verdicts.lines_of(unwritten.noted_lines(self._origin(number)))
+
+    def origin_hint(self, number: int, is_tainted: bool) -> str:
+        from jumar.device import unwritten
+
+        return unwritten.hint_for_use(self._origin(number), is_tainted)
+
+    def _origin(self, number: int) -> Origin:
+        return origins.origin_of(self._renamed.get(number, number))
 
     def judge(self, outcome: Outcome, names: Names, racing: Collection[int]) -> list[Finding]:
         """Unwritten data that was read at a `racing` site came too early: the race is its only finding."""
         self._rename(outcome, names, racing)
         updates = [each for each in outcome.accumulations if each.touch.place.site not in racing]
-        found = [self._describe(each, names) for each in updates]
+        found = [self._describe(each, names) for each in updates if self._renamed.get(each.inherited) != 0]
         if outcome.marked_stores:
             from jumar.device import unwritten
 
@@ -114,7 +125,7 @@ class LaunchMemory:
             f"  pl.init_output({name}, offset={first}, size={size}, value=0)\n"
             "Let one core make that call, or each core clear its share. Or allocate it with torch.zeros."
         )
-        lines = (*self.origin_lines(update.inherited), names.touching(touch))
+        lines = (*(self.origin_lines(update.inherited) or ()), names.touching(touch))
         return Finding(UNINITIALIZED, ERROR, names.kernel, update.count, message, hint, lines)
 
 

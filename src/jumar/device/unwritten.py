@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _MOST_ORIGINS = 8
 _MOST_ROW_RANGES = 4
 _ZEROED = "allocate it with torch.zeros, or clear it with aclrtMemset"
+_READ_LESS = f"Leave the unwritten part out of what is read, or {_ZEROED}."
 
 
 def noted_lines(origin: Origin) -> list[tuple[Line, str]]:
@@ -131,11 +132,15 @@ def _hint(origin: Origin, is_tainted: bool) -> str:
             f"{narrow} to the written part with pl.set_validshape."
         )
     if origin.first_read:
-        return f"Leave the unwritten part out of what is read, or {_ZEROED}."
+        return _READ_LESS
     return (
         "Check that the kernel's blocks and loops reach all of it. If that part is padding, copy only the "
         f"rest, or {_ZEROED}."
     )
+
+
+def hint_for_use(origin: Origin, is_tainted: bool) -> str:
+    return _hint(origin, is_tainted) if origin.allocated is None else _READ_LESS
 
 
 def report_on_host(
@@ -156,7 +161,7 @@ def report_use(work: Work, mark: int, role: str) -> None:
         "On a card that depends on what earlier work left."
     )
     lines = verdicts.lines_of([*noted_lines(origin), (work.site, f"uses it as {role}")])
-    hint = _hint(origin._replace(first_read=work.site), origins.kind_of(mark) is MarkKind.TAINTED)
+    hint = hint_for_use(origin, origins.kind_of(mark) is MarkKind.TAINTED)
     verdicts.publish([Finding(UNINITIALIZED, ERROR, work.name, 1, message, hint, lines)])
 
 

@@ -156,8 +156,6 @@ class Emitter(Function):
             if access is not Access.READ:
                 memory.mark_written()
         flags = flags if isinstance(flags, Value) else self.index(int(flags))
-        if memory.dtype.floating:
-            flags |= int(RegionFlag.FLOAT)
         repeats = [*region.repeats, *[(1, 0)] * (REGION_RANK - len(region.repeats))]
         head = [int(memory.space), owner, int(access), flags, site, memory.operand, memory.dtype.size]
         shape = [memory.address + region.start, region.run]

@@ -1,13 +1,13 @@
-"""Findings about one access: out of bounds, unwritten data, and those that generated code reports."""
+"""Findings about one access: out of bounds, and those that generated code reports."""
 
 from __future__ import annotations
 
 from jumar.base.enums import Space
 from jumar.findings import remedies
 from jumar.findings.edits import Remedy
-from jumar.findings.finding import ERROR, OUT_OF_BOUNDS, UNINITIALIZED, WARNING, Finding, SourceLine, counted
+from jumar.findings.finding import ERROR, OUT_OF_BOUNDS, Finding, SourceLine, counted
 from jumar.findings.naming import VERBS, Names, end_of, memory_name
-from jumar.ir.outcome import Outside, Report, Unwritten
+from jumar.ir.outcome import Outside, Report
 from jumar.ir.records import Access
 
 
@@ -69,40 +69,3 @@ def describe_outside(outside: Outside, names: Names) -> Finding:
         f"{region.start:,} to {end_of(region) - 1:,} of {memory}. {effect}"
     )
     return Finding(OUT_OF_BOUNDS, ERROR, names.kernel, outside.count, message, hint, (names.touching(touch),))
-
-
-def describe_unwritten(unwritten: Unwritten, names: Names) -> Finding:
-    touch, source = unwritten.touch, unwritten.source
-    where = names.extent(touch, unwritten.offset, unwritten.offset + max(1, touch.element))
-    sites = [names.touching(touch)]
-    if touch.region.space is not Space.GM and source:
-        severity = WARNING
-        message = (
-            f"The {names.call(touch.place)} reads {where}, which was computed from unwritten on-chip memory. "
-            "On the chip it depends on what an earlier kernel left."
-        )
-        hint = f"Fill {names.name(source)} first, or narrow it to the written part with pl.set_validshape."
-        sites.insert(0, names.source(source.place, f"reads unwritten bytes of {names.name(source)}"))
-    elif touch.region.space is not Space.GM:
-        severity = ERROR
-        message = (
-            f"The {names.call(touch.place)} reads {where}, which nothing in this launch has written. On the "
-            "chip it holds whatever an earlier kernel left."
-        )
-        name, waiter = names.name(touch), names.site(touch.place).pipe.name
-        hint = f"Write that part of {name} first, and make {waiter} wait for the pipe that writes it."
-    else:
-        severity = WARNING
-        message = (
-            f"The {names.call(touch.place)} writes {counted(unwritten.elements, 'element')} made from "
-            f"unwritten on-chip memory, starting at {where}. On the chip they hold whatever an earlier "
-            "kernel left."
-        )
-        tile = names.name(source) if source else "the tile"
-        hint = (
-            f"Fill {tile} first (pl.expands, or pl.fillpad for its padding), or narrow the store to the "
-            "written part with pl.set_validshape."
-        )
-        if source and names.site(source.place).location != names.site(touch.place).location:
-            sites.insert(0, names.source(source.place, f"reads unwritten bytes of {tile}"))
-    return Finding(UNINITIALIZED, severity, names.kernel, unwritten.count, message, hint, tuple(sites))

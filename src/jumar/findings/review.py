@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from jumar.base.errors import RuntimeFailure
-from jumar.findings import causes, endings, faults, journal, misuses, notices, races
+from jumar.findings import causes, endings, faults, journal, misuses, notices, races, unwritten
 from jumar.findings.finding import ERROR, MISUSE, Finding
 from jumar.findings.journal import Policy
 from jumar.findings.naming import Argument, Names
@@ -25,6 +25,7 @@ def review_launch(
     arguments: Sequence[Argument] | Callable[[], Sequence[Argument]],
     policy: Policy,
     *,
+    memory: unwritten.GlobalMemory | None = None,
     sanitizer: bool = False,
     remark: str = "",
 ) -> list[Finding]:
@@ -39,7 +40,7 @@ def review_launch(
     names = Names(kernel, tables, arguments)
     ending = [endings.describe(outcome, names)] if outcome.ending is not Ending.FINISHED else []
     review = Review(outcome, names) if sanitizer else None
-    found = _describe(outcome, names, policy)
+    found = _describe(outcome, names, policy, memory)
     # PyPTO Pro's sanitizer lists every line, and its users' tests count them.
     found = found + review.extra if review else causes.without_effects(found, outcome, names, policy)
     found += ending
@@ -56,27 +57,23 @@ def review_launch(
     return news.findings
 
 
-def _describe(outcome: Outcome, names: Names, policy: Policy) -> list[Finding]:
+def _describe(
+    outcome: Outcome, names: Names, policy: Policy, memory: unwritten.GlobalMemory | None
+) -> list[Finding]:
     reports = [
         report
         for report in outcome.reports
         if policy.check != "off" or not names.tables.diagnostics[report.diagnostic].is_check
-    ]
-    # A read that races with its writer may come too early. The race is the fault, and the poison its effect.
-    racing = {
-        touch.place.site for race in outcome.races if race.is_error for touch in (race.first, race.second)
-    }
-    unwritten = [
-        entry for entry in outcome.unwritten if (entry.source or entry.touch).place.site not in racing
     ]
     overlaps = Overlaps(outcome.overlays, names)
     findings = [
         *(overlaps.in_report(faults.describe_report(report, names), report) for report in reports),
         *(faults.describe_outside(outside, names) for outside in outcome.outside),
         *races.describe(outcome.races, names, overlaps),
-        *(faults.describe_unwritten(entry, names) for entry in unwritten),
+        *unwritten.describe(outcome, names, memory),
         *(misuses.describe(misuse, names) for misuse in outcome.misuses),
     ]
+    findings = unwritten.without_wild_accesses(findings)
     findings[:0] = overlaps.findings(findings)
     if outcome.dropped:
         message = "This launch has more findings than Jumar keeps, so some are not listed, and may be errors."

@@ -11,6 +11,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from jumar.base.enums import PipeType, Space
+from jumar.ir.marks import Tag, Use
 from jumar.ir.records import Access, RegionFlag
 
 
@@ -149,9 +150,11 @@ class Outside:
 
 @dataclass(frozen=True)
 class Unwritten:
-    """A use, as a scalar, of bytes that nothing wrote or of data made from such."""
+    """A use of bytes that nothing wrote, or of data made from such."""
 
-    touch: Touch
+    use: Use
+    kind: Tag
+    touch: Touch  # with no bytes, if the data was in a register
     source: Touch | None  # the read of unwritten bytes that the data stems from, if that is another
     inherited: int  # the origin of those bytes' mark, if they were in global memory
     offset: int  # the first such byte, counted like `touch.region.start`

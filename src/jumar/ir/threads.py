@@ -24,6 +24,9 @@ class SharedSlot(IntEnum):
     OFFERS = 2
 
 
+OFFER_WORDS = SharedSlot.OFFERS + WARP
+
+
 class Stop(IntEnum):
     FINISHED = 0
     READY = 1
@@ -32,6 +35,7 @@ class Stop(IntEnum):
     WARP = 4
     BLOCK = 5
     GRID = 6
+    MARKED = 7
 
 
 class Status(IntEnum):

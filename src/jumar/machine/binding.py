@@ -32,7 +32,11 @@ _EXPORTS = (
     "jumar_trail",
     "jumar_observe",
     "jumar_log_start",
+    "jumar_log_begin",
     "jumar_log_review",
+    "jumar_marks_distance",
+    "jumar_marks_use",
+    "jumar_marks_smear",
     "jumar_threads_run",
     "jumar_threads_review",
     "jumar_thread_access",
@@ -40,6 +44,7 @@ _EXPORTS = (
 )
 _WORDS = ctypes.POINTER(ctypes.c_int64)
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, _WORDS)
+_TWIN_CALL = -2
 _WORD_MASK = 2**64 - 1
 _CAPACITIES = tuple(CAPACITY.get(space, 0) for space in Space)
 _NO_TIMING = Timing(max_events=-1)
@@ -97,7 +102,10 @@ def _serve(plan: Plan, mixed: bool, failures: list[BaseException]) -> Generator[
     try:
         while True:
             site, hook, block, core, values, count = (yield 0)[:6]
-            if site < 0:
+            if site == _TWIN_CALL:
+                twin = plan.programs[CoreKind.VECTOR if core else CoreKind.CUBE].twin
+                ctypes.c_int64.from_address(values).value = twin(hook) if twin else 0
+            elif site < 0:
                 if plan.progress:
                     plan.progress(count)
             elif plan.hook:

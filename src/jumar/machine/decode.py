@@ -8,6 +8,7 @@ from itertools import islice
 
 from jumar.base.chip import MUTEX_COUNT
 from jumar.base.enums import PipeType, Space
+from jumar.ir.marks import Tag, Use
 from jumar.ir.outcome import (
     Accumulation,
     Bytes,
@@ -61,7 +62,7 @@ class _Reader:
             lambda: outcome.stuck.append(self._stuck()),
             lambda: outcome.misuses.append(self._misuse()),
             lambda: outcome.outside.append(Outside(self._touch(), word(), bool(word()), word())),
-            lambda: outcome.unwritten.append(Unwritten(self._touch(), self._source(), *self._take(4))),
+            lambda: outcome.unwritten.append(self._unwritten()),
             lambda: outcome.overlays.append(Overlay(self._touch(), self._touch(), *self._take(3))),
             lambda: outcome.reports.append(Report(place(), word(), self._list(), word())),
             lambda: setattr(outcome, "trap", place()),
@@ -116,6 +117,9 @@ class _Reader:
 
     def _misuse(self) -> Misuse:
         return Misuse(MisuseKind(self._next()), self._place(), self._optional_place(), *self._take(3))
+
+    def _unwritten(self) -> Unwritten:
+        return Unwritten(Use(self._next()), Tag(self._next()), self._touch(), self._source(), *self._take(4))
 
     def _source(self) -> Touch | None:
         touch = self._touch()

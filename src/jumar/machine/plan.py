@@ -16,6 +16,7 @@ from jumar.ir import rates
 class CoreProgram(NamedTuple):
     entry: int  # address of the ScalarProgram
     frame: bytes  # the frame's image, a whole number of 8-byte slots
+    twin: Callable[[int], int] | None = None  # gives the address of a twin that its instructions number
 
 
 class Buffer(NamedTuple):

@@ -16,7 +16,6 @@ from jumar.device import streams, work
 from jumar.device.arrays import HostArray
 from jumar.device.history import Work
 from jumar.device.launches import LaunchMemory
-from jumar.findings.naming import Names
 from jumar.ir.outcome import Outcome
 from jumar.ir.sites import HookCall
 from jumar.runtime import debugging, strided_arguments, tracing
@@ -99,21 +98,13 @@ class Launch:
         compiled, options = self.compiled, self.options
         found: Sequence[findings.Finding | Exception] = ()
         try:
-            if outcome.marked_stores or outcome.accumulations:
-                from jumar.device import verdicts
-
-                racing = {
-                    t.place.site for race in outcome.races if race.is_error for t in (race.first, race.second)
-                }
-                verdicts.publish(
-                    memory.judge(outcome, Names(compiled.name, compiled.tables, arguments), racing)
-                )
             found = findings.review_launch(
                 compiled.name,
                 compiled.tables,
                 outcome,
                 arguments,
                 options,
+                memory=memory,
                 sanitizer=self.sanitizer,
                 remark=self.remark,
             )

@@ -280,7 +280,6 @@ def _multiply(
 
     fractals = rows * columns // FRACTAL_LINES**2
     flags = (fractals >= _SELF_ORDERING_FRACTALS).select(int(RegionFlag.ORDERED), 0)
-    flags |= int(RegionFlag.IN_STEP)
     access = Access.UPDATE if accumulates else Access.WRITE
     plane = replace(plane_of(result), strip=FRACTAL_LINES, stride=rows * FRACTAL_LINES * result.dtype.size)
     sums = open_matrix(e, result, access, plane, rows, columns, flags=flags)
@@ -290,8 +289,7 @@ def _multiply(
 
 def _factor(e: Emitter, tile: TileRef, lines: Value, depth: Value, scale: TileRef | None) -> kernel.Factor:
     plane = plane_of(tile, lines)
-    flags = RegionFlag.NEEDED | (RegionFlag.MIXED if tile.dtype.integer else RegionFlag.NONE)
-    matrix = open_matrix(e, tile, Access.READ, plane, *plane.oriented(lines, depth), flags=flags)
+    matrix = open_matrix(e, tile, Access.READ, plane, *plane.oriented(lines, depth))
     dtype = INT32 if tile.dtype is INT8 else FP32
     if scale is not None:
         dtype = FP64  # a scaled operand can leave FP32's range though its products do not

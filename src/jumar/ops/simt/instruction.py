@@ -155,11 +155,11 @@ def _points(function: ThreadFunction, fences: Fences) -> Iterator[int]:
     made = [point for point in function.points if point.statement in statements]
     only_atomic = _only_atomic(made) if function.is_kernel else set()
     for point in function.points:
-        flags = fences.flags(point) | (RegionFlag.FLOAT if point.dtype.floating else RegionFlag.NONE)
+        flags = fences.flags(point)
         if point.space is Space.GM and point.kind is Kind.WRITE and RegionFlag.PUBLISHED not in flags:
             flags |= RegionFlag.KEPT
-        if point.space is Space.UB and point.needs_old:
-            flags |= RegionFlag.SCALAR
+        if point.kind is Kind.ATOMIC and not point.needs_old:
+            flags |= RegionFlag.REPLACES
         yield from map(int, (point.statement.site, point.kind, point.space, flags, point.dtype.size))
         yield from map(int, (point.space in written, point.buffer in only_atomic, point in fences.handed))
 

@@ -118,6 +118,9 @@ def _access(
     stored = operands[0].to_word() if kind is Kind.WRITE else e.constant(INT64, 0)
     where = e.index(point), owner, memory.address, offset.clamp(-FAR, FAR)
     place = e.pointer(e.call_text("jumar_thread_access", "ptr", e.core, *where, stored))
+    if e.checks and kind is not Kind.WRITE:
+        with e.when(place.address.eq(0), rarely=True):
+            e.leave()
     for observer in e.observers:
         region = Region(where[-1] * memory.dtype.size, memory.dtype.size)
         observer(memory, Access[kind.name], region, Window(place, ()))

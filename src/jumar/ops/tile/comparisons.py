@@ -9,7 +9,7 @@ from jumar.base.enums import PipeType
 from jumar.emit import Emitter, TileRef, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import Access
 from jumar.ir.values import Tile
 from jumar.ops import formulas
 from jumar.ops.formulas import Formula
@@ -84,11 +84,11 @@ def _compare(formula: Formula, out: Tile, lhs: Tile, rhs: Tile | Scalar) -> None
 def _open_mask(e: Emitter, mask: TileRef, access: Access, area: Area, piece: int) -> tuple[Grid, Value]:
     """The mask as bytes, and how many of them each row has."""
     size = area.columns.ceildiv(8 * piece) * piece
-    grid = open_grid(e, mask, access, Area(area.rows, size // mask.dtype.size), flags=RegionFlag.NEEDED)
+    grid = open_grid(e, mask, access, Area(area.rows, size // mask.dtype.size))
     return Grid(grid.start, UINT8, grid.pitch), size
 
 
-def _mask_bits(e: Emitter, mask: TileRef, area: Area, lanes: int, _flags: RegionFlag) -> Reader:
+def _mask_bits(e: Emitter, mask: TileRef, area: Area, lanes: int) -> Reader:
     grid, _ = _open_mask(e, mask, Access.READ, area, _MASK_BYTES)
     return lambda row: lambda column, _tail: grid.load(row, column // 8, lanes // 8).bitcast(BOOL, lanes)
 
@@ -97,9 +97,7 @@ def _write_mask(
     e: Emitter, out: TileRef, lhs: TileRef, rhs: Any, *, formula: Formula, pattern: Pattern
 ) -> Value:
     area, lanes = Area.valid(lhs), lanes_for(e, lhs.dtype)
-    readers = [
-        read(e, side, area, lanes, RegionFlag.NEEDED) for read, side in ((elements, lhs), (pattern, rhs))
-    ]
+    readers = [read(e, side, area, lanes) for read, side in ((elements, lhs), (pattern, rhs))]
     target, size = _open_mask(e, out, Access.WRITE, area, _MASK_BYTES * (2 if lhs.dtype.size == 1 else 1))
     written = area.columns.ceildiv(lanes) * (lanes // 8)
     with e.loop(0, area.rows) as row:

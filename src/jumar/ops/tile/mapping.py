@@ -12,7 +12,7 @@ from jumar.base.enums import PipeType
 from jumar.emit import Emitter, Region, TileRef, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import Access
 from jumar.ir.values import Tile
 from jumar.ops import formulas
 from jumar.ops.formulas import Formula
@@ -23,39 +23,38 @@ from jumar.ops.tile.grid import Area, lanes_for, open_flat, open_grid, row_major
 
 RowReader = Callable[[Value, Value | None], Value]  # (first column, mask of the tail) to a vector
 Reader = Callable[[Value], RowReader]  # of a row number
-# Opens an operand for an area and a number of lanes. The flags are IN_STEP if the formula never hides it.
-Pattern = Callable[[Emitter, Any, Area, int, RegionFlag], Reader]
+# Opens an operand for an area and a number of lanes.
+Pattern = Callable[[Emitter, Any, Area, int], Reader]
 
 
-# On integers these can hide an operand, as `x * 0` and `x ^ x` do.
-_HIDING = {formulas.mul, formulas.and_, formulas.or_}
+# On integers `x - x` and `x ^ x` clear unwritten data, which shows only if x is read once.
 _CANCELLING = {formulas.sub, formulas.xor}
 
 
-def elements(e: Emitter, tile: TileRef, area: Area, lanes: int, flags: RegionFlag) -> Reader:
+def elements(e: Emitter, tile: TileRef, area: Area, lanes: int) -> Reader:
     placement.check_aligned(e, tile)
-    grid = open_grid(e, row_major(tile), Access.READ, area, flags=flags)
+    grid = open_grid(e, row_major(tile), Access.READ, area)
     return lambda row: lambda column, mask: grid.load(row, column, lanes, mask)
 
 
-def per_column(e: Emitter, tile: TileRef, area: Area, lanes: int, flags: RegionFlag) -> Reader:
+def per_column(e: Emitter, tile: TileRef, area: Area, lanes: int) -> Reader:
     placement.check_aligned(e, tile)
-    grid = open_grid(e, tile, Access.READ, area.first_row, flags=flags | RegionFlag.BY_COLUMNS)
+    grid = open_grid(e, tile, Access.READ, area.first_row)
     return lambda _row: lambda column, mask: grid.load(0, column, lanes, mask)
 
 
-def per_row(e: Emitter, tile: TileRef, area: Area, lanes: int, flags: RegionFlag) -> Reader:
-    grid = open_grid(e, tile, Access.READ, area.first_column, flags=flags)
+def per_row(e: Emitter, tile: TileRef, area: Area, lanes: int) -> Reader:
+    grid = open_grid(e, tile, Access.READ, area.first_column)
     return lambda row: _repeated(grid.load(row).splat(lanes))
 
 
-def per_row_packed(e: Emitter, tile: TileRef, area: Area, lanes: int, flags: RegionFlag) -> Reader:
+def per_row_packed(e: Emitter, tile: TileRef, area: Area, lanes: int) -> Reader:
     """One value for each row, from consecutive elements of a tile of any shape."""
-    start = open_flat(e, tile, Access.READ, area.rows, flags=flags)
+    start = open_flat(e, tile, Access.READ, area.rows)
     return lambda row: _repeated((start + row * tile.dtype.size).load(tile.dtype).splat(lanes))
 
 
-def per_row_block(e: Emitter, tile: TileRef, area: Area, lanes: int, _flags: RegionFlag) -> Reader:
+def per_row_block(e: Emitter, tile: TileRef, area: Area, lanes: int) -> Reader:
     """Each row has a 32-byte block, which repeats along it."""
     start = e.read(tile, Region(0, area.rows * BLOCK_BYTES))
     count = BLOCK_BYTES // tile.dtype.size
@@ -69,7 +68,7 @@ class Uniform:
 
     dtype: DataType
 
-    def __call__(self, _e: Emitter, word: Value, _area: Area, lanes: int, _flags: RegionFlag) -> Reader:
+    def __call__(self, _e: Emitter, word: Value, _area: Area, lanes: int) -> Reader:
         reader = _repeated(word.from_word(self.dtype).splat(lanes))
         return lambda _row: reader
 
@@ -88,7 +87,7 @@ def issue_map(
     """
     patterns, operands = tuple(pattern for pattern, _ in sources), [operand for _, operand in sources]
     tiles = [tile for tile in (out, *operands, *unused) if isinstance(tile, Tile)]
-    flags = RegionFlag.IN_STEP if _needs_every_element(formula, out, operands) else RegionFlag.NONE
+    cancels = formula in _CANCELLING and operands[0] is operands[1]
     current().issue(
         PipeType.V,
         _map,
@@ -97,18 +96,9 @@ def issue_map(
         lock=tiles,
         formula=formula,
         patterns=patterns,
-        flags=flags,
+        cancels=cancels,
         cycles=cycles,
     )
-
-
-def _needs_every_element(formula: Formula, out: Tile, operands: list[Any]) -> bool:
-    """Whether an unwritten element of a source always spoils the result's."""
-    tiles = [tile for tile in (out, *operands) if isinstance(tile, Tile)]
-    if formula is Value.select or any(tile.dtype.bits < 8 for tile in tiles):
-        return False
-    cancels = formula in _CANCELLING and operands[0] is operands[1]
-    return out.dtype.floating or not (formula in _HIDING or cancels)
 
 
 def _map(
@@ -118,7 +108,7 @@ def _map(
     *,
     formula: Formula,
     patterns: Sequence[Pattern],
-    flags: RegionFlag,
+    cancels: bool,
     cycles: int,
 ) -> Value:
     out = row_major(out)
@@ -135,7 +125,7 @@ def _map(
         elif pattern is per_column:
             with e.when(area.rows > 1):
                 placement.check_apart(e, (out, area), (operand, area.first_row))
-        readers.append(pattern(e, operand, area, lanes, flags))
+        readers.append(pattern(e, operand, area, lanes))
     placement.check_aligned(e, out)
     target = open_grid(e, out, Access.WRITE, area)
     steps = _joined(area, out) if _lie_alike(out, operands, patterns) else area
@@ -143,7 +133,8 @@ def _map(
         in_row = [reader(row) for reader in readers]
 
         def step(column: Value, mask: Value | None) -> None:
-            result = compute_as_set(e, formula, *(read(column, mask) for read in in_row))
+            values = [read(column, mask) for read in in_row]
+            result = compute_as_set(e, formula, *(values[:1] * 2 if cancels else values))
             target.store(row, column, result.splat(lanes), mask)
 
         e.chunks(steps.columns, lanes, step)

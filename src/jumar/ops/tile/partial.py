@@ -7,7 +7,7 @@ from functools import partial
 from jumar.base.enums import PipeType
 from jumar.emit import Emitter, TileRef, Value
 from jumar.ir.builder import current
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import Access
 from jumar.ir.sites import Diagnostic
 from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
@@ -61,11 +61,7 @@ def _combine(e: Emitter, out: TileRef, first: TileRef, second: TileRef, *, formu
     parts = [_within(Area.valid(source), area) for source in (first, second)]
     short = [part.rows * part.columns < area.rows * area.columns for part in parts]
     e.report_if(short[0] & short[1], _UNCOVERED, area.rows, area.columns)
-    in_step = RegionFlag.IN_STEP if out.dtype.floating or formula is not formulas.mul else RegionFlag.NONE
-    grids = [
-        open_grid(e, tile, Access.READ, part, flags=is_short.select(0, int(in_step)))
-        for tile, part, is_short in zip((first, second), parts, short, strict=True)
-    ]
+    grids = [open_grid(e, tile, Access.READ, part) for tile, part in zip((first, second), parts, strict=True)]
     target = open_grid(e, out, Access.WRITE, area)
     with e.loop(0, area.rows) as row:
         widths = [(row < part.rows).select(part.columns, 0) for part in parts]

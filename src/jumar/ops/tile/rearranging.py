@@ -8,7 +8,7 @@ from jumar.base.errors import InvalidOperation, InvalidType
 from jumar.emit import Emitter, TileRef, Value
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import Access
 from jumar.ir.values import Tile
 from jumar.ops import checks
 from jumar.ops.registry import op
@@ -56,7 +56,7 @@ def _pick_columns(e: Emitter, out: TileRef, src: TileRef, *, first: int, step: i
     area = Area.valid(src)
     width = (area.columns - first).ceildiv(step)
     source, target = (
-        open_grid(e, src, Access.READ, area, flags=RegionFlag.NEEDED),
+        open_grid(e, src, Access.READ, area),
         open_flat(e, out, Access.WRITE, area.rows * width),
     )
     with e.loop(0, area.rows) as row, e.loop(0, width) as column:
@@ -68,7 +68,7 @@ def _transpose(e: Emitter, out: TileRef, src: TileRef) -> Value:
     area = Area.valid(src)
     placement.check_apart(e, (out, area.transposed), (src, area))
     source, target = (
-        open_grid(e, src, Access.READ, area, flags=RegionFlag.NEEDED),
+        open_grid(e, src, Access.READ, area),
         open_grid(e, out, Access.WRITE, area.transposed),
     )
     rows, columns = area.rows - area.rows % _BLOCK, area.columns - area.columns % _BLOCK

@@ -13,7 +13,7 @@ from jumar.emit import Emitter, TileRef, Value, tiles
 from jumar.emit.convert import constant, convert
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import Access
 from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas
@@ -95,19 +95,15 @@ def _result(out: Tile, dim: int) -> Tile:
     return tile
 
 
-def _open_source(e: Emitter, src: TileRef, formula: Formula, dim: int) -> Grid:
-    """One unwritten element spoils its row's or column's result, unless an integer zero may multiply it."""
+def _open_source(e: Emitter, src: TileRef) -> Grid:
     placement.check_aligned(e, src)
-    flags = RegionFlag.NEEDED | (RegionFlag.BY_COLUMNS if dim else RegionFlag.NONE)
-    if src.dtype.floating or formula is not formulas.mul:
-        flags |= RegionFlag.IN_STEP
-    return open_grid(e, src, Access.READ, Area.valid(src), flags=flags)
+    return open_grid(e, src, Access.READ, Area.valid(src))
 
 
 def _reduce_rows(e: Emitter, out: TileRef, src: TileRef, *, formula: Formula) -> Value:
     """The chip reduces one register at a time, as a tree, and joins the results in turn."""
     area, dtype = Area.valid(src), src.dtype
-    source = _open_source(e, src, formula, 0)
+    source = _open_source(e, src)
     target = open_grid(e, out, Access.WRITE, Area(area.rows, e.index(1), (src.shape[0], 1)))
     lanes = REGISTER_BYTES // dtype.size
     order_matters = dtype.floating and formula in (formulas.add, formulas.mul)
@@ -134,7 +130,7 @@ def _reduce_rows(e: Emitter, out: TileRef, src: TileRef, *, formula: Formula) ->
 def _reduce_columns(e: Emitter, out: TileRef, src: TileRef, *, formula: Formula) -> Value:
     """The chip starts from the first row, and joins the others two at a time."""
     area = Area.valid(src)
-    source = _open_source(e, src, formula, 1)
+    source = _open_source(e, src)
     target = open_grid(e, out, Access.WRITE, area.first_row)
     lanes, join = 2 * lanes_for(e, src.dtype), partial(compute_floats_as_set, e, formula)
 
@@ -154,7 +150,7 @@ def _reduce_columns(e: Emitter, out: TileRef, src: TileRef, *, formula: Formula)
 
 def _find(e: Emitter, out: TileRef, src: TileRef, *, beats: Formula, dim: int) -> Value:
     area = Area.valid(src)
-    source = _open_source(e, src, beats, dim)
+    source = _open_source(e, src)
     results = area.first_row if dim else area.first_column
     target = open_grid(e, out, Access.WRITE, results)
     with e.loop(0, results.rows) as row, e.loop(0, results.columns) as column:

@@ -8,7 +8,7 @@ from jumar.emit import Emitter, TileRef, Value
 from jumar.emit.tiles import aligned, plane_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, as_index
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import Access
 from jumar.ir.values import Tile
 from jumar.ops import checks
 from jumar.ops.transfer import fixpipe, pitch, rules
@@ -109,13 +109,12 @@ def _drain(
         rules.check_window(e, source, read_at, (rows, columns))
     transform = fixpipe.epilogue(e, target.dtype, scale, relu, columns, read_at[1])
     destination = plane_of(target).from_element(*write_at)
-    flags = RegionFlag.NONE if by_rows or by_columns else RegionFlag.NEEDED
     first_core = int(mode is AccToVecMode.SingleModeVec1)
     with e.loop(0, 2 if by_rows or by_columns else 1) as half:
         origin = plane_of(source, lines).from_element(
             read_at[0] + half * rows * by_rows, read_at[1] + half * columns * by_columns
         )
-        part = open_matrix(e, source, Access.READ, origin, rows, columns, flags=flags)
+        part = open_matrix(e, source, Access.READ, origin, rows, columns)
         owner = half + first_core if target.space is Space.UB else -1
         written = open_matrix(e, target, Access.WRITE, destination, rows, columns, vector_core=owner)
         copy(e, written, part, rows, columns, transform)

@@ -15,7 +15,7 @@ from jumar.emit import Emitter, TensorRef, TileRef, Value, formats
 from jumar.emit.tiles import SCALE_LAYOUTS, Plane, aligned, bytes_of, in_pairs, plane_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Index, constant_of
-from jumar.ir.records import Access
+from jumar.ir.records import Access, RegionFlag
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks
 from jumar.ops.registry import op
@@ -108,6 +108,11 @@ def _check_layouts(tile: Tile, tensor: Tensor, axes: window.Axes) -> None:
         )
 
 
+def _load_flags(tile: TileRef) -> Value:
+    is_narrow = (tile.rows < tile.shape[0]) | (tile.columns < tile.shape[1])
+    return is_narrow.select(int(RegionFlag.LOAD | RegionFlag.NARROW), int(RegionFlag.LOAD))
+
+
 def _load(e: Emitter, tile: TileRef, tensor: TensorRef, place: list[list[Value]], axes: window.Axes) -> Value:
     rows, columns = in_pairs(tile.type.layout, *valid_shape(tile))
     plane = plane_of(tile)
@@ -118,7 +123,9 @@ def _load(e: Emitter, tile: TileRef, tensor: TensorRef, place: list[list[Value]]
     written = aligned(positions, block_elements(tile.dtype)) if padded else positions
     origin = window.window_plane(e, tensor, place, axes, rows, columns)
     source = open_matrix(e, tensor, Access.READ, origin, rows, columns)
-    target = open_matrix(e, tile, Access.WRITE, plane, *plane.oriented(lines, written))
+    target = open_matrix(
+        e, tile, Access.WRITE, plane, *plane.oriented(lines, written), flags=_load_flags(tile)
+    )
     copy(e, target, source, rows, columns)
     if padded:
         pattern = e.constant(integer_type(tile.dtype.bits), _pad_pattern(tile.type.pad, tile.dtype))
@@ -169,7 +176,9 @@ def _merge_rows(
     group = tensor.shape[inner].max(1)
     spans = {outer: (lines + group - 1) // group, inner: lines.min(group), len(origin) - 1: positions}
     window.check_bounds(e, tensor, origin, spans, tensor.shape)
-    target = open_matrix(e, tile, Access.WRITE, replace(plane, by_columns=False), lines, positions)
+    target = open_matrix(
+        e, tile, Access.WRITE, replace(plane, by_columns=False), lines, positions, flags=_load_flags(tile)
+    )
     start = window.start_of(tensor, origin)
     outer_stride, inner_stride = (bytes_of(tensor.strides[axis], tensor.dtype) for axis in (outer, inner))
     with e.loop(0, spans[outer]) as index:

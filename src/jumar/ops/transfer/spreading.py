@@ -14,7 +14,7 @@ from jumar.emit.tiles import along_lines, plane_of, strip_of
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, as_index, choose, constant_of
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import Access
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
 from jumar.ops import checks
@@ -127,9 +127,7 @@ def _spread(
     rules.check_window(e, target, write_at, shape)
     origin = plane_of(source, read_lines).from_element(*read_at)
     destination = plane_of(target, written_lines).from_element(*write_at)
-    is_plain = not (origin.strip or destination.strip) and source.dtype.bits >= 8
-    flags = RegionFlag.IN_STEP if is_plain else RegionFlag.NEEDED
-    matrix = open_matrix(e, source, Access.READ, origin, rows, columns, flags=flags)
+    matrix = open_matrix(e, source, Access.READ, origin, rows, columns)
     copy(e, open_matrix(e, target, Access.WRITE, destination, rows, columns), matrix, rows, columns)
     return transfer_cycles(
         rows * columns, source.dtype, rates.BUS_BYTES if target.space is Space.L1 else rates.L0_BUS_BYTES

@@ -12,7 +12,7 @@ from jumar.emit.tiles import SCALE_LAYOUTS, aligned, along_lines, in_pairs, plan
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import Access
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
 from jumar.ops import checks
@@ -81,9 +81,7 @@ def _to_operand(
             moved = (needed > room).select(moved, room.min(in_pairs(layout, *target.shape)[axis]))
         sizes.append(moved)
     rows, columns = sizes
-    matrix = open_matrix(
-        e, source, Access.READ, out_of.from_element(*start), rows, columns, flags=RegionFlag.NEEDED
-    )
+    matrix = open_matrix(e, source, Access.READ, out_of.from_element(*start), rows, columns)
     filled = [aligned(size, unit) for size, unit in zip(sizes, into.oriented(line_unit, 1), strict=True)]
     copy(e, open_matrix(e, target, Access.WRITE, into, *filled), matrix, rows, columns, whole=whole)
     return transfer_cycles(rows * columns, into.dtype, rates.L0_BUS_BYTES)

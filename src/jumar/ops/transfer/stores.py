@@ -12,7 +12,7 @@ from jumar.emit import Emitter, TensorRef, TileRef, Value
 from jumar.emit.tiles import aligned, plane_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Index, constant_of
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import Access
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks
@@ -174,8 +174,7 @@ def _store(
     is_plain = tile.space is Space.UB and not destination.strip and tile.dtype.bits >= 8
     if is_plain:
         placement.check_aligned(e, tile)
-    flags = RegionFlag.IN_STEP if is_plain else RegionFlag.NEEDED
-    source = open_matrix(e, tile, Access.READ, plane_of(tile, lines), rows, columns, flags=flags)
+    source = open_matrix(e, tile, Access.READ, plane_of(tile, lines), rows, columns)
     transform = fixpipe.epilogue(e, tensor.dtype, scale, relu, columns) if tile.space is Space.L0C else None
     copy(e, open_matrix(e, tensor, access, destination, rows, columns), source, rows, columns, transform)
     return transfer_cycles(rows * columns, tile.dtype)

@@ -39,6 +39,8 @@ class Log:
             valid = tile.columns * tile.dtype.size if tile.type.layout is Layout.ND else pitch
             self._append(tile.address, tile.address + tile.type.size, pitch, valid)
         self.heading = self.end.get()
+        if e.checks:
+            e.call_void("jumar_log_begin", e.core, self.table, self.start)
 
     def run(self, point: Point, address: Value, size: Number) -> Pointer:
         """Logs `size` bytes. Two registers' worth can be read and written at the result."""

@@ -71,8 +71,13 @@ def chosen(out, source, spare):
     pl.select(out, mask, out, 1, spare)
 
 
-@pytest.mark.parametrize("compute", [converted, located, summed, chosen])
-def test_ops_whose_results_do_not_look_like_poison(compute):
+@pytest.mark.parametrize(
+    ("compute", "severity"),
+    [(converted, "error"), (located, "warning"), (summed, "warning"), (chosen, "error")],
+)
+def test_ops_whose_results_do_not_look_like_poison(compute, severity):
+    """It is an error if all of the output is unwritten."""
+
     @pl.jit
     def kernel(out: Integers, is_filled: pl.DT_INT32):
         with pl.section_vector():
@@ -84,7 +89,7 @@ def test_ops_whose_results_do_not_look_like_poison(compute):
             pl.store(out, result, [0, 0])
 
     [finding] = found(kernel, zeros(8, 64, dtype=np.int32), 0)
-    assert (finding.kind, finding.severity) == ("uninitialized", "warning") and "`source`" in finding.hint
+    assert (finding.kind, finding.severity) == ("uninitialized", severity) and "`source`" in finding.hint
     assert_clean(kernel, zeros(8, 64, dtype=np.int32), 1)
 
 
@@ -115,7 +120,7 @@ def test_a_scalar_that_was_summed_from_padding():
             out[0, 0] = sums[0, 0]
 
     out = zeros(8, 64)
-    expect(found(total, out, 60), "uninitialized warning", "pl.sum", "sums[0, 0]", says="computed from")
+    expect(found(total, out, 60), "uninitialized error", "pl.sum", "sums[0, 0]", says="computed from")
     assert_clean(total, out, 64)
     assert out[0, 0] == 64
 
@@ -142,7 +147,7 @@ def test_an_int8_operand_that_is_short_or_never_loaded():
 
     x, out = np.eye(32, dtype=np.int8), zeros(5, 32, dtype=np.int32)
     x[0, 1], x[1, 0] = 1, -2
-    expect(found(multiply, x, out, 0), "uninitialized warning", "pl.move(left", "pl.store", fix="`a`")
+    expect(found(multiply, x, out, 0), "uninitialized error", "pl.move(left", "pl.store", fix="`a`")
     assert_clean(multiply, x, out, 5)
     assert out[0, 0] == -1 and (out == (x @ x)[:5]).all()
 
@@ -171,7 +176,7 @@ def test_an_int8_product_that_is_added_to_nothing():
             pl.store(out, sums, [0, 0])
 
     x, out = np.ones((32, 32), np.int8), zeros(32, 32, dtype=np.int32)
-    expect(found(square, x, out, 0), "uninitialized warning", "matmul_acc", "pl.store", says="1,024 elements")
+    expect(found(square, x, out, 0), "uninitialized error", "matmul_acc", "pl.store", says="1,024 elements")
     assert_clean(square, x, out, 1)
     assert (out == 32).all()
 
@@ -197,18 +202,18 @@ def moved(out, source, spare):
 
 
 @pytest.mark.parametrize(
-    ("compute", "written", "spoiled", "first"),
+    ("compute", "written", "spoiled", "first", "is_tainted"),
     [
-        (reduced(pl.sum, 0), (5, 64), 3, "[5, 0]"),
-        (reduced(pl.sum, 0), (8, 63), 8, "[0, 0]"),
-        (reduced(pl.minimum, 1), (8, 61), 3, "[0, 61]"),
-        (reduced(pl.argmax, 1), (7, 64), 64, "[0, 0]"),
-        (spread(0), (1, 6), 2 * 64, "[6, 0]"),
-        (spread(1), (8, 61), 8 * 3, "[0, 61]"),
-        (moved, (7, 61), 512 - 7 * 61, "[0, 61]"),
+        (reduced(pl.sum, 0), (5, 64), 3, "[5, 0]", False),
+        (reduced(pl.sum, 0), (8, 63), 8, "[0, 0]", True),
+        (reduced(pl.minimum, 1), (8, 61), 3, "[0, 61]", False),
+        (reduced(pl.argmax, 1), (7, 64), 64, "[0, 0]", True),
+        (spread(0), (1, 6), 2 * 64, "[6, 0]", False),
+        (spread(1), (8, 61), 8 * 3, "[0, 61]", False),
+        (moved, (7, 61), 512 - 7 * 61, "[0, 61]", False),
     ],
 )
-def test_padding_spoils_just_the_results_that_it_enters(compute, written, spoiled, first):
+def test_padding_spoils_just_the_results_that_it_enters(compute, written, spoiled, first, is_tainted):
     @pl.jit
     def kernel(x: Integers, out: Integers, rows: pl.DT_INT32, columns: pl.DT_INT32):
         with pl.section_vector():
@@ -220,7 +225,8 @@ def test_padding_spoils_just_the_results_that_it_enters(compute, written, spoile
 
     arguments = ramp(8, 64, dtype=np.int32), zeros(8, 64, dtype=np.int32)
     [finding] = found(kernel, *arguments, *written)
-    assert f"writes {spoiled} elements" in finding.message and f"`out{first}`" in finding.message
+    assert f"with {spoiled} elements" in finding.message and f"`out{first}`" in finding.message
+    assert finding.is_error == is_tainted
     assert_clean(kernel, *arguments, 8, 64)
 
 
@@ -236,5 +242,5 @@ def test_a_threshold_that_was_never_loaded():
             pl.select(values, mask, values, 0.0, limits)
             pl.store(x, values, [0, 0])
 
-    expect(found(clip, ramp(8, 64), 0), "uninitialized warning", "pl.lt", "pl.store", fix="`limits`")
+    expect(found(clip, ramp(8, 64), 0), "uninitialized error", "pl.lt", "pl.store", fix="`limits`")
     assert_clean(clip, ramp(8, 64), 1)

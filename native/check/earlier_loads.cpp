@@ -1,0 +1,68 @@
+#include "check/earlier_loads.h"
+
+namespace jumar {
+namespace {
+
+constexpr size_t kMostReplaced = 32;  // a load that is overwritten in more places counts as gone
+
+}  // namespace
+
+template <typename Visit>
+void EarlierLoads::for_each_meeting(const Span& span, Visit visit) {
+  for (auto at = loads_.upper_bound(span.start - longest_); at != loads_.end() && at->first < span.end;
+       ++at) {
+    Load& load = at->second;
+    if (load.span.run > 0 && load.span.near(span) && overlap(load.span, span)) visit(load);
+  }
+}
+
+bool EarlierLoads::holds_any(const Span& span) {
+  bool found = false;
+  for_each_meeting(span, [&](Load&) { found = true; });
+  return found;
+}
+
+void EarlierLoads::replace(const Span& span) {
+  for_each_meeting(span, [&](Load& load) {
+    const bool covers = span.rank == 0 && span.start <= load.span.start && load.span.end <= span.end;
+    if (covers || span == load.span || load.replaced.size() == kMostReplaced) {
+      load.span = {};
+    } else if (std::find(load.replaced.begin(), load.replaced.end(), span) == load.replaced.end()) {
+      load.replaced.push_back(span);
+    }
+  });
+}
+
+void EarlierLoads::load(const Span& span, bool is_narrow, Shadow& shadow) {
+  Load& latest = loads_[span.start];
+  if (is_narrow && latest.span.run > 0 && !(latest.span == span)) make_stale(latest, span, shadow);
+  latest.span = {};
+  latest.replaced.clear();
+  if (span.run > 0) replace(span);
+  latest.span = span;
+  longest_ = std::max(longest_, span.end - span.start);
+}
+
+void EarlierLoads::make_stale(const Load& earlier, const Span& later, Shadow& shadow) {
+  const int64_t low = earlier.span.start, high = earlier.span.end;
+  is_left_.assign(high - low, 0);
+  const auto set = [&](const Span& span, uint8_t value) {
+    clip(span, low, high, [&](const Span& part) {
+      for_each_run(part, [&](int64_t start) { std::memset(&is_left_[start - low], value, part.run); });
+    });
+  };
+  set(earlier.span, UINT8_MAX);
+  set(later, 0);
+  for (const Span& span : earlier.replaced) set(span, 0);
+  shadow.spell_out(low, high);
+  const uint8_t* is_left = is_left_.data();
+  Tag* tags = shadow.planes().tags() + low;
+  uint8_t* bits = shadow.planes().bits() + low;
+  for (int64_t at = 0; at < high - low; ++at) {
+    tags[at] = std::max<Tag>(tags[at], is_left[at] & kStale);
+    bits[at] |= is_left[at];
+  }
+  shadow.sum_up(low, high);
+}
+
+}  // namespace jumar

@@ -1,0 +1,122 @@
+#include "check/vector_marks.h"
+
+#include "exec/block.h"
+
+namespace jumar::trace {
+namespace {
+
+constexpr int32_t kRegisterBytes = 256;
+
+// Calls visit(point, its tile) for each tile that a point of that kind may reach.
+template <typename Visit>
+void for_each_tile(const Plan& plan, const Tile* tiles, Kind kind, Visit visit) {
+  for (int32_t index = 0; index < plan.tile_count; ++index) {
+    bool is_reached = false, is_aligned = true;
+    std::for_each_n(plan.points(), plan.point_count, [&](const Point& point) {
+      if (point.kind != kind || (point.tile >= 0 && point.tile != index)) return;
+      is_reached = true;
+      is_aligned = is_aligned && (point.alignment > 1 || point.piece > 0);
+    });
+    const Tile& tile = tiles[index];
+    // A register that starts in the tile's last row may end after it.
+    const int64_t margin = is_aligned && tile.pitch % kRegisterBytes == 0 ? 0 : kRegisterBytes;
+    const int64_t start = std::max(tile.start, 0),
+                  end = std::min<int64_t>(tile.end + margin, plan.memory_size);
+    if (is_reached && start < end) visit(jumar::Span::dense(start, end - start));
+  }
+}
+
+}  // namespace
+
+void Reach::add(const Plan& plan, int32_t point, int64_t start, int64_t end) {
+  const Run run{point, static_cast<int32_t>(start), static_cast<int32_t>(end)};
+  hulls_.resize(plan.point_count, {0, INT32_MAX, 0});
+  hulls_[point] = {point, std::min(hulls_[point].start, run.start), std::max(hulls_[point].end, run.end)};
+  if (!runs_.empty() && runs_.back().point == point && runs_.back().end == start) {
+    runs_.back().end = run.end;
+  } else {
+    runs_.push_back(run);
+  }
+}
+
+void Reach::sort_out(const Plan& plan) {
+  thread_local std::vector<uint8_t> is_stored;
+  is_stored.resize(plan.memory_size);
+  const auto is_own = [&](const Run& run) {
+    if (plan.points()[run.point].kind == Kind::Load)
+      return std::memchr(&is_stored[run.start], 0, run.end - run.start) == nullptr;
+    std::memset(&is_stored[run.start], 1, run.end - run.start);
+    return false;
+  };
+  std::vector<Run> runs;
+  std::remove_copy_if(runs_.begin(), runs_.end(), std::back_inserter(runs), is_own);
+  std::sort(runs.begin(), runs.end(), [](const Run& first, const Run& second) {
+    return std::pair(first.point, first.start) < std::pair(second.point, second.start);
+  });
+  runs_.clear();
+  for (const Run& run : runs) {
+    if (runs_.empty() || runs_.back().point != run.point || runs_.back().end < run.start)
+      runs_.push_back(run);
+    runs_.back().end = std::max(runs_.back().end, run.end);
+  }
+  for (const Run& run : runs_) std::memset(&is_stored[run.start], 0, run.end - run.start);
+  is_sorted_out_ = true;
+}
+
+bool Reach::works_in_place(const Plan& plan, int32_t store) const {
+  const auto* first = plan.dependencies();
+  return std::any_of(first, first + plan.dependency_count, [&](const Dependency& dependency) {
+    const Run& load = hulls_[dependency.load];
+    return dependency.store == store && load.start < hulls_[store].end && hulls_[store].start < load.end;
+  });
+}
+
+void Reach::follow(Core& core, int64_t site, const Plan& plan) {
+  Tracker& tracker = core.block->tracker();
+  Tracker::OnChip& ub = core.block->marks_of(core, Space::UB);
+  const auto span_of = [](const Run& run) { return jumar::Span::dense(run.start, run.end - run.start); };
+  bool is_clean = true;
+  for (const Run& hull : hulls_) {
+    if (hull.end == 0) continue;
+    const jumar::Span span = span_of(hull);
+    is_clean = is_clean && ub.shadow.is_clean(span);
+    if (plan.points()[hull.point].kind == Kind::Load) {
+      tracker.require(span);
+    } else if (ub.loads.holds_any(span) && !works_in_place(plan, hull.point)) {
+      ub.loads.replace(span);
+    }
+  }
+  if (!is_clean && !is_sorted_out_) sort_out(plan);
+  Touch load;
+  load.place = core.running->place;
+  load.owner = core.index / 2;
+  load.space = Space::UB;
+  for (const Run& run : is_clean ? hulls_ : runs_) {
+    const Point& point = plan.points()[run.point];
+    if (run.end == 0) continue;
+    if (point.kind == Kind::Store) {
+      tracker.add_store(ub, span_of(run));
+      continue;
+    }
+    load.place.site = static_cast<int32_t>(site + point.site);
+    load.element = point.element;
+    load.span = span_of(run);
+    tracker.add(load, &ub);
+  }
+}
+
+extern "C" void jumar_log_begin(Core* core, const Plan* plan, const Tile* tiles) {
+  Tracker& tracker = core->block->tracker();
+  if (tracker.in_twin()) return;
+  Tracker::OnChip& ub = core->block->marks_of(*core, Space::UB);
+  // The AR register is at the end of the guard.
+  tracker.keep(
+      ub, jumar::Span::dense(plan->memory_size + kGuardBytes - int64_t{sizeof(int64_t)}, sizeof(int64_t)));
+  bool is_clean = true;
+  for_each_tile(*plan, tiles, Kind::Load,
+                [&](const jumar::Span& tile) { is_clean = is_clean && ub.shadow.is_clean(tile); });
+  if (!is_clean)
+    for_each_tile(*plan, tiles, Kind::Store, [&](const jumar::Span& tile) { tracker.keep(ub, tile); });
+}
+
+}  // namespace jumar::trace

@@ -1,0 +1,31 @@
+// Tells the tracker which bytes a vector function has really loaded and stored.
+#pragma once
+
+#include <vector>
+
+#include "check/address_log.h"
+
+namespace jumar::trace {
+
+// The accesses of one log.
+class Reach {
+ public:
+  // They lie inside UB, and come in the order in which they ran.
+  void add(const Plan& plan, int32_t point, int64_t start, int64_t end);
+  void follow(Core& core, int64_t site, const Plan& plan);
+
+ private:
+  struct Run {
+    int32_t point, start, end;
+  };
+
+  void sort_out(const Plan& plan);
+  bool works_in_place(const Plan& plan, int32_t store) const;
+
+  std::vector<Run> hulls_;  // by point
+  std::vector<Run> runs_;
+  // Once a hull has held a marked byte: the runs are joined, and loads of what the function stored are gone.
+  bool is_sorted_out_ = false;
+};
+
+}  // namespace jumar::trace
