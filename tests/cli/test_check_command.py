@@ -80,7 +80,7 @@ def test_the_map(tmp_path):
 def test_strict_rejects_a_removed_keyword(tmp_path):
     assert check(tmp_path, MAPPED.format(size=", size=2048"))[0] == 0
     status, text = check(tmp_path, MAPPED.format(size=", size=2048"), "--strict")
-    assert status == 1 and "has been removed" in text
+    assert status == 1 and "does not compile `make_tile(size=)`" in text
 
 
 def test_a_driver_makes_its_kernels_and_launches_nothing(tmp_path):

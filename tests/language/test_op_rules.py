@@ -28,6 +28,7 @@ GROUPS = """row = pl.TileType(shape=[1, 8], dtype=pl.DT_FP32)
 a = pl.make_tile_group(type=row, addrs=0, mutex_ids=[0])
 b = pl.make_tile_group(type=row, addrs=32, mutex_ids=[<[1, 2]|1>])
 """
+PAIR = variants(GROUPS)[1]
 BLOCKS = "data_copy_mode=pl.DataCopyMode.DATA_BLOCK_COPY"
 ON, OFF = "saturate=pl.SaturateMode.ON", "saturate=pl.SaturateMode.OFF"
 
@@ -75,6 +76,10 @@ ONLY_THE_NEWEST_REJECTS = {
     "pl.pto_assert(n == 1, '<%5d|%d>', n)": "width or precision",
     f"pl.dump_data({F}, [4, 0], [<5|4>, 8])": "leaves axis 0",
     "pl.dump_data(GM[8, 8]:FP32, [0, <-1|0>], [1, n])": "leaves axis 1",
+    "x = n if n else pl.astype(n, pl.DT_<INT32|INT64>)": "scalars of DT_INT32 and DT_INT64",
+    "x = n\nif n:\n  x = pl.astype(n, pl.DT_<UINT8|INT64>)\ny = x + 1": "pl.astype",
+    f"{PAIR}x = a<|[0]>\nif n:\n  x = b<|[0]>\ny = x": "between tile groups",
+    f"{PAIR}x = a[0]\nif n:\n  x = <pl.make_tile(row, addr=64)|b[0]>\ny = x": "and one without",
 }
 
 EVERY_VERSION_REJECTS = {
@@ -93,6 +98,7 @@ EVERY_VERSION_REJECTS = {
     "pl.init_output(GM[8, 8]:FP32, offset=<True|1>, size=4)": "bools",
     "g = GM[8, 8]:FP32\nx = g.shape[<n|1>]": "compile-time integer",
     f"pl.load({F}, GM[8, 8]:FP32, [0, 0], order=[<False|0>, 1])": "not bools",
+    "for i in pl.range(2**<63|62>): pass": "each bound must be in",
     "x = <n|p> is None": "compared with None",
     f"{GROUPS}x = a[0] if n else b[0]": "1 for a, 2 for b",
     f"{GROUPS}x = a[0]\nif n:\n  x = b[0]\npl.expands(x, 1.0)": "numbers of mutex ids",

@@ -261,3 +261,17 @@ def test_four_bit_tensors_count_elements_but_older_kernels_count_bytes():
     today[1](x, out[0])
     older[1](x, out[1])
     np.testing.assert_array_equal(out, [x[1:3, 32:64]] * 2)
+
+
+def test_a_move_between_shapes_in_ub_copies_the_corner_that_they_share():
+    @pl.jit
+    def kernel(x: pl.Tensor[[32, 64], pl.DT_FP32], out: pl.Tensor[[8, 16], pl.DT_FP32]):
+        with pl.section_vector():
+            wide, corner = slot([32, 64], pl.DT_FP32), slot([8, 16], pl.DT_FP32, 0x4000, 1)
+            pl.load(wide, x, [0, 0])
+            pl.move(corner, wide)
+            pl.store(out, corner, [0, 0])
+
+    x, out = numbers((32, 64), np.float32), np.zeros((8, 16), np.float32)
+    kernel[1](x, out)
+    np.testing.assert_array_equal(out, x[:8, :16])

@@ -11,7 +11,7 @@ from typing import Any
 
 from jumar.base.dtypes import BOOL
 from jumar.base.errors import InvalidOperation, InvalidType, NotSupported, OutOfRange
-from jumar.frontend import debugging, restrictions
+from jumar.frontend import choices, debugging, restrictions
 from jumar.frontend.joins import Edge, LeftByLoop, MismatchError, join_values
 from jumar.frontend.names import ABSENT
 from jumar.frontend.values import condition_of, is_constant, literal, untyped
@@ -236,6 +236,7 @@ def _choice(walker: Walker, node: ast.IfExp) -> Any:
             f"the branches of this expression have mismatched types: {mismatch}",
             hint="give both one type (0.0 beside a float), or use an `if` statement",
         ) from None
+    choices.check([first, second], walker.location(node))
     if walker.builder.function_mode == "simd":
         restrictions.checked_choice(chosen, "a scalar", walker.location(node))
     return chosen

@@ -25,7 +25,7 @@ from typing import Any
 from jumar.base.dtypes import BOOL, INT64
 from jumar.base.errors import InvalidVal, NameNotFound, PyptoProError
 from jumar.base.locations import Location
-from jumar.frontend import carriers
+from jumar.frontend import carriers, choices
 from jumar.frontend.carriers import Carrier
 from jumar.frontend.values import map_scalars
 from jumar.ir.builder import current
@@ -173,13 +173,16 @@ def _join_name(edges: Sequence[Edge], name: str, location: Location) -> Any:
     if any(name not in edge.names for edge in edges):
         message = f"`{name}` is not assigned on every path through the statement at line {line}"
         return _last_value(edges, name, message, location, _is_register)
+    values = [settle(edge.names[name]) for edge in edges]
     try:
-        return join_values(edges, [settle(edge.names[name]) for edge in edges], name)
+        chosen = join_values(edges, values, name)
     except MismatchError as mismatch:
         raise NameNotFound(
             f"`{name}` has no single type after the statement at line {line}: it is {mismatch}",
             hint="give it one type on every path, or use it inside the branches",
         ) from None
+    choices.check(values, location)
+    return chosen
 
 
 def join_values(edges: Sequence[Edge], values: Sequence[Any], name: str = "", *, copies: bool = True) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from jumar.base.dtypes import INT64
 from jumar.base.enums import CoreKind
 from jumar.base.errors import (
     InvalidArgument,
@@ -95,6 +96,9 @@ def range(*bounds: Index) -> Range:
     if not 1 <= len(bounds) <= 3:
         raise InvalidArgument(f"range takes 1 to 3 arguments, got {len(bounds)}")
     given = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    for bound in given:
+        if isinstance(bound, int):
+            checks.constant_integer(bound, "each bound", *INT64.bounds)
     start, stop, step = map(checks.proper_integer, given, ("start", "stop", "step"))
     if constant_of(step) == 0:
         raise InvalidVal("range: step must not be zero", hint="use a positive step")
@@ -104,7 +108,7 @@ def range(*bounds: Index) -> Range:
     if builder.function_mode == "simd":
         _check_vector_bounds(start=start, stop=stop, step=step)
     if isinstance(start, Const) and isinstance(stop, Const) and isinstance(step, Const):
-        limit = MAX_VECTOR_BOUND if builder.function_mode == "simd" else start.dtype.bounds[1]
+        limit = MAX_VECTOR_BOUND if builder.function_mode == "simd" else INT64.bounds[1]
         end = stop.value + (start.value - stop.value) % step.value
         if start.value < stop.value and end > limit:
             what = f"a loop whose counter overflows to {end} on its last step"

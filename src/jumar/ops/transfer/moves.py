@@ -43,7 +43,8 @@ def move(
 ) -> None:
     """Copies a tile from L1 to one of the cube's buffers, or from UB or the accumulator to UB or L1.
 
-    Without `offset` the shapes are equal. With it, a smaller destination takes its valid shape from that
+    Without `offset` the shapes are equal, but ND tiles in UB may differ: the part that is valid in both
+    moves. With it, a smaller destination takes its valid shape from that
     place in the source, and a larger one takes the source there, as in `insert`. Between UB tiles a move
     can turn ND into NZ; from UB to L1 it copies bytes, so NZ [R, C] arrives as ZN [C, R].
 
@@ -150,7 +151,8 @@ def _origin(offset: object, shape: tuple[int, int], whose: str) -> list[Expr]:
 def _check_shapes(target: Tile, source: Tile, extracts: bool) -> None:
     if extracts and all(a <= b for a, b in zip(target.shape, source.shape, strict=True)):
         return
-    if target.shape != source.shape:
+    plain = all(tile.space is Space.UB and tile.type.layout is Layout.ND for tile in (target, source))
+    if target.shape != source.shape and (extracts or not plain):
         raise InvalidShape(
             f"{checks.subject('dst_tile', target)} has shape {list(target.shape)}, and its source has "
             f"{list(source.shape)}",
