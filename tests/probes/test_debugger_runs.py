@@ -65,7 +65,8 @@ def test_requests_that_never_applied_say_so(run):
         "but never ran on AIC0",
         "jumar: --break k.py:10 never stopped: no kernel that was launched has a statement on that line",
         "jumar: --break test_k.py:9 never stopped: no kernel that was launched has a statement on that line",
-        "jumar: --watch 'cube.out[9]' names no argument or tile of any kernel that was launched; square has out",
+        "jumar: --watch 'cube.out[9]' names no argument or tile of any kernel that was launched; "
+        "square has out",
     ]
 
 
