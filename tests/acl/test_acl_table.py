@@ -55,12 +55,16 @@ def run(entry, inputs, expected, dtype, strided):
     def output(argument, values):
         room = (inputs[0].numel() * values.ndim**2,) if entry.resizes else values.shape
         return upload(
-            torch.full(room, 7).to(typed(argument, values).dtype), strided and not entry.resizes, named
+            torch.full(room, 7).to(typed(argument, values).dtype),
+            strided and not (entry.resizes or argument.dense),
+            named,
         )
 
     given, named = {}, entry.family == "convolution"
     for argument, value in zip(entry.inputs, inputs, strict=True):
-        given[argument.name] = each(lambda x, a=argument: upload(typed(a, x), strided, named), value)
+        given[argument.name] = each(
+            lambda x, a=argument: upload(typed(a, x), strided and not a.dense, named), value
+        )
     for argument, values in zip(entry.outputs, expected, strict=True):
         if argument.name not in given:
             stand_in = None if argument.parameter.optional else torch.zeros(())

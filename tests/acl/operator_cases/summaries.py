@@ -174,8 +174,6 @@ for parts, arrange in ((1, lambda y: y), (2, lambda y: torch.stack(y.flatten(1).
         lambda a, b, *_, f=arrange: f(torch.einsum("mbk,bnk->mbn", a, b)),
         X,
         normal(4, 2, 5),
-        None,
-        None,
         [1, 0, 2],
         [0, 2, 1],
         [1, 0, 2],

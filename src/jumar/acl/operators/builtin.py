@@ -133,6 +133,8 @@ def _plan(entry: Entry, *arguments: Any) -> Plan:
     given = {argument.name: value for argument, value in zip(entry.arguments, arguments, strict=True)}
     tensors = {a.name: members(given[a.name]) for a in entry.arguments if a.is_tensor}
     every = [tensor for listed in tensors.values() for tensor in listed]
+    for name in (argument.name for argument in entry.arguments if argument.lacking):
+        require(not given[name], f"Jumar does not implement {name} for this operator. It must be null.")
     entry.check_tensors(tensors)
     if entry.to_nz:
         return _plan_to_nz(*every)

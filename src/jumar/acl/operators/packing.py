@@ -52,12 +52,12 @@ def in_nz(info: TensorInfo) -> TensorInfo:
     return replace(info, strides=row_major(info.shape), format=Format.FRACTAL_NZ, storage_shape=storage)
 
 
-def _is_transposed(info: TensorInfo) -> bool:
+def is_transposed(info: TensorInfo) -> bool:
     return len(info.shape) >= 2 and info.strides[-2] == 1 and info.strides[-1] != 1
 
 
 def _fractals(info: TensorInfo) -> Dims:
-    shape = (*info.shape[:-2], *info.shape[:-3:-1]) if _is_transposed(info) else info.shape
+    shape = (*info.shape[:-2], *info.shape[:-3:-1]) if is_transposed(info) else info.shape
     return fractal_shape(shape, info.dtype, info.format)
 
 
@@ -86,12 +86,12 @@ def _arranged(info: TensorInfo, elements: Array) -> Array:
     *batch, strips, fractals, rows, width = shape = _fractals(info)
     matrices = np.moveaxis(elements[: prod(shape)].reshape(shape), -4, -2)
     matrices = matrices.reshape(*batch, fractals * rows, strips * width)
-    matrices = matrices.swapaxes(-1, -2) if _is_transposed(info) else matrices
+    matrices = matrices.swapaxes(-1, -2) if is_transposed(info) else matrices
     return matrices[..., : info.shape[-2], : info.shape[-1]]
 
 
 @cache
-def _values(dtype: DataType) -> Array:
+def values_of(dtype: DataType) -> Array:
     from jumar.emit.formats import decode
 
     return np.array(
@@ -109,15 +109,15 @@ def unpack(info: TensorInfo, raw: Array) -> Array:
     if not info.size:
         return np.empty(info.shape, plain_type(info.dtype).numpy)
     elements = _arranged(info, _elements(info, raw))
-    return _values(info.dtype)[elements, ...] if info.dtype in CODED_TYPES else elements
+    return values_of(info.dtype)[elements, ...] if info.dtype in CODED_TYPES else elements
 
 
-def _encode(values: Array, dtype: DataType) -> Array:
+def encode(values: Array, dtype: DataType) -> Array:
     """The nearest codes. On a tie, HiFloat8 goes away from zero and the others to the even code."""
     if dtype is DataType.INT4:
         return values.view(np.uint8) & 15
     sign = 1 << (dtype.bits - 1)
-    sizes = np.minimum(_values(dtype)[:sign], _HIF8_INFINITY)
+    sizes = np.minimum(values_of(dtype)[:sign], _HIF8_INFINITY)
     order = np.argsort(sizes)
     midpoints = (sizes[order][:-1] + sizes[order][1:]) / 2
     below, above = (order[np.searchsorted(midpoints, abs(values), side)] for side in ("left", "right"))
@@ -137,6 +137,6 @@ def store(info: TensorInfo, raw: Array, result: ArrayLike) -> None:
         places = _arranged(info, np.arange(elements.size))
         if info.format.is_nz:
             elements.view(np.uint8)[:] = 0  # the padding
-        elements[places] = _encode(values, info.dtype) if info.dtype in CODED_TYPES else values
+        elements[places] = encode(values, info.dtype) if info.dtype in CODED_TYPES else values
         if info.dtype.bits == 4:
             raw[:] = elements[::2] | elements[1::2] << 4

@@ -36,6 +36,8 @@ The first phase returns 161001 for a null argument that is not marked `?`. It re
 | `[]` | an `aclTensorList` |
 | as `x`, like `x` | it must have the type that `x` has; it may have the types that `x` may |
 | shape of `x`, 2-4D | it must have that shape; it must have 2 to 4 dimensions |
+| dense | it must be contiguous |
+| lacking | Jumar does not implement it, so it must be null |
 | any shape | the output needs only the result's number of elements |
 | Scalar, Number | an `aclScalar`, whose type does or does not take part in promotion |
 """
@@ -51,6 +53,8 @@ def _types(types: frozenset[DataType]) -> str:
 
 
 def _rule(argument: Argument, earlier: Sequence[Argument]) -> str:
+    if argument.lacking:
+        return "lacking"
     if not argument.is_tensor:
         return argument.kind
     types, ranks = _types(argument.types), argument.ranks
@@ -58,6 +62,7 @@ def _rule(argument: Argument, earlier: Sequence[Argument]) -> str:
     parts = [
         f"as `{argument.type_of}`" if argument.type_of else f"like `{twin.name}`" if twin else types,
         "nz" * argument.nz,
+        "dense" * argument.dense,
         f"shape of `{argument.shape_of}`" * bool(argument.shape_of),
         "any shape" * argument.flat,
         f"{'-'.join(map(str, sorted({ranks[0], ranks[-1]})))}D" * (len(ranks) <= signatures.MAX_RANK),

@@ -3,11 +3,12 @@
 Before the colon stand a name, `[]` for a tensor list and `?` if it may be null. As in CANN, `out` and
 `…Out` are written and `…Ref` is updated, and what is only read is const. The words `in`, `out`, `inout`,
 `const` and `mutable` before a name say otherwise. `index` marks a tensor that holds positions, and
-`unused` one that the meaning does not get.
+`unused` one that the meaning does not get. `lacking` marks what Jumar does not implement, which must be null.
 
 After the colon stands a C type, a key of `_VALUES`, or a tensor's rule:
 
-    floats i32    its data types, and `nz` if it may be in FRACTAL_NZ
+    floats i32    its data types, `nz` if it may be in FRACTAL_NZ, and `dense` if it must be contiguous
+    any           any data type
     ~self         the data types that `self` may have
     =self         the data type that `self` has
     @2  @1-4      its ranks
@@ -52,6 +53,7 @@ TYPE_NAMES = {
     "e1m2": T.FLOAT4_E1M2,
 }
 TYPE_GROUPS = {
+    "any": " ".join(TYPE_NAMES),
     "reals": "f16 bf16 f32 f64 i8 u8 i16 i32 i64",
     "floats": "f16 bf16 f32",
     "ints": "i8 u8 i16 i32 i64",
@@ -87,6 +89,8 @@ class Argument(NamedTuple):
     shape_of: str | None = None
     flat: bool = False
     nz: bool = False
+    dense: bool = False
+    lacking: bool = False
 
     @property
     def name(self) -> str:
@@ -110,10 +114,12 @@ def _argument(text: str, earlier: Mapping[str, Argument]) -> Argument:
     if match is None:
         raise ValueError(f"not a parameter: {text!r}")
     words, name, is_list, optional, rule, shape = match[1].split(), *match.groups()[1:]
+    lacking = "lacking" in words
     if _PLAIN.fullmatch(rule) or rule in _VALUES:
         ctype = _VALUES.get(rule, rule)
         const = "const " * (ctype.endswith("*") and "mutable" not in words)
-        return Argument(Parameter(const + ctype, name, optional=bool(optional)), rule)
+        parameter = Parameter(const + ctype, name, reads=not lacking, optional=bool(optional))
+        return Argument(parameter, rule, lacking=lacking)
     usual = "inout" if name.endswith("Ref") else "out" if re.search("^out$|Out(Optional)?$", name) else "in"
     access = next((word for word in words if word in ("in", "out", "inout")), usual)
     kind = "TensorList" if is_list else "Tensor"
@@ -121,18 +127,20 @@ def _argument(text: str, earlier: Mapping[str, Argument]) -> Argument:
     parameter = Parameter(
         f"{const}acl{kind}*",
         name,
-        reads=access != "out" and "unused" not in words,
-        writes=access != "in",
+        reads=access != "out" and "unused" not in words and not lacking,
+        writes=access != "in" and not lacking,
         is_index="index" in words,
         optional=bool(optional),
     )
+    nz, dense = "nz" in rule.split(), "dense" in rule.split()
+    rule = re.sub(" (nz|dense)", "", rule)
     if rule[0] in "~=":
         types = earlier[rule[1:]].types
     else:
         names = " ".join(TYPE_GROUPS.get(word, word) for word in rule.replace("bools", "bool").split())
-        types = frozenset(TYPE_NAMES[word] for word in names.split() if word != "nz")
+        types = frozenset(TYPE_NAMES[word] for word in names.split())
     argument = Argument(parameter, kind, types, rule[1:] if rule[0] == "=" else None)
-    argument = argument._replace(nz="nz" in rule.split(), flat=shape == "flat")
+    argument = argument._replace(nz=nz, dense=dense, lacking=lacking, flat=shape == "flat")
     if shape and shape[0].isdigit():
         return argument._replace(ranks=range(int(shape[0]), int(shape[-1]) + 1))
     return argument._replace(shape_of=shape if shape in earlier else None)
@@ -168,6 +176,8 @@ def check(argument: Argument, tensors: Mapping[str, Sequence[TensorInfo]]) -> No
             raise AclError(
                 f"{name} has the format {tensor.format.c_name}, which this operator does not take."
             )
+        if argument.dense and not tensor.contiguous:
+            raise AclError(f"{name} has the strides {list(tensor.strides)}, but it must be contiguous.")
         for other in tensors.get(argument.type_of or "", ())[position : position + 1]:
             if tensor.dtype is not other.dtype:
                 raise AclError(

@@ -58,22 +58,19 @@ def matmul(a: Array, b: Array, math_type: int = 0) -> Array:
 
 @multiplies(
     "TransposeBatchMatMul",
-    "x1: floats @3, x2: =x1 @3, bias?: floats, scale?: i64 u64 @1, permX1: IntArray, permX2: IntArray, "
+    "x1: floats @3, x2: =x1 @3, lacking bias?: any, lacking scale?: any, permX1: IntArray, permX2: IntArray, "
     "permY: IntArray, cubeMathType: int8_t, batchSplitFactor: int32_t, out: =x1",
 )
 def transposed_product(
     a: Array,
     b: Array,
-    bias: Array | None,
-    scale: Array | None,
     order_a: list[int],
     order_b: list[int],
     order: list[int],
     math_type: int,
     parts: int,
 ) -> Array:
-    """bias is reserved, and Jumar does not implement scale: both must be null. permY must be [1, 0, 2]."""
-    require(bias is None and scale is None, "bias is reserved, and Jumar does not implement scale.")
+    """permY must be [1, 0, 2]."""
     known = order_a in ([0, 1, 2], [1, 0, 2]) and order_b in ([0, 1, 2], [0, 2, 1]) and order == [1, 0, 2]
     require(known, f"The operator does not have the orders {order_a}, {order_b} and {order}.")
     y = matmul(a.transpose(order_a), b.transpose(order_b), math_type).transpose(order)

@@ -54,8 +54,11 @@ def _element_type(out: TensorInfo) -> DataType:
 def _quantised(values: Array, out: TensorInfo, rounding: np.ufunc = np.rint) -> Array:
     codes = _saturated(values, _element_type(out), rounding)
     require(out.dtype.bits != 4 or codes.shape[-1] % 2 == 0, f"The last axis of {list(codes.shape)} is odd.")
-    if out.dtype is not DataType.INT32:
-        return codes
+    return pack_int4(codes) if out.dtype is DataType.INT32 else codes
+
+
+def pack_int4(codes: Array) -> Array:
+    codes = codes.astype(np.int32)
     require(codes.shape[-1] % 8 == 0, f"The last axis of {list(codes.shape)} must be a multiple of 8.")
     return np.bitwise_or.reduce(
         (codes.reshape(*codes.shape[:-1], codes.shape[-1] // 8, 8) & 15) << _NIBBLES, -1
