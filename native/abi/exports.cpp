@@ -64,6 +64,10 @@ void jumar_observe(void (*observer)(Core*, const Region*)) { region_observer = o
 
 int64_t jumar_cycles(Core* core) { return core->cycles; }
 
+void jumar_passes(Core* core, const int64_t* words, int64_t count) {
+  if (BlockLog* log = core->block->log()) log->running_passes.assign(words, words + count);
+}
+
 int64_t jumar_backlog(Core* core) { return core->queued; }
 
 int64_t* jumar_trail() {

@@ -133,6 +133,9 @@ void jumar_hook(Core* core, int64_t site, int64_t hook, int64_t* values, int64_t
 // The core's estimated clock, which grows with every instruction.
 int64_t jumar_cycles(Core* core);
 
+// For the timeline: pairs of a vector function's stretch and its passes in the running instruction.
+void jumar_passes(Core* core, const int64_t* words, int64_t count);
+
 // How many of the core's instructions are issued and have not retired.
 int64_t jumar_backlog(Core* core);
 

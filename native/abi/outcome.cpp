@@ -28,7 +28,9 @@ bool has_direction(RaceKind kind) {
 
 }  // namespace
 
-void Writer::put_one(const Place& place) { put(place.site, place.block, place.core, place.pipe); }
+void Writer::put_one(const Place& place) {
+  put(place.site, place.block, place.core, place.pipe, place.order);
+}
 
 void Writer::put_one(const Touch& touch) {
   const Span& span = touch.span;
@@ -122,6 +124,15 @@ void Findings::report(const Place& place, int64_t diagnostic, const std::vector<
   const std::scoped_lock lock(mutex_);
   keep({number(Record::Report), place.site, diagnostic}, {place.block},
        [&](Writer writer) { writer.put(place, diagnostic, values); });
+}
+
+std::set<int32_t> Findings::racing_blocks() const {
+  std::set<int32_t> blocks;
+  for (const auto& [key, finding] : kept_) {
+    if (key[0] != number(Record::Race)) continue;
+    blocks.insert({static_cast<int32_t>(finding.rank[0]), static_cast<int32_t>(finding.rank[1])});
+  }
+  return blocks;
 }
 
 void Findings::write(std::vector<int64_t>& words) const {

@@ -28,6 +28,8 @@ enum class Record : uint8_t {
   Trace,
   Event,
   SiteTime,
+  Cause,
+  Passes,
   Footprint,
   MarkedStore,
   Accumulation,
@@ -111,6 +113,7 @@ class Findings {
 
   bool empty() const { return kept_.empty(); }
   int64_t dropped() const { return dropped_; }
+  std::set<int32_t> racing_blocks() const;  // of the occurrences that are kept
   void write(std::vector<int64_t>& words) const;
 
  private:

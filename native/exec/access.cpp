@@ -135,9 +135,9 @@ void Block::declare_inside(Core& core, const Touch& touch, const Target& target,
 void Block::declare(Core& core, const Touch& touch, const Target& target, bool afterwards) {
   has_written_ = has_written_ || (touch.writes() && !launch_->handovers().is_listener(touch.place.site));
   if (touch.has(kUnpromised) && touch.place.on(Pipe::MTE3)) core.unpromised = true;
+  if (log_ != nullptr) log_->add_touch(touch, target.memory, launch_->plan());
   if (touch.space == Space::GM) {
     core.gm_bytes += touch.span.bytes();
-    if (log_ != nullptr) log_->add_region(touch.span, launch_->plan().timing.cache_line);
     const bool exclusive = touch.access == Access::Atomic || (checks_ && touch.writes());
     if (exclusive && !afterwards && launch_->is_parallel()) {
       launch_->claims().take(core, touch.span);

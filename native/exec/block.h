@@ -39,6 +39,7 @@ class Block {
   const std::array<Core, kCores>& cores() const { return cores_; }
   Footprints& footprints() { return footprints_; }
   Tracker& tracker() { return tracker_; }
+  BlockLog* log() const { return log_; }
   bool should_stop();
 
   // issue.cpp: from the scalar program into the queues. True if the program must pause.

@@ -40,7 +40,7 @@ std::vector<int64_t> Launch::run() {
   std::vector<int64_t> words;
   findings_.write(words);
   if (ending_ != Ending::Finished || !words.empty() || global_history_.has_given_up()) write_ending(words);
-  if (ending_ != Ending::Interrupted) timeline_.write(Writer(plan_, words));
+  if (ending_ != Ending::Interrupted) timeline_.write(findings_, Writer(plan_, words));
   for (Tasks* tasks : {&ready_, &waiting_, &deadlocked_}) {
     for (std::unique_ptr<Block>& block : *tasks) dismiss(std::move(block));
   }
@@ -163,7 +163,10 @@ void Launch::write_ending(std::vector<int64_t>& words) {
     for (const std::unique_ptr<Block>& block : *tasks) blocks.push_back(block.get());
   }
   if (ending_ == Ending::Trap) writer.put(Record::Trap, trap_);
-  if (ending_ == Ending::Deadlock && !blocks.empty()) blocks.front()->write_stuck(writer, blocks);
+  if (ending_ == Ending::Deadlock && !blocks.empty()) {
+    blocks.front()->write_stuck(writer, blocks);
+    timeline_.favour(blocks.front()->index());
+  }
   if (ending_ != Ending::Timeout) return;
   std::sort(blocks.begin(), blocks.end(), lower);
   for (const Block* block : blocks) {

@@ -142,10 +142,7 @@ void Block::execute(Core& core, const Pending& pending) {
   const int64_t cycles = std::clamp<int64_t>(run_function(core, pending), 1, INT32_MAX);
   core.cycles += cycles;
   if (Recorder* recorder = Recorder::active()) recorder->ran(core, cycles);
-  if (log_ != nullptr) {
-    log_->nodes.back().cycles = static_cast<int32_t>(cycles);
-    log_->nodes.back().amount = core.gm_bytes;
-  }
+  if (log_ != nullptr) log_->end_instruction(static_cast<int32_t>(cycles), core.gm_bytes);
   end_accesses(core);
   core.running = nullptr;
   if (core.paused) return;

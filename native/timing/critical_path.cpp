@@ -10,7 +10,7 @@ namespace {
 
 struct SiteTotal {
   Place place;
-  int64_t count = 0, busy = 0, stall = 0, bytes = 0, cached_bytes = 0, critical = 0, end = 0;
+  int64_t count = 0, busy = 0, stall = 0, bytes = 0, cached_bytes = 0, critical = 0, end = 0, work = 0;
   std::map<int32_t, int64_t> stall_by_cause;
 
   int32_t longest_cause() const {
@@ -24,31 +24,34 @@ int32_t site_of_cause(const std::vector<TimedEvent>& events, const TimedEvent& e
   return event.cause < 0 ? -1 : events[event.cause].place.site;
 }
 
-std::vector<int32_t> choose_events(const std::vector<TimedEvent>& events, int32_t last, size_t most) {
+std::vector<int32_t> choose_events(const Schedule& schedule, const std::set<int32_t>& favoured, size_t most) {
+  const std::vector<TimedEvent>& events = schedule.events;
   std::vector<int32_t> chosen(events.size());
   std::iota(chosen.begin(), chosen.end(), 0);
   if (events.size() <= most) return chosen;
-  const int32_t first_block = last < 0 ? 0 : events[last].place.block;
+  const int32_t last_block = schedule.last < 0 ? 0 : events[schedule.last].place.block;
   const auto block_of = [&](int32_t index) { return events[index].place.block; };
   const auto rank = [&](int32_t index) {
-    return std::tuple(block_of(index) != first_block, block_of(index), events[index].start, index);
+    const int32_t block = block_of(index);
+    return std::tuple(favoured.count(block) == 0, block != last_block, block, events[index].start, index);
   };
   const auto cut = chosen.begin() + static_cast<ptrdiff_t>(most);
   std::nth_element(chosen.begin(), cut, chosen.end(),
                    [&](int32_t a, int32_t b) { return rank(a) < rank(b); });
   const int32_t split_block = block_of(*cut);
   const auto is_split = [&](int32_t index) { return block_of(index) == split_block; };
-  chosen.erase(split_block == first_block ? cut : std::remove_if(chosen.begin(), cut, is_split),
-               chosen.end());
+  const bool keeps_start = split_block == last_block || favoured.count(split_block) > 0;
+  chosen.erase(keeps_start ? cut : std::remove_if(chosen.begin(), cut, is_split), chosen.end());
   std::sort(chosen.begin(), chosen.end());
   return chosen;
 }
 
 }  // namespace
 
-void mark_critical_path(std::vector<TimedEvent>& events, int32_t last, int64_t cycles) {
-  for (int32_t index = last; index >= 0; index = events[index].cause) {
-    TimedEvent& event = events[index];
+void mark_critical_path(Schedule& schedule) {
+  int64_t cycles = schedule.cycles;
+  for (int32_t index = schedule.last; index >= 0; index = schedule.events[index].cause) {
+    TimedEvent& event = schedule.events[index];
     event.critical = cycles - (event.cause < 0 ? 0 : event.start);
     cycles = event.start;
   }
@@ -62,6 +65,7 @@ void write_totals(const std::vector<TimedEvent>& events, Writer writer) {
     total.place = place;
     ++total.count;
     total.busy += event.end - event.start;
+    total.work += event.work;
     total.stall += event.stall;
     total.bytes += event.bytes;
     total.cached_bytes += event.cached ? event.bytes : 0;
@@ -71,19 +75,21 @@ void write_totals(const std::vector<TimedEvent>& events, Writer writer) {
   }
   for (const auto& [key, total] : totals) {
     writer.put(Record::SiteTime, total.place, total.count, total.busy, total.stall, total.bytes,
-               total.cached_bytes, total.critical, total.end, total.longest_cause());
+               total.cached_bytes, total.critical, total.end, total.longest_cause(), total.work);
   }
 }
 
-int64_t write_events(const std::vector<TimedEvent>& events, int32_t last, int64_t most, Writer writer) {
-  const std::vector<int32_t> chosen = choose_events(events, last, most);
+int64_t write_events(const Schedule& schedule, const std::set<int32_t>& favoured, int64_t most,
+                     Writer writer) {
+  const std::vector<TimedEvent>& events = schedule.events;
+  const std::vector<int32_t> chosen = choose_events(schedule, favoured, most);
   for (const int32_t index : chosen) {
     const TimedEvent& event = events[index];
     const auto cause = std::lower_bound(chosen.begin(), chosen.end(), event.cause);
     const bool has_cause = cause != chosen.end() && *cause == event.cause;
     writer.put(Record::Event, event.place, event.start, event.end, event.stall, event.bytes,
                has_cause ? cause - chosen.begin() : -1, site_of_cause(events, event), event.wait_site,
-               event.cached, event.critical >= 0);
+               event.signal_site, event.cached, event.critical >= 0);
   }
   return static_cast<int64_t>(events.size() - chosen.size());
 }

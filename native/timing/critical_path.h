@@ -1,22 +1,16 @@
 // From the timed instructions of a launch to its records: the critical path, totals, and the events kept.
 #pragma once
 
-#include "abi/outcome.h"
+#include "timing/replay.h"
 
 namespace jumar {
 
-struct TimedEvent {
-  Place place;
-  int64_t start, end, stall, bytes;
-  int32_t cause, wait_site;
-  bool cached;
-  int64_t critical = -1;  // its cycles on the critical path, if it lies on it
-};
-
-// Follows the causes back from `last`. An event answers for the time until the next one on the path starts.
-void mark_critical_path(std::vector<TimedEvent>& events, int32_t last, int64_t cycles);
+// Follows the causes back from the end. An event answers for the time until the next one on the path starts.
+void mark_critical_path(Schedule& schedule);
 void write_totals(const std::vector<TimedEvent>& events, Writer writer);
-// Keeps whole blocks, that of `last` first, or else the start of that block. Gives how many it left out.
-int64_t write_events(const std::vector<TimedEvent>& events, int32_t last, int64_t most, Writer writer);
+// Keeps whole blocks: the `favoured` ones, then the last to end, then the others. Of those first ones it
+// keeps a start too. Gives how many events it left out.
+int64_t write_events(const Schedule& schedule, const std::set<int32_t>& favoured, int64_t most,
+                     Writer writer);
 
 }  // namespace jumar

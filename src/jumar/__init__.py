@@ -14,15 +14,19 @@ if TYPE_CHECKING:
     from jumar.compat.hook import install as install
     from jumar.device.arrays import empty as empty
     from jumar.findings import capture as capture_findings
+    from jumar.runtime.tracing import capture as capture_estimates
+    from jumar.runtime.tuning import tune as tune
 
-__all__ = ["capture_findings", "empty", "install", "options"]
+__all__ = ["capture_estimates", "capture_findings", "empty", "install", "options", "tune"]
 __version__ = "0.1.0"
 
 _HOMES = {
+    "capture_estimates": ("jumar.runtime.tracing", "capture"),
     "capture_findings": ("jumar.findings", "capture"),
     "empty": ("jumar.device.arrays", "empty"),
     "install": ("jumar.compat.hook", "install"),
     "options": ("jumar.base.options", "override"),
+    "tune": ("jumar.runtime.tuning", "tune"),
 }
 
 

@@ -117,7 +117,9 @@ os.kill(os.getpid(), signal.SIGKILL)
 
 
 def test_a_run_that_does_not_ask_loads_none_of_this(tmp_path):
-    code = "import sys\nchain[1](*arrays())\nprint([name for name in sys.modules if 'jumar.timeline' in name])"
+    code = (
+        "import sys\nchain[1](*arrays())\nprint([name for name in sys.modules if 'jumar.timeline' in name])"
+    )
     result = run(tmp_path, code)
     assert (result.stdout, result.stderr) == ("[]\n", "")
 
@@ -159,6 +161,20 @@ def test_compare(tmp_path, capsys):
     assert "only in A: many" in text and "us  pl.load(tile, x, [row, column])" in text
     cli.main(["compare", str(paths[1]), str(paths[1])])
     assert "stream: about the same" in capsys.readouterr().out
+
+
+def test_compare_takes_any_number_of_files(tmp_path, capsys):
+    paths, cycles = [str(tmp_path / f"{buffers}.json") for buffers in (1, 3, 2)], []
+    for buffers, path in zip((1, 3, 2), paths, strict=True):
+        with jumar.options(trace=path):
+            make_stream(1024, buffers)[1](*arrays(8, 8192))
+        cycles.append(chrome.read(Path(path))[0].cycles)
+    assert cli.main(["compare", *paths]) == 0
+    text = capsys.readouterr().out
+    assert f"stream: B is the fastest; B is {cycles[0] / cycles[1]:.2f} times as fast as A" in text
+    assert [line.split() for line in text.splitlines() if "blocks" in line] == [["blocks", "1", "1", "1"]]
+    assert cli.main(["compare", paths[0]]) == 0
+    assert "A is limited by" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+import jumar
 import jumar.language as pl
-from jumar.runtime import tracing
 
 Matrix = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP32]
 
@@ -22,12 +22,8 @@ def arrays(rows=1, columns=6400):
 
 
 def estimate_of(launch, *arguments):
-    estimates = []
-    tracing.watchers.append(estimates.append)
-    try:
+    with jumar.capture_estimates() as estimates:
         launch(*arguments)
-    finally:
-        tracing.watchers.pop()
     return estimates[0]
 
 

@@ -17,7 +17,7 @@ COMMANDS = {
     "env": 'print the shell commands that switch Jumar on: eval "$(jumar env)"',
     "check": "compile every kernel in some files, with no launch",
     "export": "turn a kernel into an aclnn operator that C and C++ programs call",
-    "compare": "compare two timelines",
+    "compare": "compare timelines",
 }
 
 

@@ -1,4 +1,4 @@
-"""`jumar compare`: sets the estimates of two traces side by side."""
+"""`jumar compare`: sets the estimates of traces side by side."""
 
 from __future__ import annotations
 
@@ -12,14 +12,15 @@ from jumar.timeline.estimate import Estimate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("before", type=Path, metavar="A.json", help="a trace that --trace wrote")
-    parser.add_argument("after", type=Path, metavar="B.json", help="the trace of the variant")
+    parser.add_argument(
+        "traces", type=Path, nargs="+", metavar="FILE.json", help="traces that --trace wrote, the base first"
+    )
 
 
 def main(args: argparse.Namespace) -> int:
-    before, after = _launches(args.before), _launches(args.after)
+    traces = [(str(path), _launches(path)) for path in args.traces]
     try:
-        text = compare(before, after, (str(args.before), str(args.after)))
+        text = compare(traces)
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise OptionError(f"one of the traces has been damaged ({error}); write them again") from None
     print(text)

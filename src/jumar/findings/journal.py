@@ -50,6 +50,7 @@ class Entry:
 
 
 _captured: ContextVar[list[Finding] | None] = ContextVar("jumar_findings", default=None)
+_overheard: ContextVar[list[Finding] | None] = ContextVar("jumar_overheard", default=None)
 _listeners: list[Callable[[Entry], None]] = []
 _shown: dict[Hashable, Finding] = {}
 _shown_in_cell: dict[Hashable, int] = {}
@@ -84,6 +85,16 @@ def capture() -> Iterator[list[Finding]]:
         yield found
     finally:
         _captured.reset(token)
+
+
+@contextmanager
+def overheard(found: list[Finding]) -> Iterator[None]:
+    """Copies to `found` what this thread records or raises inside a `with` block."""
+    token = _overheard.set(found)
+    try:
+        yield
+    finally:
+        _overheard.reset(token)
 
 
 @contextmanager
@@ -122,6 +133,8 @@ def sift(findings: Sequence[Finding], policy: Policy, launches: int) -> Report:
 
 
 def record(news: Report, policy: Policy, raised: Sequence[Finding] = ()) -> None:
+    if (overheard := _overheard.get()) is not None:
+        overheard += news.findings + [each for each in raised if each not in news.findings]
     captured = _captured.get()
     if captured is not None:
         captured[:] = merge(captured + news.findings)

@@ -31,6 +31,7 @@ class Place:
     block: int
     core: str
     pipe: PipeType
+    order: int = field(default=0, compare=False)  # among the instructions that its core issued
 
 
 @dataclass(frozen=True)
@@ -224,6 +225,7 @@ class Event:
     cause: int  # index of the event whose end let it start; -1 if there is none, or it was not kept
     cause_site: int  # that event's site, or -1
     wait_site: int  # the wait that held it back, or -1. Its own site: one of its mutexes, or a phase
+    signal_site: int  # the set or unlock that ended that wait, or -1
     is_cached: int  # whether the L2 cache held its bytes
     is_critical: int  # whether it lies on the chain of causes that ends the launch
 
@@ -241,6 +243,37 @@ class SiteTime:
     critical: int  # cycles on the critical path; over all totals they add up to the launch's
     end: int  # of its last instruction
     cause_site: int  # the site that it stalled for longest, or -1
+    work: int  # `busy`, had it had the memory to itself and no short rows
+
+
+class CauseKind(IntEnum):
+    SHORT_ROWS = 0  # bytes: of a row
+    SINGLE_BUFFER = 1  # a refill waits until another pipe is done with the tile
+    WIDE_BARRIER = 2
+    RELOADED = 3  # a core loads a region of an input again; bytes: in all
+    EVICTED = 4  # a region is used again after it has left the L2 cache; bytes: in all
+
+
+class Blame(NamedTuple):
+    site: int
+    times: int
+    bytes: int
+
+
+class Saving(NamedTuple):
+    """How much sooner the launch ends when it is replayed without one cause."""
+
+    kind: CauseKind
+    cycles: int
+    blames: list[Blame]
+
+
+class Passes(NamedTuple):
+    """How often a stretch of a vector function ran, over all the calls that one site made."""
+
+    site: int
+    stretch: int
+    times: int
 
 
 @dataclass
@@ -248,6 +281,8 @@ class Trace:
     cycles: int = 0
     events: list[Event] = field(default_factory=list)
     totals: list[SiteTime] = field(default_factory=list)
+    savings: list[Saving] = field(default_factory=list)
+    passes: list[Passes] = field(default_factory=list)
     dropped: int = 0  # events beyond the cap, which keeps whole blocks, the last to end first
     is_complete: bool = True  # False: the launch was too long or did not finish, and this covers its start
 

@@ -109,6 +109,15 @@ class SyncUse:
     location: Location
 
 
+@dataclass(frozen=True)
+class Charge:
+    """What an op in a vector function costs in one pass of its stretch: code that runs straight through."""
+
+    offset: int  # its site less that of the function's call, so that equal functions share their code
+    port: str
+    cycles: float
+
+
 Entry = TypeVar("Entry", bound=Hashable)
 
 
@@ -137,6 +146,7 @@ class Tables:
     diagnostics: Table[Diagnostic] = field(default_factory=Table)
     hooks: Table[Hook] = field(default_factory=Table)
     notices: Table[Notice] = field(default_factory=Table)
+    stretches: Table[tuple[Charge, ...]] = field(default_factory=Table)
     allocations: list[Allocation] = field(default_factory=list)
     sync_uses: list[SyncUse] = field(default_factory=list)
     dense_uses: set[int] = field(default_factory=set)  # the buffers that it addresses with dense strides

@@ -28,6 +28,7 @@ _EXPORTS = (
     "jumar_stopping",
     "jumar_cycles",
     "jumar_mark",
+    "jumar_passes",
     "jumar_backlog",
     "jumar_trail",
     "jumar_observe",

@@ -11,7 +11,9 @@ from jumar.base.enums import PipeType, Space
 from jumar.ir.marks import Tag, Use
 from jumar.ir.outcome import (
     Accumulation,
+    Blame,
     Bytes,
+    CauseKind,
     Ending,
     Event,
     Footprint,
@@ -21,10 +23,12 @@ from jumar.ir.outcome import (
     Outcome,
     Outside,
     Overlay,
+    Passes,
     Place,
     Race,
     RaceKind,
     Report,
+    Saving,
     SiteTime,
     Stuck,
     Touch,
@@ -68,8 +72,10 @@ class _Reader:
             lambda: setattr(outcome, "trap", place()),
             lambda: outcome.positions.append(place()),
             self._trace,
-            lambda: self._timeline.events.append(Event(place(), *self._take(9))),
-            lambda: self._timeline.totals.append(SiteTime(place(), *self._take(8))),
+            lambda: self._timeline.events.append(Event(place(), *self._take(10))),
+            lambda: self._timeline.totals.append(SiteTime(place(), *self._take(9))),
+            self._saving,
+            lambda: self._timeline.passes.append(Passes(*self._take(3))),
             self._footprint,
             lambda: outcome.marked_stores.append(MarkedStore(word(), self._touch(), self._source(), word())),
             lambda: outcome.accumulations.append(Accumulation(self._touch(), *self._take(4))),
@@ -85,8 +91,8 @@ class _Reader:
         return tuple(self._take(self._next()))
 
     def _place(self) -> Place:
-        site, block, core, pipe = self._take(4)
-        return Place(site, block, core_name(block, core, self._mixed), PipeType(pipe))
+        site, block, core, pipe, order = self._take(5)
+        return Place(site, block, core_name(block, core, self._mixed), PipeType(pipe), order)
 
     def _optional_place(self) -> Place | None:
         place = self._place()
@@ -129,6 +135,11 @@ class _Reader:
         buffer, writes, low, high, count = self._take(5)
         spans = array("q", self._take(count * SPAN_WORDS)).tobytes() if count else b""
         self._outcome.footprints.append((buffer, bool(writes), Footprint(low, high, spans)))
+
+    def _saving(self) -> None:
+        kind, cycles, words = CauseKind(self._next()), self._next(), self._list()
+        blames = [Blame(*words[at : at + 3]) for at in range(0, len(words), 3)]
+        self._timeline.savings.append(Saving(kind, cycles, blames))
 
     def _trace(self) -> None:
         self._timeline.cycles, self._timeline.dropped = self._take(2)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, MutableSequence, Sequence
+from collections.abc import Callable, Iterator, MutableSequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,9 +97,9 @@ class Launch:
         self, outcome: Outcome, memory: LaunchMemory, arguments: Callable[[], list[findings.Argument]]
     ) -> None:
         compiled, options = self.compiled, self.options
-        found: Sequence[findings.Finding | Exception] = ()
-        try:
-            found = findings.review_launch(
+        timed = outcome.trace and tracing.published(compiled, self.blocks, arguments(), outcome, options)
+        with timed or nullcontext():
+            findings.review_launch(
                 compiled.name,
                 compiled.tables,
                 outcome,
@@ -108,12 +109,6 @@ class Launch:
                 sanitizer=self.sanitizer,
                 remark=self.remark,
             )
-        except Exception as failure:
-            found = [failure]
-            raise
-        finally:
-            if outcome.trace:
-                tracing.publish(compiled, self.blocks, arguments(), outcome.trace, found, options)
 
     def _may_write(self, buffer: int) -> bool:
         return self.compiled.may_write_any_buffer or buffer in self.compiled.written_buffers

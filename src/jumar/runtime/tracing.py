@@ -3,23 +3,39 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from jumar import findings, machine
 from jumar.base.chip import CHIPS
 from jumar.base.options import Options
-from jumar.findings import terminal
-from jumar.findings.finding import RACE
-from jumar.ir.outcome import Trace
+from jumar.findings import journal, terminal
+from jumar.findings.finding import DEADLOCK, RACE
+from jumar.ir.outcome import Outcome, Place
+from jumar.ir.sites import Tables
 from jumar.runtime.compiled import CompiledKernel
 
 if TYPE_CHECKING:
-    from jumar.timeline.estimate import Estimate
+    from jumar.timeline.estimate import Estimate, Notice
 
 _FULL_SUMMARIES = 10  # later launches get one line each
 # The profilers that are recording. Each is called with the estimate of every launch, of any thread.
 watchers: list[Callable[[Estimate], None]] = []
+_captures: ContextVar[tuple[list[Estimate], ...]] = ContextVar("jumar_estimates", default=())
+
+
+@contextmanager
+def capture() -> Iterator[list[Estimate]]:
+    """Collects, in a list, the estimate of each launch that this thread makes inside a `with` block."""
+    estimates: list[Estimate] = []
+    token = _captures.set((*_captures.get(), estimates))
+    try:
+        yield estimates
+    finally:
+        _captures.reset(token)
 
 
 def begin(options: Options) -> None:
@@ -38,36 +54,76 @@ def timing(options: Options) -> machine.Timing | None:
 
         begin(options)
         return machine.Timing(max_events=trace_file.event_limit(options.trace))
-    return machine.Timing(max_events=0) if watchers else None
+    return machine.Timing(max_events=0) if watchers or _captures.get() else None
 
 
-def publish(
+@contextmanager
+def published(
     compiled: CompiledKernel,
     blocks: int,
     arguments: Sequence[findings.Argument],
-    trace: Trace,
-    found: Sequence[findings.Finding | Exception],
+    outcome: Outcome,
+    options: Options,
+) -> Iterator[None]:
+    """Publishes the launch's timing with the findings of the `with` block, even if that raises."""
+    found: list[findings.Finding] = []
+    try:
+        with journal.overheard(found):
+            yield
+    finally:
+        _publish(compiled, blocks, arguments, outcome, found, options)
+
+
+def _publish(
+    compiled: CompiledKernel,
+    blocks: int,
+    arguments: Sequence[findings.Argument],
+    outcome: Outcome,
+    found: Sequence[findings.Finding],
     options: Options,
 ) -> None:
-    """`found` holds the launch's findings, or else the exception that ends it."""
     from jumar.timeline import summary, trace_file
-    from jumar.timeline.estimate import Argument, Notice, Recording, estimate_launch
+    from jumar.timeline.estimate import Argument, Recording
+    from jumar.timeline.totals import estimate_launch
 
+    trace, tables = outcome.trace, compiled.tables
+    assert trace
     chip, kinds = CHIPS[options.chip], list(compiled.programs)
     resident = compiled.most_blocks(chip.cube_cores, chip.vector_cores)
     shapes = [Argument(each.name, list(each.shape), str(each.dtype)) for each in arguments]
-    estimate = estimate_launch(compiled.name, shapes, blocks, resident, kinds, trace, compiled.tables)
-    judged = [each for each in found if isinstance(each, findings.Finding)]
-    estimate.has_race = any(each.kind == RACE and each.is_error for each in judged)
-    for watcher in list(watchers):
-        watcher(estimate)
+    estimate = estimate_launch(compiled.name, shapes, blocks, resident, kinds, trace, tables, outcome.ending)
+    estimate.has_race = any(each.kind == RACE and each.is_error for each in found)
+    for receive in (*watchers, *(estimates.append for estimates in _captures.get())):
+        receive(estimate)
     if options.trace:
-        notices = [Notice("error", str(each)) for each in found if isinstance(each, Exception)]
-        for group in terminal.by_fix(judged):
-            places = dict.fromkeys((site.file, site.line) for each in group for site in each.sites)
-            notices.append(Notice(group[0].severity, terminal.plain_text(*group), list(places)))
-        number = trace_file.append(options.trace, Recording(estimate, trace, compiled.tables, kinds, notices))
-        if number:
+        recording = Recording(estimate, trace, tables, kinds, _notices(found, outcome, tables))
+        if number := trace_file.append(options.trace, recording):
             full = f"{summary.summary(estimate)}\n  timeline: {options.trace}\n"
             sys.stdout.flush()
             print(full if number <= _FULL_SUMMARIES else summary.headline(estimate), file=sys.stderr)
+
+
+def _notices(found: Sequence[findings.Finding], outcome: Outcome, tables: Tables) -> list[Notice]:
+    from jumar.timeline.estimate import Notice
+
+    return [
+        Notice(finding.to_json(), _instructions(finding, outcome, tables), finding is not group[0])
+        for group in terminal.by_fix(found)
+        for finding in group
+    ]
+
+
+def _instructions(finding: findings.Finding, outcome: Outcome, tables: Tables) -> Sequence[Place | None]:
+    """For each site of a race or a deadlock, the instruction that the finding tells of."""
+
+    def is_at(place: Place, site: findings.SourceLine) -> bool:
+        told = findings.SourceLine.at(tables.sites[place.site].location, place.core, place.pipe.name)
+        return told == replace(site, note="")
+
+    if finding.kind == RACE:
+        for race in outcome.races:
+            pair = race.first.place, race.second.place
+            if all(map(is_at, pair, finding.sites)):
+                return pair
+    stuck = [each.place for each in outcome.stuck if finding.kind == DEADLOCK]
+    return [next((place for place in stuck if is_at(place, site)), None) for site in finding.sites]

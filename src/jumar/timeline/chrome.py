@@ -18,6 +18,8 @@ VERSION = 1
 NOTE = "Every time here is an estimate from Jumar's model of the Ascend 950, not a measurement."
 _LAUNCHES = 1  # the id of that process, and of its thread
 _IDS_PER_CORE = 10
+# A reader of version 1 takes no other fields in `estimate`. The rest go in `reasons`, which may be missing.
+_TOTALS = ("kernel", "arguments", "blocks", "cycles", "is_complete", "width", "cores", "costs", "has_race")
 
 
 def head() -> str:
@@ -39,7 +41,10 @@ def launch_text(recording: Recording, start: int, *, is_repeat: bool, with_event
     left_out = trace.dropped + (0 if with_events else len(trace.events))
     args: dict[str, Any] = {"id": estimate.identity, "events_left_out": left_out}
     if not is_repeat:
-        args["estimate"] = _encode(estimate.to_json())  # as text, or Perfetto would list every field
+        fields = estimate.to_json()
+        # As text, or Perfetto would list every field.
+        args["estimate"] = _encode({name: fields.pop(name) for name in _TOTALS})
+        args["reasons"] = _encode(fields)
     launch = {"name": estimate.kernel, "cat": "launch", "pid": _LAUNCHES, "tid": _LAUNCHES, "args": args}
     events = [{**span(start, start + estimate.cycles), **launch}]
     if with_events:
@@ -56,7 +61,9 @@ def read(path: Path) -> list[Estimate]:
             raise ValueError(f"it has version {version}, and this Jumar reads version {VERSION}")
         launches = [event["args"] for event in document["traceEvents"] if event.get("cat") == "launch"]
         stored = {
-            args["id"]: Estimate.from_json(json.loads(args["estimate"]))
+            args["id"]: Estimate.from_json(
+                json.loads(args["estimate"]) | json.loads(args.get("reasons", "{}"))
+            )
             for args in launches
             if "estimate" in args
         }

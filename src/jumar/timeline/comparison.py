@@ -2,77 +2,114 @@
 
 from __future__ import annotations
 
+import itertools
+import string
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from jumar.timeline.estimate import Estimate, microseconds
 from jumar.timeline.summary import columns, duration, shorten, size
 
 _LINES_SHOWN = 8
+# By name and shapes, then by name, then in order: a variant often has a name of its own.
+_LIKENESSES: tuple[Callable[[Estimate], object], ...] = (
+    lambda each: (each.kernel, each.arguments),
+    lambda each: each.kernel,
+    lambda _: None,
+)
+Variants = dict[str, Estimate]  # one launch, by the letter of each file that has it
 
 
-def compare(before: Sequence[Estimate], after: Sequence[Estimate], names: tuple[str, str]) -> str:
-    """Each side lists all its launches, repeats too."""
-    pairs, alone = _pair(_distinct(before), _distinct(after))
-    parts = [f"Estimates, not measurements. A is {names[0]}, B is {names[1]}."]
-    parts += ["\n".join(_pair_lines(*pair)) for pair in pairs]
-    for side, estimates in zip("AB", alone, strict=True):
-        parts += [f"only in {side}: {each.kernel}, {duration(each.cycles)}" for each in estimates]
-    if len(before) > 1 or len(after) > 1:
-        a, b = (sum(each.cycles for each in side) for side in (before, after))
-        totals = f"{duration(a)} in {len(before)}, against {duration(b)} in {len(after)}"
-        parts.append(f"all launches: {totals}: {_verdict(a, b)}")
+def compare(traces: Sequence[tuple[str, Sequence[Estimate]]]) -> str:
+    """Each trace is a file's name and all its launches, repeats too."""
+    letters = list(itertools.islice(_letters(), len(traces)))
+    sides = {letter: launches for letter, (_, launches) in zip(letters, traces, strict=True)}
+    legend = ", ".join(f"{letter} is {name}" for letter, (name, _) in zip(letters, traces, strict=True))
+    parts = [f"Estimates, not measurements. {legend}."]
+    for variants in sorted(_match(sides), key=lambda variants: len(variants) == 1):
+        if len(variants) == 1 < len(sides):
+            ((letter, alone),) = variants.items()
+            parts.append(f"only in {letter}: {alone.kernel}, {duration(alone.cycles)}")
+        else:
+            parts.append("\n".join(_variant_lines(variants)))
+    if any(len(launches) > 1 for launches in sides.values()):
+        cycles = {letter: sum(each.cycles for each in launches) for letter, launches in sides.items()}
+        totals = ", against ".join(f"{duration(cycles[side])} in {len(sides[side])}" for side in sides)
+        parts.append(": ".join(["all launches", totals, *_verdict(cycles)]))
     return "\n\n".join(parts)
 
 
-def _distinct(estimates: Sequence[Estimate]) -> list[Estimate]:
-    return list({each.identity: each for each in estimates}.values())
+def _letters() -> Iterator[str]:
+    for length in itertools.count(1):
+        yield from map("".join, itertools.product(string.ascii_uppercase, repeat=length))
 
 
-def _pair(
-    before: list[Estimate], after: list[Estimate]
-) -> tuple[list[tuple[Estimate, Estimate]], tuple[list[Estimate], list[Estimate]]]:
-    """By name and shapes, then by name, then in order: a variant often has a name of its own."""
-    pairs = []
-    for key in (lambda each: (each.kernel, each.arguments), lambda each: each.kernel, lambda _: None):
-        for a in list(before):
-            b = next((b for b in after if key(b) == key(a)), None)
-            if b is not None:
-                pairs.append((a, b))
-                before.remove(a)
-                after.remove(b)
-    return pairs, (before, after)
+def _match(sides: Mapping[str, Sequence[Estimate]]) -> list[Variants]:
+    matched: list[Variants] = []
+    for letter, launches in sides.items():
+        left = list({each.identity: each for each in launches}.values())
+        for likeness, variants in itertools.product(_LIKENESSES, matched):
+            wanted = likeness(next(iter(variants.values())))
+            twin = next((each for each in left if likeness(each) == wanted), None)
+            if twin is not None and letter not in variants:
+                variants[letter] = twin
+                left.remove(twin)
+        matched += [{letter: each} for each in left]
+    return matched
 
 
-def _verdict(a: int, b: int) -> str:
-    if min(a, b) == 0 or round(max(a, b) / min(a, b), 2) == 1:
-        return "about the same" if max(a, b) < 1.01 * min(a, b) + 1 else "one of them does nothing"
-    return f"B is {max(a, b) / min(a, b):.2f} times as {'fast' if b < a else 'slow'}"
+def _verdict(cycles: Mapping[str, int]) -> list[str]:
+    """How the fastest of the others does against the first. Empty if there are no others."""
+    base, *others = cycles
+    if not others:
+        return []
+    best = min(others, key=cycles.__getitem__)
+    low, high = sorted((cycles[base], cycles[best]))
+    if low == 0 and high > 0:
+        text = "one of them does nothing"
+    elif high <= 1.005 * low:
+        text = "about the same" if len(others) == 1 else f"{base} and {best} are about the same"
+    else:
+        pace = "fast" if cycles[best] < cycles[base] else "slow"
+        text = f"{best} is {high / low:.2f} times as {pace}" + f" as {base}" * (len(others) > 1)
+    return [text] if len(others) == 1 else [f"{min(cycles, key=cycles.__getitem__)} is the fastest; {text}"]
 
 
-def _pair_lines(a: Estimate, b: Estimate) -> Iterator[str]:
-    name = a.kernel if a.kernel == b.kernel else f"{a.kernel} against {b.kernel}"
-    yield f"{name}: {_verdict(a.cycles, b.cycles)}"
-    if [each.shape for each in a.arguments] != [each.shape for each in b.arguments]:
+def _variant_lines(variants: Variants) -> Iterator[str]:
+    name = " against ".join(dict.fromkeys(each.kernel for each in variants.values()))
+    yield ": ".join([name, *_verdict({letter: each.cycles for letter, each in variants.items()})])
+    if len({str([each.shape for each in estimate.arguments]) for estimate in variants.values()}) > 1:
         yield "  The arguments' shapes differ."
-    if not (a.is_complete and b.is_complete):
-        yield "  One is too long or did not finish, so only its start is counted."
-    for side, estimate in zip("AB", (a, b), strict=True):
+    for letter, estimate in variants.items():
+        if not estimate.is_complete:
+            ending = estimate.ending or "is too long or did not finish"
+            yield f"  {letter} {ending}, so only its start is counted."
         if estimate.has_race:
-            yield f"  {side} has a race, and the missing sync may cost time."
-    loads = a.loads(), b.loads()
-    rows = [
-        ["", "A", "B"],
-        ["time", duration(a.cycles), duration(b.cycles)],
-        ["blocks", str(a.blocks), str(b.blocks)],
-        ["instructions", f"{a.instructions:,}", f"{b.instructions:,}"],
-        ["global memory", size(a.gm_bytes), size(b.gm_bytes)],
-        ["  in the L2 cache", size(a.cached_bytes), size(b.cached_bytes)],
-    ]
-    for pipe in {**loads[0], **loads[1]}:
-        rows.append([f"{' '.join(pipe)} busy", *(f"{side.get(pipe, 0):.0%}" for side in loads)])
-    yield from columns(rows, "<>>")
-    yield from _changed_lines(_critical_by_text(a), _critical_by_text(b))
+            yield f"  {letter} has a race, and the missing sync may cost time."
+    yield from columns([["", *variants], *_figures(list(variants.values()))], "<" + ">" * len(variants))
+    for letter, estimate in variants.items():
+        if estimate.bound_cycles:
+            yield f"  {letter} is limited by {estimate.bottleneck}."
+    base, *others = variants
+    if others:
+        best = min(others, key=lambda letter: variants[letter].cycles)
+        between = f", from {base} to {best}" * (len(others) > 1)
+        yield from _changed_lines(
+            _critical_by_text(variants[base]), _critical_by_text(variants[best]), between
+        )
+
+
+def _figures(estimates: list[Estimate]) -> Iterator[list[str]]:
+    yield ["time", *(duration(each.cycles) for each in estimates)]
+    if any(each.bound_cycles for each in estimates):
+        yield ["bound", *(duration(each.bound_cycles) if each.bound_cycles else "-" for each in estimates)]
+    yield ["blocks", *(str(each.blocks) for each in estimates)]
+    yield ["instructions", *(f"{each.instructions:,}" for each in estimates)]
+    yield ["global memory", *(size(each.gm_bytes) for each in estimates)]
+    yield ["  in the L2 cache", *(size(each.cached_bytes) for each in estimates)]
+    loads = [each.loads() for each in estimates]
+    for pipe in dict.fromkeys(itertools.chain(*loads)):
+        yield [f"{' '.join(pipe)} busy", *(f"{side.get(pipe, 0):.0%}" for side in loads)]
 
 
 def _critical_by_text(estimate: Estimate) -> Counter[str]:
@@ -83,10 +120,10 @@ def _critical_by_text(estimate: Estimate) -> Counter[str]:
     return cycles
 
 
-def _changed_lines(a: Counter[str], b: Counter[str]) -> Iterator[str]:
+def _changed_lines(a: Counter[str], b: Counter[str], between: str) -> Iterator[str]:
     changes = {text: round(microseconds(b[text] - a[text]), 2) for text in {**a, **b}}
     largest = sorted((text for text in changes if changes[text]), key=lambda text: -abs(changes[text]))
     if largest:
-        yield "  changes on the critical path:"
+        yield f"  changes on the critical path{between}:"
         rows = [[f"{changes[text]:+,.2f} us", shorten(text)] for text in largest[:_LINES_SHOWN]]
         yield from columns(rows, "><", indent="    ")

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from jumar.base.enums import CoreKind
 from jumar.ir import rates
-from jumar.ir.outcome import SiteTime, Trace
+from jumar.ir.outcome import Place, Trace
 from jumar.ir.sites import Site, Tables
 
-PIPE_ORDER = ("S", "MTE2", "MTE1", "M", "FIX", "V", "MTE3")  # as data flows
+PIPE_JOBS = {  # in the order in which data flows
+    "S": "scalar work",
+    "MTE2": "loading from global memory",
+    "MTE1": "moving from L1 to the cube",
+    "M": "matrix multiplication",
+    "FIX": "moving results out of the cube",
+    "V": "vector arithmetic",
+    "MTE3": "storing from UB",
+}
+PIPE_ORDER = tuple(PIPE_JOBS)
 
 
 class Argument(NamedTuple):
@@ -56,11 +66,55 @@ class Cost(NamedTuple):
 
     @property
     def place(self) -> str:
-        return f"{os.path.basename(self.file)}:{self.line}"
+        return place_name(self.file, self.line)
+
+
+class Part(NamedTuple):
+    """What a line inside a vector function costs in the calls that one site makes. Times are cycles."""
+
+    call: int  # that site
+    site: int  # `call` again for the time to start and drain the function
+    port: str
+    op: str
+    file: str
+    line: int
+    text: str
+    busy: int
+    critical: int
+
+    @property
+    def place(self) -> str:
+        return place_name(self.file, self.line)
+
+
+class Culprit(NamedTuple):
+    """A line that a cause lies on."""
+
+    site: int
+    file: str
+    line: int
+    text: str
+    note: str
+
+
+class Cause(NamedTuple):
+    """A reason for a launch's time. `cycles` is the most that the launch gains by being rid of it alone."""
+
+    kind: str  # short-rows, single-buffer, wide-barrier, loaded-twice, evicted, idle-cores, unbalanced-cores
+    name: str
+    advice: str
+    cycles: int
+    lines: Sequence[Culprit]
+
+    @property
+    def microseconds(self) -> float:
+        return microseconds(self.cycles)
 
 
 @dataclass
 class Estimate:
+    """What `jumar.capture_estimates` gives for a launch. `str()` is its summary."""
+
     kernel: str
     arguments: list[Argument]
     blocks: int
@@ -70,11 +124,26 @@ class Estimate:
     cores: list[Core]
     costs: list[Cost]
     has_race: bool = False  # a kernel that lacks a sync is faster than its fixed twin
+    # The rest is missing from the traces of Jumar 0.1.0, and the reasons if the launch is not complete.
+    ending: str = ""  # why it is not, such as "hangs"
+    bound_cycles: int | None = None
+    bound_by: str = ""
+    bottleneck: str = ""
+    causes: list[Cause] = field(default_factory=list)  # the dearest first
+    parts: list[Part] = field(default_factory=list)
 
     @cached_property
     def identity(self) -> str:
         """Equal for the repeats of a launch."""
-        return hashlib.sha256(ascii(self).encode()).hexdigest()[:16]
+        return hashlib.sha256(json.dumps(self.to_json()).encode()).hexdigest()[:16]
+
+    @property
+    def microseconds(self) -> float:
+        return microseconds(self.cycles)
+
+    @property
+    def bound_microseconds(self) -> float | None:
+        return None if self.bound_cycles is None else microseconds(self.bound_cycles)
 
     @property
     def instructions(self) -> int:
@@ -99,6 +168,40 @@ class Estimate:
             busy[cost.kind, cost.pipe] += cost.busy
         return {(kind, pipe): self.share(cycles, kind) for (kind, pipe), cycles in busy.items()}
 
+    @property
+    def critical_path(self) -> list[Cost]:
+        """The lines on it, by their share."""
+        return sorted((cost for cost in self._by_line() if cost.critical), key=lambda cost: -cost.critical)
+
+    @property
+    def stalls(self) -> list[Cost]:
+        """The lines that stall, by how long they do on an average core."""
+        stalled = (cost for cost in self._by_line() if cost.stall)
+        return sorted(stalled, key=lambda cost: -self.share(cost.stall, cost.kind))
+
+    def inside(self, line: Cost) -> list[Part]:
+        """The lines of the vector function that this line calls, the dearest first."""
+        calls = {cost.site for cost in self.costs if _line_of(cost) == _line_of(line)}
+        lines: dict[tuple[str, int], Part] = {}
+        for part in self.parts:
+            if part.call in calls:
+                if first := lines.get((part.file, part.line)):
+                    part = first._replace(
+                        busy=first.busy + part.busy, critical=first.critical + part.critical
+                    )
+                lines[part.file, part.line] = part
+        return sorted(lines.values(), key=lambda part: -part.busy)
+
+    def _by_line(self) -> list[Cost]:
+        """Adds up the copies of a helper's line, which keep the words of the one that stalls longest."""
+        lines: dict[tuple[str, str, str, int], Cost] = {}
+        for cost in sorted(self.costs, key=lambda cost: -cost.stall):
+            key = _line_of(cost)
+            if first := lines.get(key):
+                cost = first._replace(**{name: getattr(first, name) + getattr(cost, name) for name in _SUMS})
+            lines[key] = cost
+        return list(lines.values())
+
     def to_json(self) -> dict[str, Any]:
         tables = {name: [row._asdict() for row in getattr(self, name)] for name in _TABLES}
         scalars = {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -106,19 +209,35 @@ class Estimate:
 
     @staticmethod
     def from_json(entry: dict[str, Any]) -> Estimate:
-        tables = {name: [row(**fields) for fields in entry[name]] for name, row in _TABLES.items()}
-        return Estimate(**{**entry, **tables})
+        tables = {name: [row(**each) for each in entry.get(name, ())] for name, row in _TABLES.items()}
+        causes = [each._replace(lines=[Culprit(*line) for line in each.lines]) for each in tables["causes"]]
+        return Estimate(**{**entry, **tables, "causes": causes})
+
+    def __repr__(self) -> str:
+        return f"<Estimate for {self.kernel}: {self.microseconds:,.2f} us>"
+
+    def __str__(self) -> str:
+        from jumar.timeline.summary import summary
+
+        return summary(self)
 
 
-_TABLES: dict[str, Any] = {"arguments": Argument, "cores": Core, "costs": Cost}
+_TABLES: dict[str, Any] = {
+    "arguments": Argument,
+    "cores": Core,
+    "costs": Cost,
+    "causes": Cause,
+    "parts": Part,
+}
+_SUMS = ("runs", "busy", "stall", "critical", "gm_bytes", "cached_bytes")
 
 
 class Notice(NamedTuple):
     """A finding, as the page shows it."""
 
-    severity: str
-    text: str
-    places: Sequence[tuple[str, int]] = ()
+    finding: Mapping[str, object]  # as a report stores it
+    instructions: Sequence[Place | None]  # for each of its sites, the very instruction, if that is known
+    shares_fix: bool  # with the notice before it
 
 
 @dataclass
@@ -132,79 +251,17 @@ class Recording:
     notices: list[Notice] = field(default_factory=list)
 
 
+def _line_of(cost: Cost) -> tuple[str, str, str, int]:
+    return cost.kind, cost.pipe, cost.file, cost.line
+
+
 def microseconds(cycles: float) -> float:
     return cycles / rates.CLOCK_MHZ
 
 
+def place_name(file: str, line: int) -> str:
+    return f"{os.path.basename(file)}:{line}"
+
+
 def site_label(site: Site) -> str:
-    return f"{site.op} at {os.path.basename(site.location.file)}:{site.location.line}"
-
-
-def list_cores(trace: Trace, kinds: Collection[CoreKind], blocks: int) -> list[Core]:
-    """Every core of the launch, idle ones too."""
-    totals: dict[str, list[SiteTime]] = {}
-    for total in trace.totals:
-        totals.setdefault(total.place.core, []).append(total)
-    cores = []
-    for block in range(blocks):
-        for name in core_names(block, kinds):
-            own = totals.get(name, [])
-            busy: Counter[str] = Counter()
-            for total in own:
-                busy[total.place.pipe.name] += total.busy
-            end = max((total.end for total in own), default=0)
-            cores.append(Core(name, block, end, sum(total.count for total in own), dict(busy)))
-    return cores
-
-
-def core_names(block: int, kinds: Collection[CoreKind]) -> Iterator[str]:
-    if CoreKind.CUBE in kinds:
-        yield f"AIC{block}"
-    if CoreKind.VECTOR in kinds:
-        yield from (f"AIV{block * len(kinds) + half}" for half in range(len(kinds)))
-
-
-def list_costs(trace: Trace, tables: Tables) -> list[Cost]:
-    groups: dict[tuple[str, int, str], list[SiteTime]] = {}
-    for total in trace.totals:
-        groups.setdefault((total.place.core[:3], total.place.site, total.place.pipe.name), []).append(total)
-    return [_cost(*key, totals, tables) for key, totals in sorted(groups.items())]
-
-
-def _cost(kind: str, number: int, pipe: str, totals: list[SiteTime], tables: Tables) -> Cost:
-    site = tables.sites[number]
-    causes: Counter[int] = Counter()
-    for total in totals:
-        causes[total.cause_site] += total.stall
-    cause = causes.most_common(1)[0][0]
-    return Cost(
-        number,
-        kind,
-        pipe,
-        site.op,
-        site.location.file,
-        site.location.line,
-        site.location.text.strip(),
-        runs=sum(total.count for total in totals),
-        busy=sum(total.busy for total in totals),
-        stall=sum(total.stall for total in totals),
-        critical=sum(total.critical for total in totals),
-        gm_bytes=sum(total.gm_bytes for total in totals),
-        cached_bytes=sum(total.cached_bytes for total in totals),
-        waits_for=site_label(tables.sites[cause]) if cause >= 0 else "being issued",
-    )
-
-
-def estimate_launch(
-    kernel: str,
-    arguments: list[Argument],
-    blocks: int,
-    resident_blocks: int,
-    kinds: Collection[CoreKind],
-    trace: Trace,
-    tables: Tables,
-) -> Estimate:
-    per_block = Counter(name[:3] for name in core_names(0, kinds))
-    width = {kind: count * min(blocks, resident_blocks) for kind, count in per_block.items()}
-    cores, costs = list_cores(trace, kinds, blocks), list_costs(trace, tables)
-    return Estimate(kernel, arguments, blocks, trace.cycles, trace.is_complete, width, cores, costs)
+    return f"{site.op} at {place_name(site.location.file, site.location.line)}"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from jumar.base.chip import CAPACITY
 from jumar.base.enums import CoreKind, CrossCoreSyncMode, PipeType, Space
+from jumar.base.locations import Location
 from jumar.ir.records import Opcode
 from jumar.ir.sites import Allocation, SyncUse, Tables
 
@@ -59,7 +60,7 @@ def _stretches(space: Space, tiles: list[Allocation]) -> list[Stretch]:
 
 def _describe(tile: Allocation, neighbours: list[Allocation]) -> str:
     kind = tile.tile_type
-    parts = [f"{tile.name} {list(kind.shape)} {kind.dtype} {kind.layout.name}", f"line {tile.location.line}"]
+    parts = [f"{tile.name} {list(kind.shape)} {kind.dtype} {kind.layout.name}", _origin(tile.location)]
     if tile.mutex_ids:
         parts.append(f"mutex {' '.join(map(str, tile.mutex_ids))}")
     aliases = [
@@ -70,6 +71,12 @@ def _describe(tile: Allocation, neighbours: list[Allocation]) -> str:
         and tile.address < other.address + other.size
     ]
     return ", ".join(parts + [f"aliases {' '.join(aliases)}"] * bool(aliases))
+
+
+def _origin(location: Location) -> str:
+    """The kernel's own line first, since all the tiles of a helper share the helper's."""
+    *inner, outermost = (place.line for place in (location, *location.callers))
+    return f"line {outermost}" + "".join(f" via {line}" for line in reversed(inner))
 
 
 def _heading(use: SyncUse) -> str:

@@ -5,27 +5,44 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from jumar.timeline.estimate import Cost, Estimate, microseconds
+from jumar.timeline.estimate import Cause, Estimate, microseconds, place_name
 
 _LINES_SHOWN = 5
+_CULPRITS_SHOWN = 3
 _BAR_WIDTH = 20
 _TEXT_WIDTH = 64
 _SMALLEST_SHARE = 0.005
+_OPENED_SHARE = 0.1  # of the critical path, from which a vector function's lines are listed
 
 
 def summary(estimate: Estimate) -> str:
-    parts = [headline(estimate), *_loads(estimate), *_traffic(estimate), *_balance(estimate)]
+    parts = [headline(estimate), _counts(estimate), *_causes(estimate)]
+    parts += [*_loads(estimate), *_traffic(estimate), *_balance(estimate)]
     return "\n".join([*parts, *_critical_lines(estimate), *_stalled_lines(estimate)])
 
 
 def headline(estimate: Estimate) -> str:
-    blocks = f"{estimate.blocks} block{'s' * (estimate.blocks != 1)}"
-    part = "" if estimate.is_complete else "; only its start, since it is too long or did not finish"
-    part += "; it has a race, and the missing sync may cost time" * estimate.has_race
-    return (
-        f"estimate for {estimate.kernel}: {duration(estimate.cycles)} ({estimate.cycles:,} cycles), "
-        f"{blocks}, {estimate.instructions:,} instructions{part}"
-    )
+    return f"estimate for {estimate.kernel}: {duration(estimate.cycles)}, {verdict(estimate)}"
+
+
+def verdict(estimate: Estimate) -> str:
+    """What follows the launch's time in the sentence that opens the summary and the page."""
+    if not estimate.is_complete:
+        text = f"for its start only, since it {estimate.ending}"
+    elif not estimate.bound_cycles:
+        text = "with no instruction that moves or computes data"
+    else:
+        times = f"{ratio(estimate.cycles / estimate.bound_cycles)} times the bound"
+        text = f"limited by {estimate.bottleneck}: {times}, which {estimate.bound_by} sets"
+    return text + "; it has a race, and the missing sync may cost time" * estimate.has_race
+
+
+def ratio(value: float) -> str:
+    return f"{value:,.{2 if value < 1.1 else 1 if value < 10 else 0}f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def duration(cycles: float) -> str:
@@ -53,6 +70,29 @@ def columns(rows: Sequence[Sequence[str]], alignment: str, indent: str = "  ") -
         yield (indent + "  ".join(cells)).rstrip()
 
 
+def _counts(estimate: Estimate) -> str:
+    counts = {"cycle": estimate.cycles, "block": estimate.blocks, "instruction": estimate.instructions}
+    bound = f"; the bound is {duration(estimate.bound_cycles)}" if estimate.bound_cycles else ""
+    return f"  {', '.join(counted(number, noun) for noun, number in counts.items())}{bound}"
+
+
+def _causes(estimate: Estimate) -> Iterator[str]:
+    if estimate.causes:
+        yield "  causes, each with the most that ending it saves:"
+    for cause in estimate.causes:
+        share = estimate.share(cause.cycles)
+        yield f"    {share:.0%} ({duration(cause.cycles)})  {cause.name}: {cause.advice}"
+        yield from _culprits(cause)
+
+
+def _culprits(cause: Cause) -> Iterator[str]:
+    shown, others = cause.lines[:_CULPRITS_SHOWN], cause.lines[_CULPRITS_SHOWN:]
+    rows = [[place_name(each.file, each.line), shorten(each.text), each.note] for each in shown]
+    yield from columns(rows, "<<<", indent="      ")
+    if others:
+        yield f"      and {counted(len(others), 'more line')}"
+
+
 def _loads(estimate: Estimate) -> Iterator[str]:
     moved: Counter[tuple[str, str]] = Counter()
     for cost in estimate.costs:
@@ -78,42 +118,41 @@ def _balance(estimate: Estimate) -> Iterator[str]:
         if len(cores) > 1 and working:
             work = {core.name: sum(core.busy.values()) for core in working}
             busiest = max(work, key=work.__getitem__)
-            ratio = work[busiest] * len(cores) / sum(work.values())
+            times = work[busiest] * len(cores) / sum(work.values())
             first, last = min(core.end for core in working), max(core.end for core in working)
             idle = f"; {len(cores) - len(working)} of {len(cores)} are idle" * (len(working) < len(cores))
             yield (
-                f"  {kind} balance: {busiest} has {ratio:.2f} times the mean work; "
+                f"  {kind} balance: {busiest} has {times:.2f} times the mean work; "
                 f"cores end from {duration(first)} to {duration(last)}{idle}"
             )
 
 
-def _by_line(costs: list[Cost]) -> list[Cost]:
-    """Adds up the copies of a helper's line, which keep the words of the one that stalls longest."""
-    lines: dict[tuple[str, str, str, int], Cost] = {}
-    for cost in sorted(costs, key=lambda cost: -cost.stall):
-        key = cost.kind, cost.pipe, cost.file, cost.line
-        if first := lines.get(key):
-            cost = first._replace(stall=first.stall + cost.stall, critical=first.critical + cost.critical)
-        lines[key] = cost
-    return list(lines.values())
-
-
-def _top(title: str, rows: list[tuple[float, Cost, str]]) -> Iterator[str]:
-    rows = sorted((row for row in rows if row[0] >= _SMALLEST_SHARE), key=lambda row: -row[0])[:_LINES_SHOWN]
+def _table(title: str, rows: list[list[str]]) -> Iterator[str]:
     if rows:
         yield f"  {title}:"
-        cells = [[f"{share:.0%}", f"{cost.kind} {cost.pipe}", cost.place, text] for share, cost, text in rows]
-        yield from columns(cells, "><<<", indent="    ")
+        yield from columns(rows, "><<<", indent="    ")
 
 
 def _critical_lines(estimate: Estimate) -> Iterator[str]:
-    rows = [(estimate.share(cost.critical), cost, shorten(cost.text)) for cost in _by_line(estimate.costs)]
-    return _top("critical path", rows)
+    rows = []
+    for cost in estimate.critical_path[:_LINES_SHOWN]:
+        rows.append((cost.critical, f"{cost.kind} {cost.pipe}", cost.place, cost.text))
+        if estimate.share(cost.critical) >= _OPENED_SHARE:
+            for part in estimate.inside(cost)[:_LINES_SHOWN]:
+                text = part.port if part.site == part.call else part.text
+                rows.append((part.critical, "  of it", part.place, f"  {text}"))
+    cells = [
+        [f"{share:.0%}", doer, place, shorten(text)]
+        for cycles, doer, place, text in rows
+        if (share := estimate.share(cycles)) >= _SMALLEST_SHARE
+    ]
+    return _table("critical path", cells)
 
 
 def _stalled_lines(estimate: Estimate) -> Iterator[str]:
-    rows = [
-        (estimate.share(cost.stall, cost.kind), cost, f"{cost.op} waits for {cost.waits_for}")
-        for cost in _by_line(estimate.costs)
+    cells = [
+        [f"{share:.0%}", f"{cost.kind} {cost.pipe}", cost.place, f"{cost.op} waits for {cost.waits_for}"]
+        for cost in estimate.stalls[:_LINES_SHOWN]
+        if (share := estimate.share(cost.stall, cost.kind)) >= _SMALLEST_SHARE
     ]
-    return _top("longest stalls", rows)
+    return _table("longest stalls", cells)
