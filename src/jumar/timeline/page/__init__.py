@@ -5,17 +5,21 @@ from __future__ import annotations
 import json
 import linecache
 from collections.abc import Iterator
+from dataclasses import asdict
 from importlib import resources
 from string import Template
 from typing import Any
 
 from jumar.base.chip import CAPACITY
+from jumar.base.locations import Location
 from jumar.ir import rates
+from jumar.ir.records import Opcode
 from jumar.ir.sites import Site
 from jumar.timeline import memory
-from jumar.timeline.estimate import PIPE_ORDER, Recording
+from jumar.timeline.estimate import PIPE_JOBS, Notice, Recording
+from jumar.timeline.summary import verdict
 
-_SCRIPTS = ("common.js", "chart.js", "source.js", "panels.js", "main.js")
+_SCRIPTS = "common launch chart painter source selection findings panels address main".split()
 _CONTEXT_LINES = 15
 
 
@@ -26,16 +30,16 @@ def head() -> str:
     model = {
         "clock": rates.CLOCK_MHZ,
         "latency": rates.MEMORY_LATENCY,
-        "pipes": PIPE_ORDER,
+        "pipes": PIPE_JOBS,
         "rates": rates.TABLE,
     }
-    script = "\n".join(map(text, _SCRIPTS))
+    script = "\n".join(text(f"{name}.js") for name in _SCRIPTS)
     return Template(text("page.html")).substitute(style=text("page.css"), script=script, model=_encode(model))
 
 
 def launch_text(recording: Recording, *, is_repeat: bool) -> str:
     data: dict[str, Any] = {"id": recording.estimate.identity}
-    data["findings"] = [notice._asdict() for notice in recording.notices]
+    data["findings"] = [_finding(notice) for notice in recording.notices]
     if not is_repeat:
         data.update(_launch(recording))
     return f'<script type="application/json" class="launch">{_encode(data)}</script>\n'
@@ -46,18 +50,25 @@ def _encode(data: Any) -> str:
     return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
 
+def _finding(notice: Notice) -> dict[str, Any]:
+    places = [each and {**asdict(each), "pipe": each.pipe.name} for each in notice.instructions]
+    return {**notice.finding, "instructions": places, "shares_fix": notice.shares_fix}
+
+
 def _launch(recording: Recording) -> dict[str, Any]:
     estimate, trace = recording.estimate, recording.trace
     lanes: dict[tuple[int, str, str], int] = {}
-    events: list[int] = []  # ten numbers each, which common.js unpacks
+    events: list[int] = []  # twelve numbers each, which launch.js unpacks
     for event in trace.events:
         place = event.place
         lane = lanes.setdefault((place.block, place.core, place.pipe.name), len(lanes))
-        events += (lane, place.site, event.start, event.end - event.start, event.stall, event.gm_bytes)
-        events += (event.cause, event.cause_site, event.wait_site, event.is_critical + 2 * event.is_cached)
+        events += (lane, place.site, place.order, event.start, event.end - event.start, event.stall)
+        events += (event.gm_bytes, event.cause, event.cause_site, event.wait_site, event.signal_site)
+        events.append(event.is_critical + 2 * event.is_cached)
     return {
         **estimate.to_json(),
         "loads": [[*pipe, load] for pipe, load in estimate.loads().items()],
+        "verdict": verdict(estimate),
         "dropped": trace.dropped,
         "lanes": list(lanes),
         "events": events,
@@ -67,9 +78,13 @@ def _launch(recording: Recording) -> dict[str, Any]:
     }
 
 
+def _chain(location: Location) -> list[tuple[str, int]]:
+    return [(place.file, place.line) for place in (location, *location.callers)]
+
+
 def _site(site: Site) -> dict[str, Any]:
-    chain = [[place.file, place.line] for place in (site.location, *site.location.callers)]
-    return {"op": site.op, "pipe": site.pipe.name, "chain": chain}
+    chain = _chain(site.location)
+    return {"op": site.op, "pipe": site.pipe.name, "chain": chain, "is_sync": site.opcode is not Opcode.DATA}
 
 
 def _sources(recording: Recording) -> list[dict[str, Any]]:
@@ -96,10 +111,9 @@ def _memory(recording: Recording) -> Iterator[dict[str, Any]]:
                 "name": space.name,
                 "capacity": CAPACITY[space],
                 "free": memory.free_bytes(stretches),
-                "tiles": [
-                    [start, size, tile.name, description, tile.location.file, tile.location.line]
+                "stretches": [
+                    [start, size, description, tile and _chain(tile.location)[-1]]
                     for start, size, tile, description in stretches
-                    if tile
                 ],
             }
             for space, stretches in memory.spaces(recording.tables, core).items()

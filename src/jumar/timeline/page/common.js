@@ -1,11 +1,11 @@
-// A launch's data, and the pieces that every pane builds from. Users' text only ever becomes text nodes.
+// The pieces that every pane builds from. Users' text only ever becomes text nodes.
 
 const byId = (id) => document.getElementById(id);
 const model = JSON.parse(byId("model").textContent);
 
 function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  for (const child of children.flat()) if (child) node.append(child);
+  for (const child of children.flat(Infinity)) if (child) node.append(child);
   return node;
 }
 
@@ -17,6 +17,10 @@ const percent = (share) => `${(100 * share).toFixed(share < 0.0995 ? 1 : 0)}%`;
 const baseName = (file) => file.split("/").pop();
 const placeName = ([file, line]) => `${baseName(file)}:${line}`;
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
+const highest = (items, value) => items.reduce((a, b) => (value(b) > value(a) ? b : a), items[0]);
+const siteName = ({ op, chain }) => `${op} :${chain[0][1]}`;
+const paragraph = (text) => element("p", { className: "faint" }, text);
+const subheading = (...parts) => element("h2", {}, parts);
 
 function duration(cycles) {
   const microseconds = cycles / model.clock;
@@ -38,7 +42,10 @@ function coloured(node, colour) {
   return node;
 }
 
-const pipeChip = (owner, pipe) => coloured(element("span", { className: "pipe" }, `${owner} ${pipe}`), pipe);
+const partName = ({ call, site, port, op, line }) => (site === call ? port : `${op} :${line}`);
+const pipeMeaning = (owner, pipe) => `${model.pipes[pipe]}, on a ${owner.startsWith("AIC") ? "cube" : "vector"} core`;
+const pipeChip = (owner, pipe) =>
+  coloured(element("span", { className: "pipe", title: pipeMeaning(owner, pipe) }, `${owner} ${pipe}`), pipe);
 
 function meter(share, colour) {
   const node = element("span", { className: "meter" }, share >= 0.0005 && percent(share));
@@ -51,39 +58,18 @@ function table(headings, rows, className = "") {
   return element("table", { className }, headings && row("th", headings), rows.map((cells) => row("td", cells)));
 }
 
-class Launch {
-  constructor(data) {
-    Object.assign(this, data);
-    this.lanes = data.lanes.map(([block, core, pipe]) => ({ block, core, pipe, events: [] }));
-    this.events = [];
-    for (let at = 0; at < data.events.length; at += 10) this.addEvent(data.events.slice(at, at + 10));
-    this.criticalPath = this.events.filter((event) => event.isCritical);
-    this.texts = new Map(this.sources.map(({ file, lines }) => [file, new Map(lines)]));
-  }
-
-  addEvent([laneNumber, site, start, length, stall, bytes, cause, causeSite, waitSite, flags]) {
-    const lane = this.lanes[laneNumber];
-    const event = {
-      lane, start, stall, bytes,
-      end: start + length,
-      position: lane.events.length,
-      site: this.sites[site],
-      cause: this.events[cause],
-      causeSite: this.sites[causeSite],
-      waitSite: this.sites[waitSite],
-      isCritical: Boolean(flags & 1),
-      isCached: Boolean(flags & 2),
+// The list is one stop for Tab. The two `keys` move along it, and Enter or Space clicks.
+function asKeyboardList(items, keys) {
+  items.forEach((item, index) => {
+    item.tabIndex = index ? -1 : 0;
+    item.onfocus = () => items.forEach((each) => { each.tabIndex = each === item ? 0 : -1; });
+    item.onkeydown = (press) => {
+      const target = { [keys[0]]: index - 1, [keys[1]]: index + 1, Home: 0, End: items.length - 1 }[press.key];
+      if (press.altKey || (target === undefined && !["Enter", " "].includes(press.key))) return;
+      press.preventDefault();
+      if (target === undefined) item.click();
+      else items[target]?.focus();
     };
-    lane.events.push(event);
-    this.events.push(event);
-  }
-
-  // With `kind`, the mean over such cores.
-  share(cycles, kind) {
-    return cycles / Math.max(1, this.cycles * (kind ? this.width[kind] : 1));
-  }
-
-  textAt([file, line]) {
-    return (this.texts.get(file)?.get(line) ?? "").trim();
-  }
+  });
+  return items;
 }

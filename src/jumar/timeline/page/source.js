@@ -9,14 +9,20 @@ class SourcePane {
     this.launch = launch;
     this.rows = new Map();
     this.costs = new Map();
-    for (const cost of launch.costs) {
-      for (const key of new Set(launch.sites[cost.site].chain.map(String))) {
-        this.costs.set(key, [...this.costs.get(key) ?? [], cost]);
-      }
+    this.syncs = new Set(launch.sites.filter((site) => site.is_sync).flatMap((site) => site.chain.map(String)));
+    const add = (cost, chain) => {
+      for (const key of new Set(chain.map(String))) this.costs.set(key, [...this.costs.get(key) ?? [], cost]);
+    };
+    for (const cost of launch.costs) add(cost, launch.sites[cost.site].chain);
+    // The lines from a vector function's call outwards have the whole of its time already.
+    for (const part of launch.parts) {
+      const chain = launch.sites[part.site].chain.slice(0, -launch.sites[part.call].chain.length);
+      add({ ...part, kind: "AIV", pipe: "V", stall: 0, runs: 0 }, chain);
     }
     byId("source").replaceChildren(...launch.sources.map((source) => this.fileTable(source)));
-    for (const { severity, places } of launch.findings) {
-      for (const place of places) this.rows.get(String(place))?.classList.add(severity);
+    asKeyboardList([...byId("source").querySelectorAll(".timed")], ["ArrowUp", "ArrowDown"]);
+    for (const { severity, sites } of launch.findings) {
+      for (const { file, line } of sites) this.rows.get(String([file, line]))?.classList.add(severity);
     }
   }
 
@@ -49,16 +55,14 @@ class SourcePane {
     ];
     const row = element("tr", {}, meters.map((each) => element("td", {}, each)),
       element("td", { className: "number faint" }, String(place[1])), element("td", { className: "code" }, text));
-    if (costs.length) {
-      const title = `${counted(sum(costs, (cost) => cost.runs), "instruction")}; click to mark them`;
+    if (costs.length || this.syncs.has(String(place))) {
+      const runs = sum(costs, (cost) => cost.runs);
+      const title = runs ? `${counted(runs, "instruction")}; click to mark them`
+        : costs.length ? "Click to mark the calls of its vector function" : "Click to mark what this sync holds back";
       Object.assign(row, { className: "timed", title, onclick: () => this.onChoose(place) });
     }
     this.rows.set(String(place), row);
     return row;
-  }
-
-  sitesAt(place) {
-    return new Set(this.costs.get(String(place))?.map((cost) => this.launch.sites[cost.site]));
   }
 
   choose(place) {
