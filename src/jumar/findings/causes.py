@@ -1,37 +1,98 @@
-"""One cause gives one finding: a tile that is too small for its data makes every later use of it go wrong."""
+"""One cause gives one finding."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import replace
 
 from jumar.base.locations import Location
-from jumar.findings import faults, journal
+from jumar.findings import endings, faults, journal, misuses, pairing
 from jumar.findings.finding import ERROR, OUT_OF_BOUNDS, RACE, Finding
 from jumar.findings.journal import Policy
-from jumar.findings.naming import Names
-from jumar.ir.outcome import Outcome, Report
+from jumar.findings.naming import Names, core_kind
+from jumar.findings.statements import text_order
+from jumar.ir.outcome import Ending, Misuse, Outcome, Race, RaceKind, Report
+
+_IN_CORE = (RaceKind.BETWEEN_PIPES, RaceKind.SAME_PIPE, RaceKind.SAME_PIPE_MUTEX)
 
 
 def without_effects(
     findings: Sequence[Finding], outcome: Outcome, names: Names, policy: Policy
 ) -> list[Finding]:
-    """Folds into each overrun of a tile the findings that may follow from it, unless that one is silenced."""
+    """Folds into each cause the findings that may follow from it, unless that one is silenced."""
+    if len(findings) + (outcome.ending is Ending.DEADLOCK) < 2:
+        return list(findings)
+    heard = {finding.identity for finding in journal.sift(findings, policy, launches=0).findings}
+    return _after_overruns(_after_unpaired_flags(findings, outcome, names, heard), outcome, names, heard)
+
+
+def _after_unpaired_flags(
+    findings: Sequence[Finding], outcome: Outcome, names: Names, heard: Set[Hashable]
+) -> list[Finding]:
+    """A set without its wait is made again in each pass, and lets the pipes overtake each other."""
+    unawaited = {
+        misuses.describe(misuse, names).identity: misuse
+        for misuse in outcome.misuses
+        if misuse.kind in pairing.UNAWAITED
+    }
+    in_core = {_lines_of(race, names) for race in outcome.races if race.kind in _IN_CORE}
+    racing = [each for each in findings if each.kind == RACE and _lines_in(each) in in_core]
+    hang = endings.describe(outcome, names) if outcome.ending is Ending.DEADLOCK else None
+    if hang and any(edit.action == "replace" for edit in hang.edits):
+        return [each for each in findings if each not in racing and each.identity not in unawaited]
+
+    def route(finding: Finding) -> Hashable:
+        misuse = unawaited.get(finding.identity)
+        return misuse and (core_kind(misuse.place), misuse.place.pipe, misuse.peer)
+
+    remaining = list(findings)
+    for symptom in findings:
+        if symptom not in remaining or symptom.identity not in unawaited.keys() & heard:
+            continue
+        alike = [each for each in remaining if route(each) == route(symptom) and each.hint == symptom.hint]
+        race = _race_for_want_of_a_wait(unawaited[symptom.identity], racing, outcome, names)
+        original = next((each for each in remaining if race and each.identity == race.identity), None)
+        if race and original and race.identity in heard:
+            overtaking = [_lines_in(each) for each in racing if _lines_in(each) & _lines_in(race)]
+            lines = frozenset[tuple[str, int]]().union(*overtaking)
+            effects = [each for each in racing if each in remaining and _lines_in(each) <= lines]
+            remaining.insert(remaining.index(original), _noting(race, effects))
+            remaining = [each for each in remaining if each not in (*alike, *effects)]
+        else:
+            cause = max(alike, key=lambda each: (each.identity in heard, each.is_error))
+            remaining = [each for each in remaining if each is cause or each not in alike]
+    return remaining
+
+
+def _race_for_want_of_a_wait(
+    misuse: Misuse, racing: Sequence[Finding], outcome: Outcome, names: Names
+) -> Finding | None:
+    by_lines = {_lines_in(each): each for each in racing if each.is_error}
+    for race in sorted(outcome.races, key=lambda race: text_order(names.statement(race.second.place))):
+        finding = by_lines.get(_lines_of(race, names))
+        if finding and (remedy := pairing.for_race(race, misuse, names)):
+            return replace(finding, hint=remedy.hint, edits=remedy.edits)
+    return None
+
+
+def _after_overruns(
+    findings: Sequence[Finding], outcome: Outcome, names: Names, heard: Set[Hashable]
+) -> list[Finding]:
+    """A tile that is too small for its data makes every later use of it go wrong."""
     overruns = [report for report in outcome.reports if _is_overrun(report, names)]
     if not overruns:
         return list(findings)
     overruns.sort(key=lambda report: report.place.site)
-    heard = {finding.identity for finding in journal.sift(findings, policy, launches=0).findings}
     # A race on one tile, or in global memory, is a missing sync whatever the sizes are.
     unsynchronised = {
-        frozenset(_line(names.site(touch.place).location) for touch in (race.first, race.second))
+        _lines_of(race, names)
         for race in outcome.races
         if names.allocation(race.first) == names.allocation(race.second)
     }
 
     def is_apart(finding: Finding) -> bool:
-        lines = frozenset((site.file, site.line) for site in finding.sites)
-        return finding.identity not in heard or (finding.kind == RACE and lines in unsynchronised)
+        is_unsynchronised = finding.kind == RACE and _lines_in(finding) in unsynchronised
+        return is_unsynchronised or finding.identity not in heard
 
     remaining, causes = list(findings), []
     for report in overruns:
@@ -42,13 +103,9 @@ def without_effects(
         # The size that does not fit is the largest of its numbers. Other tiles may be too small for it too.
         alike = [each for each in overruns if max(each.values, default=0) == max(report.values, default=0)]
         lines = _lines_using(alike, names)
-        effects = [
-            each
-            for each in remaining
-            if not is_apart(each) and any((site.file, site.line) in lines for site in each.sites)
-        ]
+        effects = [each for each in remaining if not is_apart(each) and lines & _lines_in(each)]
         remaining = [each for each in remaining if each not in effects]
-        causes.append(_noting(cause, [each for each in effects if each.identity != identity]))
+        causes.append(_noting(cause, effects))
     return causes + remaining
 
 
@@ -74,8 +131,16 @@ def _line(location: Location) -> tuple[str, int]:
     return location.file, location.line
 
 
+def _lines_of(race: Race, names: Names) -> frozenset[tuple[str, int]]:
+    return frozenset(_line(names.site(touch.place).location) for touch in (race.first, race.second))
+
+
+def _lines_in(finding: Finding) -> frozenset[tuple[str, int]]:
+    return frozenset((site.file, site.line) for site in finding.sites)
+
+
 def _noting(cause: Finding, effects: Sequence[Finding]) -> Finding:
-    lines = sorted({each.sites[-1].line for each in effects})
+    lines = sorted({each.sites[-1].line for each in effects if each.identity != cause.identity})
     if not lines:
         return cause
     listed = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"

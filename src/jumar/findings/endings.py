@@ -44,7 +44,7 @@ def _timeout(positions: list[Place], names: Names) -> Finding:
 def _deadlock(outcome: Outcome, names: Names) -> Finding:
     chain, is_cycle = _longest_chain(outcome.stuck)
     cause = chain[-1]
-    story, remedy = _cycle(chain, names) if is_cycle else _dead_end(chain, names)
+    story, remedy = _cycle(chain, outcome, names) if is_cycle else _dead_end(chain, names)
     if outcome.waiting_blocks:
         story += f" {counted(outcome.waiting_blocks, 'block')} cannot start, because every core is taken."
         if (cause.wait, cause.peer) == (
@@ -64,7 +64,7 @@ def _deadlock(outcome: Outcome, names: Names) -> Finding:
     return Finding(DEADLOCK, ERROR, names.kernel, cause.count, message, remedy.hint, (*sites,), remedy.edits)
 
 
-def _cycle(chain: list[Stuck], names: Names) -> tuple[str, Remedy]:
+def _cycle(chain: list[Stuck], outcome: Outcome, names: Names) -> tuple[str, Remedy]:
     first, *others = (_pipe(stuck.place) for stuck in chain)
     link = next(
         (stuck for stuck in chain if stuck.wait in (Wait.FLAG, Wait.EVENT) and stuck.holder), chain[-1]
@@ -72,7 +72,8 @@ def _cycle(chain: list[Stuck], names: Names) -> tuple[str, Remedy]:
     if not others and link.wait is Wait.MUTEX:
         return f"{first} waits for mutex {link.id}, which it holds itself.", _unlock(link, names)
     story = f"{first} waits for {', which waits for '.join([*others, first])}: a cycle."
-    return story, Remedy(_untie(link, link.holder or link.place, names))
+    remedy = pairing.for_cycle(chain, outcome.misuses, names)
+    return story, remedy or Remedy(_untie(link, link.holder or link.place, names))
 
 
 def _dead_end(chain: list[Stuck], names: Names) -> tuple[str, Remedy]:

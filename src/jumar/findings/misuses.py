@@ -90,7 +90,7 @@ _WORDINGS = {
 
 def describe(misuse: Misuse, names: Names) -> Finding:
     wording = _WORDINGS[misuse.kind]
-    is_flag = misuse.kind in (MisuseKind.FLAG_LEFT_SET, MisuseKind.FLAG_SET_TWICE)
+    is_flag = misuse.kind in pairing.UNAWAITED
     fields = {
         "id": misuse.id,
         "op": names.op(misuse.place),

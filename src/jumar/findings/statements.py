@@ -37,7 +37,7 @@ def blocks_around(location: Location) -> list[Block]:
             elif isinstance(holder, ast.FunctionDef):  # what is around a definition does not run with it
                 blocks = [block for block in blocks if block.start.caller != place.caller]
             elif isinstance(holder, ast.For | ast.While | ast.If):
-                start = replace(place, line=holder.lineno, column=holder.col_offset)
+                start = replace(span_of(holder, place.file), caller=place.caller)
                 lines = range(holder.lineno, (holder.end_lineno or 0) + 1)
                 blocks.append(Block(start, lines, not isinstance(holder, ast.If)))
     return blocks
