@@ -7,13 +7,16 @@ Each argument is a script, a test file or a folder of those. At the first launch
 of it runs on that launch's arguments, in a forked process. A mutant lacks one sync, one fill, one
 `set_validshape` or one group's mutexes, or has one tile declaration moved by half a tile. It is
 
-    caught     if it has a finding that the kernel has not, or hangs;
+    error      if it has an error that the kernel has not, or hangs;
+    warning    if it has only a new warning;
+    UNSTEADY   if which of these holds depends on the schedule or the junk;
     rejected   if it does not compile;
-    MISSED     if it has none, although its results vary with the schedule or the junk in unwritten memory;
+    MISSED     if it has no finding, though its results vary with the schedule or the junk left on chip;
     different  if its results are always the same, but not the kernel's, so a test of the numbers fails;
-    harmless   if its results are always the kernel's.
+    harmless   if its results are always the kernel's;
+    unjudged   if it has none, and the kernel's own results vary, as float sums by atomics do.
 
-The exit status is 1 if a mutant is missed.
+The exit status is 1 if a mutant is missed or unsteady.
 """
 
 import argparse
@@ -23,9 +26,9 @@ import json
 import os
 import pickle
 import random
-import runpy
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -34,11 +37,13 @@ import numpy as np
 import pytest
 
 import jumar
+from jumar import machine
 from jumar.base.chip import ALIGNMENT, CAPACITY
 from jumar.base.errors import PyptoProError, RuntimeFailure
 from jumar.frontend import calls
 from jumar.ops.registry import op_of
 from jumar.runtime.jit import Kernel
+from jumar.runtime.launch import Launch
 
 DELETED = {
     "sync": (
@@ -48,6 +53,8 @@ DELETED = {
     "fill": ("expands", "fillpad", "fill_index", "init_output"),
     "set_validshape": ("set_validshape",),
 }
+JUNK = 0xC1, 0x00, 0x3C, 0x7B  # bytes, of which each makes a finite float
+FAILURES = "MISSED", "UNSTEADY"
 TIMEOUT = 20  # seconds; a mutant that polls for ever counts as hanging
 call_op, launch = calls._call_op, Kernel._launch
 
@@ -140,52 +147,73 @@ class Trial:
         self.kernel, self.start = kernel, lambda: launch(kernel, request, constants, *arguments, **keywords)
         self.arguments = [*arguments, *keywords.values()]
 
-    def run(self, mutant, **options):
-        digest, seen = hashlib.sha1(), set()
-        with compiling(self.kernel, mutant, seen), jumar.capture_findings() as found:
+    def results(self, mutant, tries):
+        """Under the default schedule and then `tries` others, or none if it does not compile. And `seen`."""
+
+        def work():
+            seen = set()
+            with (
+                compiling(self.kernel, mutant, seen),
+                jumar.options(check="warn", threads=1, timeout=TIMEOUT),
+            ):
+                try:
+                    with mock.patch.object(Launch, "submit"):
+                        self.start()
+                except PyptoProError:
+                    return [], seen
+                return [forked(partial(self.run, seed)) for seed in (None, *range(1, tries + 1))], seen
+
+        return forked(work)
+
+    def run(self, seed):
+        poison = 0xFF if seed is None else JUNK[seed % len(JUNK)]
+        with (
+            mock.patch.object(machine, "Plan", partial(machine.Plan, poison=poison)),
+            jumar.options(schedule_seed=seed),
+            jumar.capture_findings() as found,
+        ):
             try:
-                with jumar.options(check="warn", threads=1, timeout=TIMEOUT, **options):
-                    self.start()
+                self.start()
             except RuntimeFailure:
-                return Result("", {"hang": "hang"}), seen
-            except PyptoProError:
-                return None, seen
-            for argument in self.arguments:
-                digest.update(bytes_of(argument))
-        kinds = {finding.identity: f"{finding.kind} {finding.severity}" for finding in found}
-        return Result(digest.hexdigest(), kinds), seen
-
-    def result(self, mutant, **options):
-        return forked(lambda: self.run(mutant, **options)[0])
-
-    def digests(self, mutant, tries):
-        for seed in range(1, tries + 1):
-            yield self.result(mutant, schedule_seed=seed, junk=seed).digest
+                return Result("", {"hang": "hang"})
+            digest = hashlib.sha1(b"".join(map(bytes_of, self.arguments))).hexdigest()
+        return Result(digest, {finding.identity: f"{finding.kind} {finding.severity}" for finding in found})
 
 
-def judge(trial, mutant, original, is_steady, tries):
-    result = trial.result(mutant)
-    if result is None:
+def news(result, original):
+    return {kind for identity, kind in result.findings.items() if original.findings.get(identity) != kind}
+
+
+def verdict_of(kinds):
+    return "error" if any("warning" not in kind for kind in kinds) else "warning" if kinds else "none"
+
+
+def judge(results, originals):
+    if not results:
         return "rejected", ""
-    if new := {kind for identity, kind in result.findings.items() if original.findings.get(identity) != kind}:
-        return "caught", ", ".join(sorted(new))
-    if not is_steady:
-        return "unjudged", "the kernel's own results vary"
-    if any(digest != result.digest for digest in trial.digests(mutant, tries)):
-        return "MISSED", ""
-    return "harmless" if result.digest == original.digest else "different", ""
+    found = [news(result, originals[0]) for result in results]
+    if len(verdicts := {verdict_of(kinds) for kinds in found}) > 1:
+        return "UNSTEADY", ", ".join(sorted(verdicts))
+    if len({result.digest for result in originals}) > 1:
+        effect = "unjudged"
+    elif len({result.digest for result in results}) > 1:
+        effect = "MISSED"
+    else:
+        effect = "harmless" if results[0].digest == originals[0].digest else "different"
+    if found[0]:
+        return verdicts.pop(), f"{', '.join(sorted(found[0]))}; otherwise {effect.lower()}"
+    return effect, ""
 
 
 def mutate(trial, settings):
-    original, seen = forked(lambda: trial.run(None))
-    if original is None or not original.digest:
+    originals, seen = trial.results(None, settings.tries)
+    if not originals or not originals[0].digest:
         return
-    is_steady = all(digest == original.digest for digest in trial.digests(None, settings.tries))
     mutants = sorted(seen)
     if settings.per_kernel and len(mutants) > settings.per_kernel:
         mutants = sorted(random.Random(trial.kernel.name).sample(mutants, settings.per_kernel))
     for mutant in mutants:
-        verdict, detail = judge(trial, mutant, original, is_steady, settings.tries)
+        verdict, detail = judge(trial.results(mutant, settings.tries)[0], originals)
         yield {"kernel": trial.kernel.name, **mutant._asdict(), "verdict": verdict, "detail": detail}
 
 
@@ -197,7 +225,10 @@ def run_programs(paths):
     for file in files:
         if not file.name.startswith(("test_", "conftest")):
             with mock.patch.object(sys, "argv", [str(file)]):
-                runpy.run_path(str(file), run_name="__main__")
+                # runpy would replace this module, whose classes the forks pickle.
+                exec(
+                    compile(file.read_bytes(), file, "exec"), {"__name__": "__main__", "__file__": str(file)}
+                )
 
 
 def main():
@@ -224,16 +255,16 @@ def main():
     with mock.patch.object(Kernel, "_launch", mutating_launch):
         run_programs(settings.paths)
     for record in records:
-        if record["verdict"] in ("MISSED", "different"):
+        if record["verdict"] in (*FAILURES, "different"):
             print("{verdict}: {change} at {file}:{line}, in {kernel}".format(**record))
     counts = Counter((record["change"], record["verdict"]) for record in records)
-    verdicts = "caught", "rejected", "harmless", "different", "unjudged", "MISSED"
+    verdicts = "error", "warning", "rejected", "harmless", "different", "unjudged", *FAILURES
     print(
         f"{len(records)} mutants of {len(done)} kernels\n{'':15}", *(f"{verdict:>9}" for verdict in verdicts)
     )
     for change in sorted({change for change, _ in counts}):
         print(f"{change:15}", *(f"{counts[change, verdict]:9}" for verdict in verdicts))
-    return int(any(record["verdict"] == "MISSED" for record in records))
+    return int(any(record["verdict"] in FAILURES for record in records))
 
 
 if __name__ == "__main__":

@@ -56,6 +56,7 @@ struct Plan {
   double timeout;                    // seconds; negative: none
   int64_t (*callback)(const Call*);  // nonzero ends the launch
   Timing timing;
+  int64_t poison;           // the byte that unwritten on-chip memory holds
   int64_t check_memory;     // bytes
   List<int64_t> listeners;  // the sites of the atomics whose results the program uses, sorted
   List<SharingTile> sharing_tiles;

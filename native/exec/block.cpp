@@ -36,7 +36,7 @@ void Block::start(Launch& launch, int32_t index) {
   log_ = launch.timeline().open(index);
   if (checks_) checker_.start(launch);
   if (checks_) tracker_.start(launch.findings(), launch.effects());
-  for (Memory& memory : memories_) memory.poison();
+  for (Memory& memory : memories_) memory.poison(static_cast<uint8_t>(plan.poison));
   for (Counter* used : used_counters_) used->in_use = false;
   used_counters_.clear();
   unit_flags_.clear();

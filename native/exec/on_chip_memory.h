@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "abi/marks.h"
 
@@ -49,7 +50,7 @@ class Memory {
   uint8_t* open(int64_t capacity) {
     if (!bytes_) {
       bytes_.reset(static_cast<uint8_t*>(::operator new(kPlanes * plane_bytes(capacity), kAlignment)));
-      std::memset(bytes(), kPoison, plane_bytes(capacity));
+      std::memset(bytes(), poison_, plane_bytes(capacity));
       dirty_.resize(capacity + kGuardBytes);
     }
     return bytes();
@@ -58,8 +59,10 @@ class Memory {
   uint8_t* bytes() { return bytes_.get(); }
   void mark_dirty(int64_t start, int64_t end) { dirty_.mark(start, end); }
 
-  void poison() {
-    dirty_.clean([this](int64_t start, int64_t size) { std::memset(bytes() + start, kPoison, size); });
+  void poison(uint8_t byte) {
+    if (std::exchange(poison_, byte) != byte) bytes_.reset();
+    if (!bytes_) return;
+    dirty_.clean([this](int64_t start, int64_t size) { std::memset(bytes() + start, poison_, size); });
   }
 
  private:
@@ -71,6 +74,7 @@ class Memory {
 
   std::unique_ptr<uint8_t, Release> bytes_;
   DirtyPages dirty_;
+  uint8_t poison_ = kPoison;
 };
 
 }  // namespace jumar

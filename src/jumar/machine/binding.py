@@ -134,7 +134,7 @@ def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
     if mixed:
         resident = min(resident, chip.vector_cores // 2)
     return struct.pack(
-        f"{len(Space) + 11}qQdQ6q3d7q{len(plan.arguments)}Q{len(Buffer._fields) * len(plan.buffers)}q",
+        f"{len(Space) + 11}qQdQ6q3d8q{len(plan.arguments)}Q{len(Buffer._fields) * len(plan.buffers)}q",
         *_CAPACITIES,
         *_program_words(plan.programs.get(CoreKind.CUBE)),
         *_program_words(plan.programs.get(CoreKind.VECTOR)),
@@ -155,6 +155,7 @@ def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
         timing.core_bandwidth,
         timing.chip_bandwidth,
         timing.cache_bandwidth,
+        plan.poison,
         plan.check_memory,
         *_list_words(plan.check_tables.listeners, 1),
         *_list_words(plan.check_tables.sharing_tiles, len(SharingTile._fields)),

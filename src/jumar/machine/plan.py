@@ -90,6 +90,7 @@ class Plan:
     check_tables: CheckTables = CheckTables()
     check_memory: int = 4 << 30  # bytes
     seed: int | None = None  # None: the `program` schedule
+    poison: int = 0xFF  # the byte that unwritten on-chip memory holds
     timeout: float | None = None  # seconds
     hook: HookCallback | None = None  # an exception in it ends the launch and is raised again by `run`
     progress: Callable[[int], None] | None = None  # blocks done; about every 0.1 s, on the calling thread
