@@ -24,7 +24,7 @@ def found(monkeypatch):
         for block in list(memory.owned.values()):
             transfers.release(block)
         vars(library.library).clear()
-        library.library.default_contexts = {}
+        library.library.__init__()
         streams.current.card = None
 
     reset()

@@ -115,3 +115,10 @@ def test_a_missing_libpython_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sysconfig.get_config_vars(), "LDVERSION", "0.0")
     with pytest.raises(toolkit.ToolkitError, match="libpython0.0.so.1.0 is not in"):
         toolkit.ensure_built()
+
+
+def test_a_build_script_learns_the_chip_from_npu_smi(home):
+    script = "npu-smi info | awk 'NR == 7 {print $3}'; npu-smi reset"
+    variables = {**os.environ, "PATH": f"{home}/bin:{os.defpath}", "JUMAR_CHIP": "950-28"}
+    done = subprocess.run(["sh", "-c", script], env=variables, capture_output=True, text=True)
+    assert (done.stdout, done.returncode) == ("950PR_9579\n", 2)

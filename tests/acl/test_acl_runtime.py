@@ -2,7 +2,7 @@
 
 import ctypes
 import mmap
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import acl
 import numpy as np
@@ -53,28 +53,28 @@ def test_a_whole_pyacl_program(found):
     assert found == []
 
 
-def test_the_device_must_be_set_first_and_in_each_thread(found, monkeypatch):
+def test_the_device_must_be_set_first_and_in_each_thread(found):
     fails(acl.rt.malloc(8, 0), 107002, "Call aclrtSetDevice first")
     fails(acl.init("missing.json"), 100003, "Cannot read missing.json")
-    warnings = []
-    monkeypatch.setattr("jumar.acl.abi.notices.warn", lambda message, hint: warnings.append(hint))
-    with Device():
-        thread = threading.Thread(target=acl.rt.get_device)
-        thread.start()
-        thread.join()
-    assert len(warnings) == 1 and "in each thread" in warnings[0]
+    host = np.zeros(8, np.uint8).ctypes.data
+    for status in acl.rt.malloc_host(8)[1], acl.rt.get_mem_info(0)[2], acl.rt.memcpy(host, 8, host, 8, H2H):
+        assert status == 107002
+    with Device(), ThreadPoolExecutor(1) as thread:
+        assert thread.submit(acl.rt.get_device).result()[1] == 107002
+        assert thread.submit(acl.rt.set_device, 0).result() == 0
+        assert thread.submit(acl.rt.get_device).result() == (0, 0)
 
 
 def test_bad_transfers_change_nothing(device):
     memory, host = Buffer(16), np.full(64, 7, np.uint8)
     to, source = memory.address, host.ctypes.data
-    fails(acl.rt.memcpy(to, 8, source, 16, H2D), INVALID, "more than destMax")
+    fails(acl.rt.memcpy(to, 8, source, 16, H2D), 107000, "more than destMax")
     fails(acl.rt.memcpy(to + 8, 64, source, 9, H2D), INVALID, "bytes 8 to 17 of the 16-byte device block")
     fails(acl.rt.memcpy(source, 64, to, 17, D2H), INVALID, "past its end")
     fails(acl.rt.memcpy(to, 2**64 - 1, source, 2**64 - 1, H2D), INVALID, "past its end")
     fails(acl.rt.memcpy(to, 16, source, -1, H2D), INVALID, "does not fit size_t")
-    fails(acl.rt.memcpy(source, 16, to, 16, H2D), INVALID, "is not device memory")
-    fails(acl.rt.memcpy(to, 16, to, 16, H2D), INVALID, "where host memory is expected")
+    fails(acl.rt.memcpy_async(source, 16, to, 16, H2D, 0), 107000, "this copy ACL_MEMCPY_DEVICE_TO_HOST")
+    fails(acl.rt.memcpy_async(source, 16, source + 16, 16, H2H, 0), 207000, "both host memory")
     fails(acl.rt.memcpy(to, 16, 0, 16, H2D), INVALID, "src is null")
     fails(acl.rt.memcpy(to, 16, 64, 16, H2D), INVALID, "not readable memory")
     fails(acl.rt.memcpy(to, 16, source, 16, 77), INVALID, "no aclrtMemcpyKind")
@@ -104,7 +104,6 @@ def test_torch_npu_tensors_are_device_memory():
     torch.npu.synchronize()
     assert acl.rt.memcpy(host.ctypes.data, 16, x.data_ptr(), 16, D2H) == acl.destroy_tensor(descriptor) == 0
     assert host.tolist() == x.cpu().tolist() == [0, -1, -2, -3]
-    fails(acl.rt.memcpy(host.ctypes.data, 16, x.data_ptr(), 16, H2H), INVALID, "is device memory")
 
 
 @pytest.mark.skipif(not CHECKS_PROTECTION, reason="needs Linux 5.14")
@@ -194,7 +193,7 @@ def test_an_executor_survives_bad_launches_and_runs_once(device):
     fails(acl.nn.inplace_neg(workspace.address, size, executor, 0), NN_INVALID, "is spent")
     fails(acl.destroy_acl_op_executor(executor), NN_INVALID, "is spent")
     fails(acl.set_acl_op_executor_repeatable(0), 561103, "executor is null")
-    fails(acl.rt.free(workspace.address), INVALID, "aclnnInplaceNeg is queued and still needs")
+    device.synchronize()
     assert (x.numpy() == -1).all()
 
 
@@ -246,7 +245,6 @@ def test_two_streams_need_an_event(device, found, waits):
     ops.abs(x, y, stream=second)
     second.synchronize()
     assert ["aclrtStreamWaitEvent" in finding.hint for finding in found] == ([] if waits else [True])
-    assert acl.rt.free(x.address) == (0 if waits else INVALID)
 
 
 def test_streams_may_share_a_block_but_not_its_elements(device, found):

@@ -17,13 +17,14 @@ def python_variables() -> dict[str, str]:
 
 
 def toolkit_variables() -> dict[str, str]:
-    """Where C programs find the host API's headers and libraries, which are built on first use."""
+    """Where C programs find the host API's headers, libraries and npu-smi, which are built on first use."""
     from jumar.acl.abi import toolkit
 
     home = toolkit.ensure_built()
     return {
         "ASCEND_HOME_PATH": str(home),
         "ASCEND_TOOLKIT_HOME": str(home),
+        "PATH": hook.prepend(str(home / "bin"), os.environ.get("PATH", os.defpath)),
         "LD_LIBRARY_PATH": hook.prepend(str(home / "lib64"), os.environ.get("LD_LIBRARY_PATH")),
     }
 

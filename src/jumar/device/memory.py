@@ -134,7 +134,7 @@ def allocate(size: int, card: Card | None, stream: Stream | None = None) -> Allo
     return allocation
 
 
-def allocate_fenced(size: int, card: Card) -> Allocation:
+def allocate_fenced(size: int, card: Card | None) -> Allocation:
     """Likewise, for a program that gets an address which the host cannot use."""
     fence = pages.Mapping(min(size, pages.CAPACITY), pages.NO_ACCESS)
     allocation = allocate(size, card)

@@ -31,6 +31,18 @@ def report_host(work: Work, allocation: Allocation, writes: bool, rival: Access)
     verdicts.publish([_finding(rival.work.name, message, remedy, _lines(rival, work, writes))])
 
 
+def report_free(work: Work, allocation: Allocation, rivals: Iterable[Access]) -> None:
+    def finding(rival: Access) -> Finding:
+        message = (
+            f"{_called(work)} releases {allocation}, which {_called(rival.work)} may still be "
+            f"{_doing(rival)} on {waits.describe(rival.work.stream)}: it waits for no stream."
+        )
+        noted = [(rival.work.site, f"{_verb(rival.writes)}s the block"), (work.site, "releases it")]
+        return _finding(work.name, message, waits.for_host(work, rival.work), verdicts.lines_of(noted))
+
+    verdicts.publish(map(finding, rivals))
+
+
 def _unordered(work: Work, use: Use, rival: Access, task: Task) -> Finding:
     low, high = max(use.footprint.low, rival.footprint.low), min(use.footprint.high, rival.footprint.high)
     part = "" if high - low >= use.allocation.size else f"bytes {low:,} to {high - 1:,} of "

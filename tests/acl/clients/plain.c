@@ -69,6 +69,8 @@ static void runtime(void) {
   OKAY(aclrtGetDeviceCount(&count) | aclrtSetDevice(0));
   OKAY(aclrtCreateEvent(&event));
   OKAY(aclrtRecordEvent(event, NULL));
+  FAILS(aclrtEventElapsedTime(&milliseconds, event, event), ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID, "Wait");
+  OKAY(aclrtSynchronizeEvent(event));
   OKAY(aclrtEventElapsedTime(&milliseconds, event, event));
   EXPECT(count == 16 && milliseconds == 0 && !strncmp(aclrtGetSocName(), "Ascend950", 9));
   EXPECT(aclFloatToFloat16(-1.5F) == 0xBE00 && aclFloatToFloat16(1e9F) == 0x7C00);
@@ -94,6 +96,7 @@ static void careless(void) {
 static void leaky(void) {
   void* block = NULL;
   OKAY(aclInit(NULL));
+  OKAY(aclrtSetDevice(0));
   OKAY(aclrtMallocHost(&block, 8));
   OKAY(aclrtMallocHost(&block, 8));
   OKAY(aclFinalize());

@@ -13,19 +13,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jumar.acl.abi import notices  # noqa: F401  (their functions enter the table)
 from jumar.acl.abi.status import AclError, Status, null_error, recent
 from jumar.acl.abi.table import (
     STATUS_TYPES,
     Function,
     Parameter,
     functions,
+    load_runtime,
     lock,
     machine_type,
     wire_kind,
 )
-from jumar.acl.descriptors import values  # noqa: F401  (their functions enter the table)
-from jumar.acl.runtime import transfers  # noqa: F401  (their functions enter the table)
 from jumar.acl.runtime.memory import read_host
 from jumar.device import sites
 from jumar.device.pages import libc
@@ -47,6 +45,7 @@ def callback(name: str) -> Callback:
     """What the shim calls for the C function `name`."""
     if name == "jumarCallExported":
         return _call_exported
+    load_runtime()
     return _callback(functions[name])
 
 

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from jumar.acl.abi.enums import C_ENUMS
+from jumar.acl.abi.enums import C_ENUMS, EventFlag
 from jumar.acl.abi.status import Status
 from jumar.acl.abi.table import Function, Parameter, wire_kind
 from jumar.acl.descriptors.values import COLLECTIONS
@@ -25,13 +25,19 @@ _INCLUDES = {
     UTIL: [],
 }
 _FLAGS = {
-    "ACL_EVENT_SYNC": 1,
-    "ACL_EVENT_CAPTURE_STREAM_PROGRESS": 2,
-    "ACL_EVENT_TIME_LINE": 8,
-    "ACL_EVENT_EXTERNAL": 0x20,
+    **{f"ACL_EVENT_{flag.name}": flag.value for flag in EventFlag},
     "ACL_STREAM_FAST_LAUNCH": 1,
     "ACL_STREAM_FAST_SYNC": 2,
 }
+_STRUCTS = """\
+typedef struct aclrtMemLocation { uint32_t id; aclrtMemLocationType type; } aclrtMemLocation;
+typedef struct aclrtPhysicalMemProp {
+    aclrtMemHandleType handleType;
+    aclrtMemAllocationType allocationType;
+    aclrtMemAttr memAttr;
+    aclrtMemLocation location;
+    uint64_t reserve;
+} aclrtPhysicalMemProp;"""
 
 
 def string_literal(text: str | os.PathLike[str]) -> str:
@@ -57,10 +63,11 @@ def _base_definitions() -> list[str]:
         "#define ACL_FUNC_VISIBILITY",
         "typedef int aclError;",
         "typedef uint16_t aclFloat16;",
-        *(f"typedef void* aclrt{name};" for name in ("Context", "Stream", "Event")),
+        *(f"typedef void* aclrt{name};" for name in ("Context", "Stream", "Event", "DrvMemHandle")),
         *(f"static const int {name} = {value};" for name, value in constants.items()),
         *(f"#define {name} {value}" for name, value in (macros | _FLAGS).items()),
         *(_enum(name, members) for name, members in C_ENUMS.items()),
+        _STRUCTS,
     ]
 
 

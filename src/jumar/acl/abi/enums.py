@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 from typing import TYPE_CHECKING, Any
 
 from jumar.acl.abi.status import AclError
@@ -160,6 +160,15 @@ class Format(IntEnum):
         return self.name.startswith("FRACTAL_NZ")
 
 
+class EventFlag(IntFlag):
+    """Without the `ACL_EVENT_` prefix."""
+
+    SYNC = 1
+    CAPTURE_STREAM_PROGRESS = 2
+    TIME_LINE = 8
+    EXTERNAL = 0x20
+
+
 def _numbered(prefix: str, names: str) -> dict[str, int]:
     return {prefix + name: value for value, name in enumerate(names.split())}
 
@@ -181,6 +190,10 @@ C_ENUMS: dict[str, dict[str, int]] = {
     "aclrtMemAttr": _numbered(
         "ACL_", "DDR_MEM HBM_MEM DDR_MEM_HUGE DDR_MEM_NORMAL HBM_MEM_HUGE HBM_MEM_NORMAL"
     ),
+    "aclrtMemLocationType": _numbered("ACL_MEM_LOCATION_TYPE_", "HOST DEVICE"),
+    "aclrtMemAllocationType": _numbered("ACL_MEM_ALLOCATION_TYPE_", "PINNED"),
+    "aclrtMemHandleType": _numbered("ACL_MEM_HANDLE_TYPE_", "NONE"),
+    "aclrtMemGranularityOptions": _numbered("ACL_RT_MEM_ALLOC_GRANULARITY_", "MINIMUM RECOMMENDED"),
     "aclrtRunMode": _numbered("ACL_", "DEVICE HOST"),
     "aclrtEventRecordedStatus": _numbered("ACL_EVENT_RECORDED_STATUS_", "NOT_READY COMPLETE"),
     "aclrtStreamStatus": _numbered("ACL_STREAM_STATUS_", "COMPLETE NOT_READY"),

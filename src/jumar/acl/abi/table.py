@@ -152,8 +152,13 @@ def wire_kind(parameter: Parameter) -> str:
     return "i" if machine_type(parameter.ctype)(-1).value < 0 else "u"
 
 
+def load_runtime() -> None:
+    for name in ("descriptors.values", "runtime.events", "runtime.transfers", "runtime.virtual"):
+        importlib.import_module(f"jumar.acl.{name}")
+
+
 def load_all() -> dict[str, Function]:
     """The whole table. The operators bring in NumPy, which the rest does without."""
-    importlib.import_module("jumar.acl.runtime.transfers")
+    load_runtime()
     importlib.import_module("jumar.acl.operators.builtin").declare_all()
     return functions

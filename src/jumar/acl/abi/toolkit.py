@@ -15,7 +15,10 @@ from jumar.base import outputs
 LIBRARY = "libjumar_acl.so"
 # The operators are apart, as in CANN, so that a custom one of the same name is not hidden by -lascendcl.
 _OPERATORS = "libjumar_opapi.so"
-_ALIASES = {LIBRARY: ("ascendcl", "acl_rt", "nnopbase"), _OPERATORS: ("opapi", "opapi_math", "opapi_nn")}
+_ALIASES = {
+    LIBRARY: ("ascendcl", "acl_rt", "nnopbase", "acl_op_compiler"),
+    _OPERATORS: ("opapi", "opapi_math", "opapi_nn", "opapi_transformer"),
+}
 
 _CONTENTS = "contents.json"  # the digest of each file, written last
 _DRAFT_PREFIX = "building-"
@@ -27,7 +30,7 @@ class ToolkitError(RuntimeError):
 
 
 def ensure_built() -> Path:
-    """The directory for ASCEND_HOME_PATH, with include/ and lib64/. A damaged one is built again."""
+    """The directory for ASCEND_HOME_PATH, with bin/, include/ and lib64/. A damaged one is built again."""
     cache = Path(os.environ.get("JUMAR_CACHE_DIR") or platformdirs.user_cache_dir("jumar")).absolute()
     home = cache / "toolkit" / _fingerprint()
     if not _is_whole(home) or (
@@ -88,6 +91,15 @@ def _populate(home: Path) -> None:
     for library, aliases in _ALIASES.items():
         for alias in aliases:
             (home / "lib64" / f"lib{alias}.so").symlink_to(library)
+    _write_npu_smi(home / "bin" / "npu-smi")
+
+
+def _write_npu_smi(path: Path) -> None:
+    import shlex
+
+    path.parent.mkdir()
+    path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m jumar.acl.smi "$@"\n'))
+    path.chmod(0o755)
 
 
 def compile_operators(source: str, target: Path, home: Path) -> None:

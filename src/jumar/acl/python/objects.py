@@ -5,7 +5,9 @@ from __future__ import annotations
 import weakref
 from collections import deque
 from collections.abc import Sequence
+from contextlib import ExitStack
 from contextvars import ContextVar
+from dataclasses import replace
 from math import prod
 from typing import Any, ClassVar, TypeVar
 
@@ -18,7 +20,7 @@ from jumar.acl.abi.table import Function, lock
 from jumar.acl.descriptors import tensors, views
 from jumar.acl.descriptors.tensors import Dims
 from jumar.acl.python.pyacl import call
-from jumar.acl.runtime import library, transfers
+from jumar.acl.runtime import events, library, transfers
 from jumar.acl.runtime.memory import owned, whole
 from jumar.device import work
 from jumar.device.streams import CARDS
@@ -84,20 +86,22 @@ class Device:
         self.index = index
 
     def __enter__(self) -> Device:
-        with lock:
+        with lock, ExitStack() as scope:
+            scope.enter_context(library.context_kept())
             call(library.set_device, self.index)
             if not library.library.initialized:
                 library.init()
                 Device._keeping_initialized.add(self)
             elif Device._keeping_initialized:
                 Device._keeping_initialized.add(self)
+            self._scope = scope.pop_all()
         self._token = _opened.set(weakref.WeakSet())
         return self
 
     def __exit__(self, *exception: object) -> None:
         owners = list(_opened.get() or ())
         _opened.reset(self._token)
-        with lock:
+        with lock, self._scope:
             self.synchronize()
             for owner in owners:
                 owner.close()
@@ -113,7 +117,7 @@ class Device:
 
 
 class Stream(Owner):
-    _destroy = library.destroy_stream
+    _destroy = replace(library.destroy_stream, body=library.end_stream)  # whichever context is current
 
     def __init__(self) -> None:
         self._own(library.create_stream())
@@ -122,23 +126,26 @@ class Stream(Owner):
         library.synchronize_stream(self.handle)
 
     def wait(self, event: Event) -> None:
-        library.stream_wait_event(self.handle, event.handle)
+        events.stream_wait_event(self.handle, event.handle)
 
 
 class Event(Owner):
-    _destroy = library.destroy_event
+    _destroy = events.destroy_event
 
     def __init__(self) -> None:
-        self._own(library.create_event())
+        self._own(events.create_event())
 
     def record(self, stream: Stream) -> None:
-        library.record_event(self.handle, stream.handle)
+        events.record_event(self.handle, stream.handle)
 
     def synchronize(self) -> None:
-        library.synchronize_event(self.handle)
+        events.synchronize_event(self.handle)
 
     def milliseconds_since(self, start: Event) -> float:
-        return library.event_elapsed_time(start.handle, self.handle)
+        """Waits for both."""
+        start.synchronize()
+        self.synchronize()
+        return events.event_elapsed_time(start.handle, self.handle)
 
 
 class Buffer(Owner):

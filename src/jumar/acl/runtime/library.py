@@ -1,12 +1,14 @@
-"""The runtime functions for the library, its device, contexts, streams and events."""
+"""The runtime functions for the library, its device, contexts and streams."""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import struct
 import sys
 import threading
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -41,16 +43,13 @@ class Stream(Resource):
         self.queue = streams.Stream(context.card, self.register(), Dialect.PYACL)
 
 
-class Event(Resource, streams.Event):
-    c_type = "aclrtEvent"
-
-
 class _Library:
     initialized = False
     finalized = False
 
     def __init__(self) -> None:
         self.default_contexts: dict[Card, Context] = {}
+        self.peers: set[tuple[Card, Card]] = set()  # from which card copies may go to which
 
 
 class _Thread(threading.local):
@@ -74,19 +73,33 @@ def current_context() -> Context:
     if streams.framework.sets_cards:
         set_device.body(streams.current_card().index)
         return current_context()
-    if not library.default_contexts:
-        raise AclError(
-            "This thread has no context. Call aclrtSetDevice first.", Status.ACL_ERROR_RT_CONTEXT_NULL
-        )
-    notices.warn(
-        "This thread has no context of its own; it borrows the device's default one.",
-        "Call aclrtSetDevice or aclrtSetCurrentContext in each thread that uses the device.",
+    raise AclError(
+        "This thread has no context. Call aclrtSetDevice first, in each thread that uses the device.",
+        Status.ACL_ERROR_RT_CONTEXT_NULL,
     )
-    _enter(next(reversed(library.default_contexts.values())))
-    return current_context()
 
 
-def find_stream(handle: int) -> streams.Stream:
+@contextlib.contextmanager
+def context_kept() -> Iterator[None]:
+    """The thread gets its present context back afterwards, if it has one."""
+    before = _thread.context
+    try:
+        yield
+    finally:
+        if before and before.alive:
+            _enter(before)
+
+
+def _require_current(stream: Stream) -> None:
+    if stream.context is not current_context():
+        raise AclError(
+            f"stream belongs to another context, on device {stream.context.card.index}. Make that one "
+            "current first, with aclrtSetDevice or aclrtSetCurrentContext.",
+            Status.ACL_ERROR_RT_STREAM_CONTEXT,
+        )
+
+
+def find_stream(handle: int, of_any_context: bool = False) -> streams.Stream:
     """One of the host API's own, or of torch's."""
     context = current_context()
     if not handle:
@@ -100,15 +113,23 @@ def find_stream(handle: int) -> streams.Stream:
             "stream ended with its context, at aclrtDestroyContext or aclrtResetDevice. Create a new stream.",
             Status.ACL_ERROR_RT_STREAM_CONTEXT,
         )
+    if not of_any_context:
+        _require_current(stream)
     return stream.queue
 
 
-def _card(device: int) -> Card:
+def find_card(device: int) -> Card:
     if device not in range(CARD_COUNT):
         raise AclError(
             f"There is no device {device}, only 0 to {CARD_COUNT - 1}.", Status.ACL_ERROR_RT_INVALID_DEVICEID
         )
     return CARDS[device]
+
+
+def require_zero(**reserved: int) -> None:
+    for name, value in reserved.items():
+        if value:
+            raise AclError(f"{name} is {value}, but it is reserved and must be 0.")
 
 
 def _read_configuration(path: str | None) -> None:
@@ -221,7 +242,7 @@ def get_run_mode() -> int:
 
 @rt("aclError aclrtSetDevice(int32_t deviceId)")
 def set_device(device: int) -> None:
-    card = _card(device)
+    card = find_card(device)
     if card not in library.default_contexts:
         library.default_contexts[card] = Context(card.default_stream)
         library.default_contexts[card].register()
@@ -244,13 +265,13 @@ def _reset(card: Card, is_forced: bool) -> None:
 
 @rt("aclError aclrtResetDevice(int32_t deviceId)")
 def reset_device(device: int) -> None:
-    _reset(_card(device), is_forced=False)
+    _reset(find_card(device), is_forced=False)
 
 
 @rt("aclError aclrtResetDeviceForce(int32_t deviceId)")
 def reset_device_force(device: int) -> None:
     """However often the device was set."""
-    _reset(_card(device), is_forced=True)
+    _reset(find_card(device), is_forced=True)
 
 
 @rt("aclError aclrtSynchronizeDevice()")
@@ -258,9 +279,33 @@ def synchronize_device() -> None:
     current_context().card.synchronize()
 
 
+def _pair(device: int, peer: int) -> tuple[Card, Card]:
+    if device == peer:
+        raise AclError(f"peerDeviceId is {peer}, which is the device itself.")
+    return find_card(device), find_card(peer)
+
+
+@rt("aclError aclrtDeviceCanAccessPeer(out int32_t* canAccessPeer, int32_t deviceId, int32_t peerDeviceId)")
+def can_access_peer(device: int, peer: int) -> int:
+    """All the cards are linked."""
+    _pair(device, peer)
+    return 1
+
+
+@rt("aclError aclrtDeviceEnablePeerAccess(int32_t peerDeviceId, uint32_t flags)")
+def enable_peer_access(peer: int, flags: int) -> None:
+    require_zero(flags=flags)
+    library.peers.add(_pair(get_device.body(), peer))
+
+
+@rt("aclError aclrtDeviceDisablePeerAccess(int32_t peerDeviceId)")
+def disable_peer_access(peer: int) -> None:
+    library.peers.discard(_pair(get_device.body(), peer))
+
+
 @rt("aclError aclrtCreateContext(out aclrtContext* context, int32_t deviceId)")
 def create_context(device: int) -> int:
-    context = Context(streams.Stream(_card(device), 0, Dialect.PYACL))
+    context = Context(streams.Stream(find_card(device), 0, Dialect.PYACL))
     _enter(context)
     return context.register()
 
@@ -296,85 +341,48 @@ def create_stream_with_config(priority: int, flag: int) -> int:
     return create_stream.body()
 
 
-@rt("aclError aclrtDestroyStream(aclrtStream stream)")
-def destroy_stream(handle: int) -> None:
+def end_stream(handle: int) -> None:
     stream = find(handle, Stream, "stream")
     stream.queue.synchronize()
     stream.release()
 
 
+def _destroy_stream(handle: int) -> None:
+    stream = find(handle, Stream, "stream")
+    if stream.context.alive:
+        _require_current(stream)
+    end_stream(handle)
+
+
+destroy_stream = rt("aclError aclrtDestroyStream(aclrtStream stream)")(_destroy_stream)
+rt("aclError aclrtDestroyStreamForce(aclrtStream stream)")(_destroy_stream)
+
+
 @rt("aclError aclrtSynchronizeStream(aclrtStream stream)")
 def synchronize_stream(handle: int) -> None:
-    find_stream(handle).synchronize()
+    find_stream(handle, of_any_context=True).synchronize()
 
 
 @rt("aclError aclrtStreamQuery(aclrtStream stream, out aclrtStreamStatus* status)")
 def stream_query(handle: int) -> int:
-    find_stream(handle).synchronize()
+    synchronize_stream.body(handle)
     return C_ENUMS["aclrtStreamStatus"]["ACL_STREAM_STATUS_COMPLETE"]
 
 
-@rt("aclError aclrtCreateEvent(out aclrtEvent* event)")
-def create_event() -> int:
-    current_context()
-    return Event().register()
-
-
-@rt("aclError aclrtCreateEventWithFlag(out aclrtEvent* event, uint32_t flag)")
-def create_event_with_flag(flag: int) -> int:
-    return create_event.body()
-
-
-rt("aclError aclrtCreateEventExWithFlag(out aclrtEvent* event, uint32_t flag)")(create_event_with_flag.body)
-rt("aclError aclrtDestroyStreamForce(aclrtStream stream)")(destroy_stream.body)
-
-
-@rt("aclError aclrtDestroyEvent(aclrtEvent event)")
-def destroy_event(handle: int) -> None:
-    find(handle, Event, "event").release()
-
-
-@rt("aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream)")
-def record_event(handle: int, stream: int) -> None:
-    find(handle, Event, "event").record_on(find_stream(stream))
-
-
-@rt("aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream)")
-def reset_event(handle: int, stream: int) -> None:
-    event = find(handle, Event, "event")
-    find_stream(stream)
-    event.clock, event.seconds = {}, None
-
-
-@rt("aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event)")
-def stream_wait_event(stream: int, handle: int) -> None:
-    find(handle, Event, "event").hold_up(find_stream(stream))
-
-
-@rt("aclError aclrtSynchronizeEvent(aclrtEvent event)")
-def synchronize_event(handle: int) -> None:
-    find(handle, Event, "event").synchronize()
-
-
-def _with_timeout(wait: Function) -> None:
+def declare_with_timeout(wait: Function) -> None:
     """Work has run by the time that it is queued, so no wait is ever too long."""
+
+    def body(*given: int) -> None:
+        if given[-1] < -1 or given[-1] == 0:
+            raise AclError(
+                f"timeout is {given[-1]}; it must be positive, or -1 for no limit.",
+                Status.ACL_ERROR_RT_PARAM_INVALID,
+            )
+        wait.body(*given[:-1])
+
     parameters = "".join(f"{p.ctype} {p.name}, " for p in wait.parameters)
-    rt(f"aclError {wait.name}WithTimeout({parameters}int32_t timeout)")(lambda *given: wait.body(*given[:-1]))
+    rt(f"aclError {wait.name}WithTimeout({parameters}int32_t timeout)")(body)
 
 
-for _wait in (synchronize_device, synchronize_stream, synchronize_event):
-    _with_timeout(_wait)
-
-
-@rt("aclError aclrtQueryEventStatus(aclrtEvent event, out aclrtEventRecordedStatus* status)")
-def query_event_status(handle: int) -> int:
-    synchronize_event.body(handle)
-    return C_ENUMS["aclrtEventRecordedStatus"]["ACL_EVENT_RECORDED_STATUS_COMPLETE"]
-
-
-@rt("aclError aclrtEventElapsedTime(out float* ms, aclrtEvent startEvent, aclrtEvent endEvent)")
-def event_elapsed_time(start: int, end: int) -> float:
-    began, ended = find(start, Event, "startEvent").seconds, find(end, Event, "endEvent").seconds
-    if began is None or ended is None:
-        raise AclError("Record both events with aclrtRecordEvent first.")
-    return (ended - began) * 1000
+declare_with_timeout(synchronize_device)
+declare_with_timeout(synchronize_stream)

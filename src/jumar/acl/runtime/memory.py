@@ -19,6 +19,8 @@ CHECKS_PROTECTION = libc.madvise(0, 0, _MADV_POPULATE_READ) == 0
 
 # What aclrtMalloc and aclrtMallocHost have made and nothing has freed, by pointer.
 owned: dict[int, Allocation] = {}
+# For each range from aclrtReserveMemAddress: where its parts with memory behind them start and end.
+mapped: dict[Allocation, dict[int, int]] = {}
 
 
 def _is_accessible(address: int, size: int, writes: bool) -> bool:
@@ -40,9 +42,12 @@ def _block_at(address: int) -> Allocation | None:
     return block if block and (not block.fence or 0 <= address - block.pointer < block.fence.size) else None
 
 
-def is_on_device(address: int) -> bool:
+def is_on_device(address: int, if_both: bool = True) -> bool:
+    """An array from `jumar.empty` is both the device's and the host's."""
     block = _block_at(address)
-    return block is not None and not block.is_pinned
+    if block is None or block.is_pinned:
+        return False
+    return if_both if block.as_seen and not block.fence else True
 
 
 def whole(address: int, on_device: bool, name: str) -> Allocation:
@@ -80,7 +85,7 @@ def on_host(address: int, size: int, name: str, writes: bool = False) -> Place:
     block = _block_at(address)
     if block and block.is_pinned:
         return Place(block, _within(block, address, size, name))
-    if block and not (block.as_seen and not block.fence):  # `jumar.empty` is both
+    if is_on_device(address, if_both=False):
         raise AclError(f"{name} ({address:#x}) is device memory, where host memory is expected.")
     if not _is_accessible(address, size, writes):
         kind = "writable" if writes else "readable"
@@ -99,4 +104,10 @@ def _within(block: Allocation, address: int, size: int, name: str) -> int:
     start = address - block.pointer
     if start + size > block.size:
         raise AclError(f"{name} needs bytes {start} to {start + size} of {block}, past its end.")
+    if block in mapped:
+        reached = start
+        for low, high in sorted(mapped[block].items()):
+            reached = high if low <= reached < high else reached
+        if reached < start + size:
+            raise AclError(f"{name} needs byte {reached} of {block}, where aclrtMapMem has mapped nothing.")
     return start
