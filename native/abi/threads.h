@@ -41,7 +41,6 @@ struct Point {
   int64_t flags;
   int64_t element;  // bytes
   int64_t watched;  // 0: a read of a space that the function never writes
-  int64_t coarse;   // nothing can race with it, so its gaps need not be declared
   int64_t handed;   // the Ledger judges it
 };
 

@@ -73,7 +73,14 @@ void LaunchEffects::add_footprints(Footprints& footprints) {
   footprints_.take(footprints);
 }
 
+ByteSet& LaunchEffects::scattered_writes(int32_t buffer) {
+  const std::scoped_lock lock(mutex_);
+  return scattered_writes_.try_emplace(buffer, plan_.buffers()[buffer]).first->second;
+}
+
 void LaunchEffects::write(Writer writer) {
+  for (const auto& entry : scattered_writes_)
+    entry.second.for_each([&](const Span& run) { footprints_.add(entry.first, true, run); });
   footprints_.write(plan_, writer);
   for (const auto& [key, kept] : stores_)
     writer.put(Record::MarkedStore, kept.origin, kept.store, kept.source.read, kept.source.inherited);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/outcome.h"
+#include "device/byte_set.h"
 #include "device/global_marks.h"
 #include "device/span_set.h"
 
@@ -10,10 +11,11 @@ namespace jumar {
 // For each buffer, the bytes read and the bytes written.
 class Footprints {
  public:
-  void add(const Touch& touch) {
-    const size_t index = 2 * touch.owner + (touch.writes() ? 1 : 0);
+  void add(const Touch& touch) { add(touch.owner, touch.writes(), touch.span); }
+  void add(int32_t buffer, bool writes, const Span& span) {
+    const size_t index = 2 * buffer + (writes ? 1 : 0);
     if (index >= sets_.size()) sets_.resize(index + 1);
-    sets_[index].add(touch.span);
+    sets_[index].add(span);
   }
   void take(Footprints& other);
   void write(const Plan& plan, Writer writer);
@@ -34,6 +36,8 @@ class LaunchEffects {
   // For an atomic update: notes the marked bytes among its own, which then count as written.
   void check_accumulation(const Touch& update);
   void add_footprints(Footprints& footprints);
+  // For the bytes that a region with kHull stands for.
+  ByteSet& scattered_writes(int32_t buffer);
   void write(Writer writer);
 
  private:
@@ -51,6 +55,7 @@ class LaunchEffects {
   const Plan& plan_;
   std::mutex mutex_;
   Footprints footprints_;
+  std::map<int32_t, ByteSet> scattered_writes_;
   std::map<std::array<int64_t, 4>, MarkedStore> stores_;
   std::map<uint32_t, MarkSource> sources_;  // by the origins in `stores_`
   std::map<std::pair<int32_t, int32_t>, Accumulation> accumulations_;

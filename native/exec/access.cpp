@@ -144,7 +144,7 @@ void Block::declare(Core& core, const Touch& touch, const Target& target, bool a
       core.has_claims = true;
     }
     if (!checks_) return;
-    footprints_.add(touch);
+    if (!touch.has(kHull)) footprints_.add(touch);
     checker_.add_global(core, touch);
     return;
   }

@@ -111,8 +111,11 @@ void Accesses::note(int thread, int64_t index, int64_t owner, int64_t address, i
   // The write's region stands for this access.
   if (on_chip && verdict.was_written && point.kind != Kind::Write) return;
   const Footprint::Run run{owner, address, address + point.element};
-  if (point.coarse != 0) return record.footprint.widen(run);
-  record.footprint.add(thread, run);
+  if ((point.flags & kHull) == 0) return record.footprint.add(thread, run);
+  record.footprint.widen(run);
+  if (record.exact == nullptr)
+    record.exact = &core_->block->launch().effects().scattered_writes(static_cast<int32_t>(owner));
+  record.exact->add(address, point.element);
 }
 
 void Accesses::report(int thread, int64_t index, int64_t offset, const Point& earlier, int rival,

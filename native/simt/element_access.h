@@ -43,6 +43,7 @@ class Accesses {
  private:
   struct Record {
     Footprint footprint;
+    ByteSet* exact = nullptr;  // if the footprint is a hull
     uint32_t reported = 0;  // the kinds of rival, in the block and then outside, as bits
   };
 

@@ -7,6 +7,7 @@ import pytest
 from helpers.verdicts import assert_clean, assert_only_older, found, ramp, vec, zeros
 from thread_runner import run_clean, tensor
 
+import jumar
 import jumar.language as pl
 from jumar.base import errors, options
 from jumar.device import streams
@@ -356,3 +357,16 @@ def test_a_vector_function_of_tile_ops(faulty):
     else:
         assert_clean(kernel, x)
         np.testing.assert_array_equal(x, ramp(1, 8) ** 2 + 1)
+
+
+@pytest.mark.parametrize("other_bins", [1, 2])
+def test_two_streams_race_only_on_bins_that_both_update(other_bins):
+    @pl.jit(mode="simt", max_threads=64)
+    def set_every_other(bins: pl.Tensor[[130], pl.DT_INT32], first: pl.DT_INT32):
+        simt.atomic_exch(bins, [first + 2 * simt.thread_idx().x], 1)
+
+    bins = jumar.empty((130,), np.int32)
+    with jumar.capture_findings() as captured:
+        for first in 0, other_bins:
+            set_every_other[streams.Stream(streams.current_card()), 1, 64](bins, first)
+    assert [each.kind for each in captured] == ["race"] * (other_bins == 2)

@@ -45,6 +45,7 @@ class RegionFlag(IntFlag):
     ACQUIRED = 256
     LOAD = 512
     NARROW = 1024
+    HULL = 2048
     AFTERWARDS = 1 << 16
     REPLACES = 1 << 17
     RELAYED = 1 << 18

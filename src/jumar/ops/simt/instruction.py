@@ -160,8 +160,10 @@ def _points(function: ThreadFunction, fences: Fences) -> Iterator[int]:
             flags |= RegionFlag.KEPT
         if point.kind is Kind.ATOMIC and not point.needs_old:
             flags |= RegionFlag.REPLACES
+        if point.space is Space.GM and point.buffer in only_atomic:
+            flags |= RegionFlag.HULL  # nothing in the launch can race with it
         yield from map(int, (point.statement.site, point.kind, point.space, flags, point.dtype.size))
-        yield from map(int, (point.space in written, point.buffer in only_atomic, point in fences.handed))
+        yield from map(int, (point.space in written, point in fences.handed))
 
 
 def _only_atomic(points: list[Point]) -> set[int | None]:
