@@ -59,7 +59,8 @@ enum RegionFlag : int64_t {
   kAcquired = 256,        // ...access that follows an atomic
   kLoad = 512,            // a load's write to its tile...
   kNarrow = 1024,         // ...which leaves out a part of the tile
-  kHull = 2048,  // it has gaps, and LaunchEffects has been told the exact bytes
+  kHull = 2048,           // it has gaps, and LaunchEffects has been told the exact bytes
+  kLeftOver = 4096,       // set by the machine: the marked bytes that it was the first to read were all stale
   kAfterwards = 1 << 16,  // set by the machine: it was declared through jumar_touched
   kReplaces = 1 << 17,    // an atomic whose new value does not depend on the old
   kRelayed = 1 << 18,     // a read of what its own instruction wrote through another tile: only for Overlays

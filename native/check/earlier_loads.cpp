@@ -4,6 +4,7 @@ namespace jumar {
 namespace {
 
 constexpr size_t kMostReplaced = 32;  // a load that is overwritten in more places counts as gone
+constexpr int64_t kPadding = 32;      // a load may fill up its last block
 
 }  // namespace
 
@@ -14,6 +15,14 @@ void EarlierLoads::for_each_meeting(const Span& span, Visit visit) {
     Load& load = at->second;
     if (load.span.run > 0 && load.span.near(span) && overlap(load.span, span)) visit(load);
   }
+}
+
+EarlierLoads::Input EarlierLoads::input(const Span& read) const {
+  const auto found = loads_.find(read.start);
+  if (found == loads_.end()) return Input::Other;
+  const Load& load = found->second;
+  if (load.span.run == 0 || read.end + kPadding <= load.span.end) return Input::Other;
+  return load.is_narrow ? Input::NarrowLoad : Input::WholeLoad;
 }
 
 bool EarlierLoads::holds_any(const Span& span) {
@@ -33,9 +42,12 @@ void EarlierLoads::replace(const Span& span) {
   });
 }
 
-void EarlierLoads::load(const Span& span, bool is_narrow, Shadow& shadow) {
+void EarlierLoads::load(const Span& span, int32_t site, bool is_narrow, Shadow& shadow) {
   Load& latest = loads_[span.start];
-  if (is_narrow && latest.span.run > 0 && !(latest.span == span)) make_stale(latest, span, shadow);
+  const bool is_same_site = std::exchange(latest.site, site) == site, is_repeat = latest.span == span;
+  latest.is_narrow = is_narrow;
+  if (is_repeat && latest.replaced.empty()) return;
+  if (is_narrow && is_same_site && latest.span.run > 0 && !is_repeat) make_stale(latest, span, shadow);
   latest.span = {};
   latest.replaced.clear();
   if (span.run > 0) replace(span);

@@ -8,6 +8,8 @@ constexpr int kKindShift = 6;  // a tag's upper bits are its MarkKind
 MarkKind kind_of_tag(Tag tag) { return static_cast<MarkKind>(tag >> kKindShift); }
 Tag kind_of_mark(Mark mark) { return static_cast<Tag>(static_cast<uint32_t>(kind_of(mark)) << kKindShift); }
 
+bool accumulates(const Touch& store) { return store.access == Access::Atomic && !store.has(kReplaces); }
+
 // Calls visit(first, size, tag) for each stretch of one marked tag, or of written bytes.
 template <typename Visit>
 void for_each_stretch(const Tag* tags, int64_t size, Visit visit) {
@@ -25,15 +27,17 @@ void Origins::start(Findings& findings, LaunchEffects& effects) {
   findings_ = &findings;
   effects_ = &effects;
   origins_.clear();
+  summed_.clear();
   latest_ = {};
 }
 
 // The last number stands for all further reads, and names none of them.
-Tag Origins::number(const Touch& read, uint32_t inherited) {
+Tag Origins::number(Touch read, Tag kind, uint32_t inherited) {
+  if (kind == kStale && inherited == 0) read.flags |= kLeftOver;
   const auto found = std::find_if(origins_.begin(), origins_.end(), [&](const Origin& known) {
     const MarkSource& source = known.source;
     return source.read.place.site == read.place.site && source.read.operand == read.operand &&
-           source.inherited == inherited;
+           source.read.flags == read.flags && source.inherited == inherited;
   });
   const auto number = static_cast<Tag>(found - origins_.begin() + 1);
   if (found == origins_.end() && number < kOriginMask) origins_.push_back({{read, inherited}});
@@ -67,20 +71,39 @@ void Origins::check_scalar(const Touch& read) {
     findings_->unwritten(Use::Scalar, kind_of_mark(worst), read, {{}, origin_of(worst)}, read.span.start, 1);
 }
 
+ByteSet& Origins::summed(int32_t buffer) {
+  if (static_cast<size_t>(buffer) >= summed_.size()) summed_.resize(buffer + 1);
+  if (summed_[buffer] == nullptr) summed_[buffer] = &effects_->summed_bytes(buffer);
+  return *summed_[buffer];
+}
+
 void Origins::write(const Touch& store) {
-  if (store.access == Access::Atomic && !store.has(kReplaces)) return effects_->check_accumulation(store);
-  if (GlobalMarks* marks = effects_->marks(store.owner)) marks->write(store.span, 0);
+  GlobalMarks* marks = effects_->marks(store.owner);
+  if (marks == nullptr) return;
+  if (!accumulates(store)) return marks->write(store.span, 0);
+  summed(store.owner).add(store.span);
+  effects_->check_accumulation(store);
 }
 
 void Origins::fetch(const Touch& read, int64_t address, int64_t size, const Planes& copy) {
   GlobalMarks* marks = effects_->marks(read.owner);
   if (marks == nullptr) return;
   marks->for_each_marked(Span::dense(address, size), [&](int64_t start, int64_t end, Mark mark) {
-    copy.fill(start - address, end - start, kind_of_mark(mark) | number(read, origin_of(mark)));
+    copy.fill(start - address, end - start,
+              kind_of_mark(mark) | number(read, kind_of_mark(mark), origin_of(mark)));
   });
 }
 
-// Where an atomic update adds marked data, it does not matter what was there.
+Mark Origins::mark_for(const Touch& store, Tag tag) {
+  if (latest_.site != store.place.site || latest_.owner != store.owner || latest_.tag != tag) {
+    const Origin origin = origin_of_tag(tag);
+    latest_ = {store.place.site, store.owner, tag, 0};
+    if (!origin.is_reported)
+      latest_.mark = make_mark(kind_of_tag(tag), effects_->origin_for(store, origin.source));
+  }
+  return latest_.mark;
+}
+
 void Origins::put(const Touch& store, int64_t address, int64_t size, const Planes& copy) {
   GlobalMarks* marks = effects_->marks(store.owner);
   if (marks == nullptr) return;
@@ -88,13 +111,8 @@ void Origins::put(const Touch& store, int64_t address, int64_t size, const Plane
   for_each_stretch(copy.tags(), size, [&](int64_t first, int64_t count, Tag tag) {
     part.span = Span::dense(address + first, count);
     if (tag < kStale) return write(part);
-    if (latest_.site != store.place.site || latest_.owner != store.owner || latest_.tag != tag) {
-      const Origin origin = origin_of_tag(tag);
-      latest_ = {store.place.site, store.owner, tag, 0};
-      if (!origin.is_reported)
-        latest_.mark = make_mark(kind_of_tag(tag), effects_->origin_for(store, origin.source));
-    }
-    marks->write(part.span, latest_.mark);
+    if (!accumulates(store)) return marks->write(part.span, mark_for(store, tag));
+    effects_->accumulate_marked(part, mark_for(store, tag));
   });
 }
 

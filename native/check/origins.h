@@ -10,8 +10,8 @@ class Origins {
  public:
   void start(Findings& findings, LaunchEffects& effects);
 
-  // The number for data that this access is the first to read.
-  Tag number(const Touch& read, uint32_t inherited = 0);
+  // The number for data of that kind that this access is the first to read.
+  Tag number(Touch read, Tag kind, uint32_t inherited = 0);
   // Reports a use, of marked data with that tag. `address` is its first byte, if it lies in memory.
   void report(Use use, const Touch& touch, Tag tag, int64_t address = 0, int64_t elements = 1);
 
@@ -31,11 +31,14 @@ class Origins {
   };
 
   Origin origin_of_tag(Tag tag) const;
+  Mark mark_for(const Touch& store, Tag tag);
+  ByteSet& summed(int32_t buffer);
 
   Findings* findings_ = nullptr;
   LaunchEffects* effects_ = nullptr;
-  std::vector<Origin> origins_;  // from number 1 on
-  // The latest mark that `put` made, since a store has many runs.
+  std::vector<Origin> origins_;   // from number 1 on
+  std::vector<ByteSet*> summed_;  // by buffer, once they have been asked for
+  // The latest mark that `mark_for` made, since a store has many runs.
   struct {
     int32_t site = -1, owner = 0;
     Tag tag = 0;

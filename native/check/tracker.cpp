@@ -32,6 +32,7 @@ void copy_marks(const Planes& to, const Planes& from, int64_t size) {
 
 void Tracker::start(Findings& findings, LaunchEffects& effects) {
   origins_.start(findings, effects);
+  has_narrow_loads_ = false;
   for (const std::unique_ptr<OnChip>& memory : memories_) {
     if (!memory) continue;
     memory->shadow.clear();
@@ -100,7 +101,7 @@ bool Tracker::can_undo() const {
 
 // For a vector function that has overwritten its own input outside its tiles.
 void Tracker::spoil_stores() {
-  const Tag tag = kUnwritten | origins_.number(marked_reads_.front().first);
+  const Tag tag = kUnwritten | origins_.number(marked_reads_.front().first, kUnwritten);
   for (const Bytes& write : writes_) {
     spell_out(*write.memory, write.span);
     write.memory->shadow.planes().fill(write.span.start, write.span.run, tag);
@@ -141,10 +142,10 @@ void Tracker::spell_out(OnChip& memory, const Span& span) {
 
 // While the instruction runs, the marked bytes that it is the first to read name it as their origin.
 void Tracker::stamp(const Touch& read, OnChip& memory) {
-  uint8_t unread = 0;
-  for_each_tag(memory.shadow, read.span, [&](Tag tag) { unread |= is_unread(tag) ? 1 : 0; });
+  Tag unread = 0;
+  for_each_tag(memory.shadow, read.span, [&](Tag tag) { unread |= is_unread(tag) ? tag : 0; });
   if (unread == 0) return;
-  const Tag origin = origins_.number(read);
+  const Tag origin = origins_.number(read, unread);
   for_each_tag(memory.shadow, read.span, [=](Tag& tag) { tag |= is_unread(tag) ? origin : 0; });
   stamps_.push_back({&memory, read.span, origin});
 }
@@ -193,15 +194,26 @@ void Tracker::unstage(const Staged& staged, Stage& stage) {
   });
 }
 
+bool Tracker::reads_narrow_load() const {
+  auto input = EarlierLoads::Input::WholeLoad;
+  for (const Bytes& read : reads_) input = std::max(input, read.memory->loads.input(read.span));
+  return input == EarlierLoads::Input::NarrowLoad;
+}
+
 // What an op makes of loaded bytes in place can go stale like them, unless it has cleared them.
 void Tracker::settle_loads(const Bytes& write) {
   auto& [shadow, loads] = *write.memory;
   if (write.flags == kSettled) return;
-  if ((write.flags & kLoad) != 0) return loads.load(write.span, (write.flags & kNarrow) != 0, shadow);
-  if (!loads.holds_any(write.span)) return;
+  if ((write.flags & kLoad) != 0) {
+    const bool is_narrow = (write.flags & kNarrow) != 0;
+    has_narrow_loads_ = has_narrow_loads_ || is_narrow;
+    return loads.load(write.span, EarlierLoads::kFromGlobalMemory, is_narrow, shadow);
+  }
   const bool in_place = std::any_of(reads_.begin(), reads_.end(), [&](const Bytes& read) {
-    return read.memory == write.memory && overlap(read.span, write.span);
+    return read.memory == write.memory && read.span.near(write.span) && overlap(read.span, write.span);
   });
+  if (!in_place && !reads_.empty())
+    return loads.load(write.span, site_, has_narrow_loads_ && reads_narrow_load(), shadow);
   if (!in_place || holds_only_zeros(shadow, write.span)) loads.replace(write.span);
 }
 

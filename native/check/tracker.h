@@ -20,10 +20,12 @@ class Tracker {
   };
 
   void start(Findings& findings, LaunchEffects& effects);
+  bool has_narrow_loads() const { return has_narrow_loads_; }
   Origins& origins() { return origins_; }
   OnChip& on_chip(int memory, const Bounds& bounds);
 
-  void begin_instruction(bool has_twin) {
+  void begin_instruction(int32_t site, bool has_twin) {
+    site_ = site;
     has_twin_ = has_twin;
     effects_ = 0;
   }
@@ -43,7 +45,7 @@ class Tracker {
   // A twin's copy of a region gets its marks.
   void stage(const Touch& touch, OnChip* memory, Stage& stage);
   void add_empty_load(OnChip& memory, int64_t start) {
-    memory.loads.load(Span::dense(start, 0), true, memory.shadow);
+    memory.loads.load(Span::dense(start, 0), EarlierLoads::kFromGlobalMemory, true, memory.shadow);
   }
   int64_t distance = 0;  // for jumar_marks_distance
 
@@ -75,14 +77,17 @@ class Tracker {
   bool can_undo() const;
   void spoil_stores();
   void unstage(const Staged& staged, Stage& stage);
+  bool reads_narrow_load() const;
   void settle_loads(const Bytes& write);
 
   Origins origins_;
   std::array<std::unique_ptr<OnChip>, kMemories> memories_;
+  bool has_narrow_loads_ = false;
 
   // Of the running instruction.
   State state_ = State::Plain;
   bool has_twin_ = false;
+  int32_t site_ = 0;
   int64_t effects_ = 0, repeated_ = 0;
   std::vector<Bytes> reads_, writes_, spelled_out_, kept_;
   std::vector<Bytes> stamps_;  // their flags are the origins that they gave

@@ -22,7 +22,7 @@ void for_each_tile(const Plan& plan, const Tile* tiles, Kind kind, Visit visit) 
     const int64_t margin = is_aligned && tile.pitch % kRegisterBytes == 0 ? 0 : kRegisterBytes;
     const int64_t start = std::max(tile.start, 0),
                   end = std::min<int64_t>(tile.end + margin, plan.memory_size);
-    if (is_reached && start < end) visit(jumar::Span::dense(start, end - start));
+    if (is_reached && start < end) visit(Span::dense(start, end - start));
   }
 }
 
@@ -31,6 +31,8 @@ void for_each_tile(const Plan& plan, const Tile* tiles, Kind kind, Visit visit) 
 void Reach::add(const Plan& plan, int32_t point, int64_t start, int64_t end) {
   const Run run{point, static_cast<int32_t>(start), static_cast<int32_t>(end)};
   hulls_.resize(plan.point_count, {0, INT32_MAX, 0});
+  has_gaps_.resize(plan.point_count);
+  if (hulls_[point].end != 0 && hulls_[point].end != run.start) has_gaps_[point] = true;
   hulls_[point] = {point, std::min(hulls_[point].start, run.start), std::max(hulls_[point].end, run.end)};
   if (!runs_.empty() && runs_.back().point == point && runs_.back().end == start) {
     runs_.back().end = run.end;
@@ -71,20 +73,33 @@ bool Reach::works_in_place(const Plan& plan, int32_t store) const {
   });
 }
 
+void Reach::settle_loads(Core& core, int64_t site, const Plan& plan) const {
+  auto& [shadow, loads] = core.block->marks_of(core, Space::UB);
+  const auto is_load = [&](const Run& hull) { return plan.points()[hull.point].kind == Kind::Load; };
+  auto input = EarlierLoads::Input::WholeLoad;
+  for (const Run& hull : hulls_) {
+    if (core.block->tracker().has_narrow_loads() && hull.end != 0 && is_load(hull))
+      input = std::max(input, loads.input(hull.span()));
+  }
+  for (const Run& hull : hulls_) {
+    if (hull.end == 0 || is_load(hull) || works_in_place(plan, hull.point)) continue;
+    if (has_gaps_[hull.point]) {
+      loads.replace(hull.span());
+    } else {
+      const auto own_site = static_cast<int32_t>(site + plan.points()[hull.point].site);
+      loads.load(hull.span(), own_site, input == EarlierLoads::Input::NarrowLoad, shadow);
+    }
+  }
+}
+
 void Reach::follow(Core& core, int64_t site, const Plan& plan) {
   Tracker& tracker = core.block->tracker();
   Tracker::OnChip& ub = core.block->marks_of(core, Space::UB);
-  const auto span_of = [](const Run& run) { return jumar::Span::dense(run.start, run.end - run.start); };
   bool is_clean = true;
   for (const Run& hull : hulls_) {
     if (hull.end == 0) continue;
-    const jumar::Span span = span_of(hull);
-    is_clean = is_clean && ub.shadow.is_clean(span);
-    if (plan.points()[hull.point].kind == Kind::Load) {
-      tracker.require(span);
-    } else if (ub.loads.holds_any(span) && !works_in_place(plan, hull.point)) {
-      ub.loads.replace(span);
-    }
+    is_clean = is_clean && ub.shadow.is_clean(hull.span());
+    if (plan.points()[hull.point].kind == Kind::Load) tracker.require(hull.span());
   }
   if (!is_clean && !is_sorted_out_) sort_out(plan);
   Touch load;
@@ -95,14 +110,15 @@ void Reach::follow(Core& core, int64_t site, const Plan& plan) {
     const Point& point = plan.points()[run.point];
     if (run.end == 0) continue;
     if (point.kind == Kind::Store) {
-      tracker.add_store(ub, span_of(run));
+      tracker.add_store(ub, run.span());
       continue;
     }
     load.place.site = static_cast<int32_t>(site + point.site);
     load.element = point.element;
-    load.span = span_of(run);
+    load.span = run.span();
     tracker.add(load, &ub);
   }
+  settle_loads(core, site, plan);
 }
 
 extern "C" void jumar_log_begin(Core* core, const Plan* plan, const Tile* tiles) {
@@ -110,13 +126,11 @@ extern "C" void jumar_log_begin(Core* core, const Plan* plan, const Tile* tiles)
   if (tracker.in_twin()) return;
   Tracker::OnChip& ub = core->block->marks_of(*core, Space::UB);
   // The AR register is at the end of the guard.
-  tracker.keep(
-      ub, jumar::Span::dense(plan->memory_size + kGuardBytes - int64_t{sizeof(int64_t)}, sizeof(int64_t)));
+  tracker.keep(ub, Span::dense(plan->memory_size + kGuardBytes - int64_t{sizeof(int64_t)}, sizeof(int64_t)));
   bool is_clean = true;
   for_each_tile(*plan, tiles, Kind::Load,
-                [&](const jumar::Span& tile) { is_clean = is_clean && ub.shadow.is_clean(tile); });
-  if (!is_clean)
-    for_each_tile(*plan, tiles, Kind::Store, [&](const jumar::Span& tile) { tracker.keep(ub, tile); });
+                [&](const Span& tile) { is_clean = is_clean && ub.shadow.is_clean(tile); });
+  if (!is_clean) for_each_tile(*plan, tiles, Kind::Store, [&](const Span& tile) { tracker.keep(ub, tile); });
 }
 
 }  // namespace jumar::trace

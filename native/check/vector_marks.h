@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "check/address_log.h"
+#include "check/span.h"
 
 namespace jumar::trace {
 
@@ -17,12 +18,16 @@ class Reach {
  private:
   struct Run {
     int32_t point, start, end;
+
+    Span span() const { return Span::dense(start, end - start); }
   };
 
   void sort_out(const Plan& plan);
+  void settle_loads(Core& core, int64_t site, const Plan& plan) const;
   bool works_in_place(const Plan& plan, int32_t store) const;
 
-  std::vector<Run> hulls_;  // by point
+  std::vector<Run> hulls_;      // by point
+  std::vector<bool> has_gaps_;  // by point
   std::vector<Run> runs_;
   // Once a hull has held a marked byte: the runs are joined, and loads of what the function stored are gone.
   bool is_sorted_out_ = false;

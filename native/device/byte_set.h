@@ -13,41 +13,50 @@ namespace jumar {
 class ByteSet {
  public:
   explicit ByteSet(const Buffer& buffer)
-      : address_(buffer.address),
-        word_count_(buffer.size / kWordBits + 1),
-        words_(static_cast<Word*>(std::calloc(word_count_, sizeof(Word))), std::free) {}
+      : whole_(Span::dense(buffer.address, buffer.size)),
+        words_(static_cast<Word*>(std::calloc(buffer.size / kWordBits + 1, sizeof(Word))), std::free) {}
 
-  // Of an element that lies inside the buffer.
-  void add(int64_t address, int64_t size) {
-    const int64_t word = (address - address_) / kWordBits, bit = (address - address_) % kWordBits;
-    const uint64_t ones = (uint64_t{1} << size) - 1;
-    set(word, ones << bit);
-    if (bit + size > kWordBits) set(word + 1, ones >> (kWordBits - bit));
+  // Spans lie inside this.
+  const Span& whole() const { return whole_; }
+
+  void add(const Span& span) {
+    for_each_word(span, [](Word& word, uint64_t bits, int64_t) {
+      if ((word.load(std::memory_order_relaxed) & bits) != bits)
+        word.fetch_or(bits, std::memory_order_relaxed);
+    });
   }
 
-  // Calls visit(span) for its runs in rising order. Some of them touch.
+  // Calls visit(run) for its bytes within the span. Some of the runs touch.
   template <typename Visit>
-  void for_each(Visit visit) const {
-    for (int64_t word = 0; word < word_count_; ++word) {
-      for (uint64_t bits = words_[word].load(std::memory_order_relaxed); bits != 0;) {
+  void for_each(const Span& span, Visit visit) const {
+    for_each_word(span, [&](const Word& word, uint64_t bits, int64_t address) {
+      for (bits &= word.load(std::memory_order_relaxed); bits != 0;) {
         const int first = __builtin_ctzll(bits);
         const uint64_t carried = bits + (uint64_t{1} << first);
-        visit(Span::dense(address_ + word * kWordBits + first, __builtin_popcountll(bits & ~carried)));
+        visit(Span::dense(address + first, __builtin_popcountll(bits & ~carried)));
         bits &= carried;
       }
-    }
+    });
   }
 
  private:
   using Word = std::atomic<uint64_t>;
   static constexpr int64_t kWordBits = 64;
 
-  void set(int64_t word, uint64_t bits) {
-    if ((words_[word].load(std::memory_order_relaxed) & bits) != bits)
-      words_[word].fetch_or(bits, std::memory_order_relaxed);
+  // Calls visit(word, the span's bits in it, the address of its first bit).
+  template <typename Visit>
+  void for_each_word(const Span& span, Visit visit) const {
+    for_each_run(span, [&](int64_t start) {
+      const int64_t low = start - whole_.start, high = low + span.run;
+      for (int64_t base = low & -kWordBits; base < high; base += kWordBits) {
+        uint64_t bits = ~uint64_t{0} << std::max<int64_t>(low - base, 0);
+        if (high - base < kWordBits) bits &= (uint64_t{1} << (high - base)) - 1;
+        visit(words_[base / kWordBits], bits, whole_.start + base);
+      }
+    });
   }
 
-  int64_t address_, word_count_;
+  Span whole_;
   std::unique_ptr<Word[], void (*)(void*)> words_;  // pages that stay zero cost no memory
 };
 

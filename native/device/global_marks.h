@@ -1,9 +1,10 @@
 // Which bytes of one allocation in global memory are unwritten, or made from such bytes. It outlives
-// launches: src/jumar/device/marks.py owns it. Any thread may use it.
+// launches: src/jumar/device/memory.py owns it. Any thread may use it.
 #pragma once
 
 #include <atomic>
 #include <memory>
+#include <vector>
 
 #include "check/span.h"
 
@@ -25,6 +26,13 @@ constexpr uint32_t origin_of(Mark mark) { return mark & ((1U << kOriginBits) - 1
 
 class GlobalMarks {
  public:
+  struct Stretch {
+    int64_t start, end;
+    Mark mark;
+
+    Span span() const { return Span::dense(start, end - start); }
+  };
+
   // Addresses are the host's throughout.
   GlobalMarks(int64_t address, int64_t size, Mark initial);
   GlobalMarks(const GlobalMarks&) = delete;
@@ -44,6 +52,13 @@ class GlobalMarks {
         if (mark != 0) visit(base + low, base + end, mark);
       }
     });
+  }
+
+  std::vector<Stretch> marked_in(const Span& span) {
+    std::vector<Stretch> found;
+    for_each_marked(span,
+                    [&](int64_t start, int64_t end, Mark mark) { found.push_back({start, end, mark}); });
+    return found;
   }
 
  private:

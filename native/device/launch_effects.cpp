@@ -10,6 +10,8 @@ uint32_t next_launch_origin() {
   return kHalf + made++ % kHalf;
 }
 
+Mark tainted(Mark mark) { return make_mark(MarkKind::Tainted, origin_of(mark)); }
+
 }  // namespace
 
 void Footprints::take(Footprints& other) {
@@ -46,21 +48,43 @@ uint32_t LaunchEffects::origin_for(const Touch& store, const MarkSource& source)
   if (is_new) {
     kept.origin = next_launch_origin();
     sources_.emplace(kept.origin, first);
+    if (store.access == Access::Atomic && !store.has(kReplaces)) accumulated_.insert(kept.origin);
   }
   if (is_new || store.place.block < kept.store.place.block) kept = {kept.origin, store, first};
   return kept.origin;
 }
 
-void LaunchEffects::check_accumulation(const Touch& update) {
-  GlobalMarks* target = marks(update.owner);
-  if (target == nullptr) return;
-  Accumulation found{update, 0, INT64_MAX, 0, 0};
-  target->for_each_marked(update.span, [&](int64_t start, int64_t end, Mark mark) {
-    found = {update, std::max(found.mark, mark), std::min(found.low, start), std::max(found.high, end), 0};
-  });
-  if (found.mark == 0) return;
-  target->write(update.span, 0);
+ByteSet& LaunchEffects::summed_bytes(int32_t buffer) {
   const std::scoped_lock lock(mutex_);
+  return summed_bytes_.try_emplace(buffer, plan_.buffers()[buffer]).first->second;
+}
+
+void LaunchEffects::accumulate_marked(const Touch& update, Mark mark) {
+  if (mark == 0) return;
+  GlobalMarks& target = *marks(update.owner);
+  const auto before = target.marked_in(update.span);
+  target.write(update.span, mark);
+  for (const GlobalMarks::Stretch& old : before) {
+    if (kind_of(old.mark) >= kind_of(mark)) target.write(old.span(), old.mark);
+  }
+  summed_bytes(update.owner).for_each(update.span, [&](const Span& run) {
+    target.write(run, tainted(mark));
+  });
+}
+
+void LaunchEffects::check_accumulation(const Touch& update) {
+  GlobalMarks& target = *marks(update.owner);
+  const auto marked = target.marked_in(update.span);
+  if (marked.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  Accumulation found{update, 0, INT64_MAX, 0, 0};
+  for (const auto& [start, end, mark] : marked) {
+    const bool is_term = accumulated_.count(origin_of(mark)) != 0;
+    target.write(Span::dense(start, end - start), is_term ? tainted(mark) : 0);
+    if (is_term) continue;
+    found = {update, std::max(found.mark, mark), std::min(found.low, start), std::max(found.high, end), 0};
+  }
+  if (found.mark == 0) return;
   Accumulation& kept = accumulations_.try_emplace({update.place.site, update.owner}, found).first->second;
   if (update.place.block < kept.update.place.block) kept.update = update;
   kept.low = std::min(kept.low, found.low);
@@ -80,7 +104,8 @@ ByteSet& LaunchEffects::scattered_writes(int32_t buffer) {
 
 void LaunchEffects::write(Writer writer) {
   for (const auto& entry : scattered_writes_)
-    entry.second.for_each([&](const Span& run) { footprints_.add(entry.first, true, run); });
+    entry.second.for_each(entry.second.whole(),
+                          [&](const Span& run) { footprints_.add(entry.first, true, run); });
   footprints_.write(plan_, writer);
   for (const auto& [key, kept] : stores_)
     writer.put(Record::MarkedStore, kept.origin, kept.store, kept.source.read, kept.source.inherited);

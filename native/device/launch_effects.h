@@ -33,7 +33,10 @@ class LaunchEffects {
   // The origin for what this store puts into global memory. It stands for the store and its source until the
   // launch ends, when the device replaces it.
   uint32_t origin_for(const Touch& store, const MarkSource& source);
-  // For an atomic update: notes the marked bytes among its own, which then count as written.
+  // Atomic updates are a reduction: bytes that get both written and marked terms, in any order, are tainted.
+  ByteSet& summed_bytes(int32_t buffer);  // those that have got written terms
+  void accumulate_marked(const Touch& update, Mark mark);
+  // After written terms. Notes the bytes that were marked before any update, which then count as written.
   void check_accumulation(const Touch& update);
   void add_footprints(Footprints& footprints);
   // For the bytes that a region with kHull stands for.
@@ -55,7 +58,8 @@ class LaunchEffects {
   const Plan& plan_;
   std::mutex mutex_;
   Footprints footprints_;
-  std::map<int32_t, ByteSet> scattered_writes_;
+  std::map<int32_t, ByteSet> scattered_writes_, summed_bytes_;
+  std::set<uint32_t> accumulated_;  // the origins of marked terms
   std::map<std::array<int64_t, 4>, MarkedStore> stores_;
   std::map<uint32_t, MarkSource> sources_;  // by the origins in `stores_`
   std::map<std::pair<int32_t, int32_t>, Accumulation> accumulations_;

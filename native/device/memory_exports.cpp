@@ -16,18 +16,6 @@ std::vector<Span> unpack(int64_t low, int64_t high, const PackedSpan* spans, int
   return unpacked;
 }
 
-struct Stretch {
-  int64_t start, end;
-  Mark mark;
-};
-
-std::vector<Stretch> marked_in(GlobalMarks& marks, int64_t low, int64_t high) {
-  std::vector<Stretch> found;
-  marks.for_each_marked(Span::dense(low, high - low),
-                        [&](int64_t start, int64_t end, Mark mark) { found.push_back({start, end, mark}); });
-  return found;
-}
-
 }  // namespace
 
 extern "C" {
@@ -88,7 +76,7 @@ void jumar_marks_store(GlobalMarks* marks, const int64_t* starts, int64_t rows, 
 
 // As memmove does with the bytes.
 void jumar_marks_copy(GlobalMarks* target, int64_t to, GlobalMarks* source, int64_t from, int64_t size) {
-  const auto stretches = marked_in(*source, from, from + size);
+  const auto stretches = source->marked_in(Span::dense(from, from + size - from));
   target->write(Span::dense(to, size), 0);
   for (const auto& [start, end, mark] : stretches)
     target->write(Span::dense(start - from + to, end - start), mark);
@@ -96,7 +84,7 @@ void jumar_marks_copy(GlobalMarks* target, int64_t to, GlobalMarks* source, int6
 
 // `pairs` holds `count` origins, each followed by the one that replaces it, or by 0 to drop its marks.
 void jumar_marks_rename(GlobalMarks* marks, int64_t low, int64_t high, const int64_t* pairs, int64_t count) {
-  for (const auto& [start, end, mark] : marked_in(*marks, low, high)) {
+  for (const auto& [start, end, mark] : marks->marked_in(Span::dense(low, high - low))) {
     for (const int64_t* pair = pairs; pair < pairs + 2 * count; pair += 2) {
       if (pair[0] != origin_of(mark)) continue;
       marks->write(Span::dense(start, end - start), pair[1] == 0 ? 0 : make_mark(kind_of(mark), pair[1]));
@@ -111,7 +99,7 @@ void jumar_marks_forget_changed(GlobalMarks* marks, const uint8_t* address, cons
   const auto differs = [&](int64_t at, int64_t length) {
     return std::memcmp(address + at, copy + at, std::min(length, size - at)) != 0;
   };
-  for (const Stretch& stretch : marked_in(*marks, base, base + size)) {
+  for (const GlobalMarks::Stretch& stretch : marks->marked_in(Span::dense(base, size))) {
     const int64_t low = (stretch.start - base) / grain * grain, high = stretch.end - base;
     if (!differs(low, high - low + grain)) continue;
     for (int64_t at = low; at < high; at += grain) {

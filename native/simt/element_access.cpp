@@ -115,7 +115,7 @@ void Accesses::note(int thread, int64_t index, int64_t owner, int64_t address, i
   record.footprint.widen(run);
   if (record.exact == nullptr)
     record.exact = &core_->block->launch().effects().scattered_writes(static_cast<int32_t>(owner));
-  record.exact->add(address, point.element);
+  record.exact->add(Span::dense(address, point.element));
 }
 
 void Accesses::report(int thread, int64_t index, int64_t offset, const Point& earlier, int rival,

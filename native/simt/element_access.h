@@ -44,7 +44,7 @@ class Accesses {
   struct Record {
     Footprint footprint;
     ByteSet* exact = nullptr;  // if the footprint is a hull
-    uint32_t reported = 0;  // the kinds of rival, in the block and then outside, as bits
+    uint32_t reported = 0;     // the kinds of rival, in the block and then outside, as bits
   };
 
   void note(int thread, int64_t index, int64_t owner, int64_t address, int64_t offset, uint64_t value);

@@ -56,7 +56,7 @@ uint8_t* ElementMarks::open(const Element& element, uint8_t* place) {
   const bool was_clean = is_clean(element);
   if (writes && on_chip) ub_->loads.replace(Span::dense(element.address, element.point.element));
   if (!in_twin_) {
-    if (!was_clean) write(touch_of(element));
+    if (!was_clean || (!on_chip && element.point.kind == Kind::Atomic)) write(touch_of(element));
     return place;
   }
   const Touch& touch = touch_of(element);
@@ -67,7 +67,8 @@ uint8_t* ElementMarks::open(const Element& element, uint8_t* place) {
   if (!on_chip) origins.fetch(touch, element.address, touch.element, copy());
   for (int64_t byte = 0; on_chip && byte < touch.element; ++byte) {
     const Tag tag = ub_->shadow.tag_at(element.address + byte);
-    if (tag >= kStale) copy().fill(byte, 1, (tag & kOriginMask) != 0 ? tag : tag | origins.number(touch));
+    if (tag >= kStale)
+      copy().fill(byte, 1, (tag & kOriginMask) != 0 ? tag : tag | origins.number(touch, tag));
   }
   return bytes_.data();
 }

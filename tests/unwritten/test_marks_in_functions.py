@@ -189,3 +189,35 @@ def test_a_scalar_from_new_global_memory():
     expect(captured, "uninitialized error", "jumar.empty", "= workspace[0, 3]", says="`workspace[0, 3]`")
     assert_clean(peek, workspace, out, 1)
     assert out[0, 0] == 7
+
+
+def add_by_store(out, values):
+    pl.store(out, values, [0, 0], atomic=pl.AtomicType.AtomicAdd)
+
+
+@pl.vector_function(mode="simt", max_threads=64)
+def add_by_threads(out, values):
+    lane = pl.simt.thread_idx().x
+    pl.simt.atomic_add(out, [0, lane], values[0, lane])
+
+
+def add_in_threads(out, values):
+    add_by_threads[64](out, values)
+
+
+@pytest.mark.parametrize("add", [add_by_store, add_in_threads])
+def test_atomic_sums_are_reductions_in_any_order(add):
+    @pl.jit
+    def kernel(x: Row, out: Row, first: pl.DT_INT32, second: pl.DT_INT32):
+        with pl.section_vector():
+            values = slot(ROW, 0)
+            pl.load(values[:, : second if pl.get_block_idx() else first], x, [0, 0])
+            add(out, values)
+
+    x = ramp(1, 64)
+    for counts in (40, 64), (64, 40):
+        [finding] = found(kernel, x, zeros(1, 64), *counts, blocks=2)
+        assert finding.is_error and "24 elements" in finding.message and "reduction" in finding.message
+    [padding] = found(kernel, x, zeros(1, 64), 40, 40, blocks=2)
+    assert not padding.is_error
+    assert_clean(kernel, x, zeros(1, 64), 64, 64, blocks=2)

@@ -5,6 +5,7 @@ import pytest
 from helpers.verdicts import assert_clean, expect, found, ramp, vec, zeros
 
 import jumar.language as pl
+from jumar.language import Vf as vf
 
 Rows = pl.Tensor[[pl.DYNAMIC, 64], pl.DT_FP32]
 
@@ -140,3 +141,64 @@ def test_a_product_with_a_stale_tail_of_k():
     )
     assert_clean(kernel, x, out, 1)
     assert (out == x[:, :16] @ x[:16]).all()
+
+
+@pl.vector_function
+def doubled_lanes(out, values, rows):
+    every = vf.create_mask()
+    for row in pl.range(rows):
+        vf.store_align(out + row * 64, vf.muls(vf.load_align(values, row * 64), 2.0, every), every)
+
+
+def by_ops(result, tile, spare, rows):
+    pl.move(spare[:rows, :], tile[:rows, :])
+    pl.add(result[:rows, :], spare[:rows, :], tile[:rows, :])
+
+
+def by_function(result, tile, spare, rows):
+    doubled_lanes(result, tile, rows)
+
+
+@pytest.mark.parametrize("compute", [by_ops, by_function])
+def test_results_go_stale_with_the_load_that_they_are_made_from(compute):
+    @pl.jit
+    def kernel(x: Rows, out: Rows, fills: pl.DT_INT32):
+        with pl.section_vector():
+            tile, result, spare = slot(vec(8, 64), 0), slot(vec(8, 64), 1), slot(vec(8, 64), 2)
+            part, total = slot(vec(1, 64), 3), slot(vec(1, 64), 4)
+            pl.expands(total, 0.0)
+            for row in pl.range(0, x.shape[0], 8):
+                rows = pl.min(8, x.shape[0] - row)
+                if fills:
+                    pl.expands(result, 0.0)
+                pl.load(tile[:rows, :], x, [row, 0])
+                compute(result, tile, spare, rows)
+                pl.sum(part, result, spare, dim=1)
+                pl.add(total, total, part)
+            pl.store(out, total, [0, 0])
+
+    x, out = ramp(19, 64), zeros(1, 64)
+    finding = expect(found(kernel, x, out, 0), "uninitialized error", "pl.sum", "pl.store", fix="`result`")
+    assert "stale bytes of `result`" in finding.sites[0].note
+    assert_clean(kernel, x[:16], out, 0)
+    assert_clean(kernel, x, out, 1)
+    assert (out == 2 * x.sum(0)).all()
+
+
+def test_a_running_sum_keeps_the_rows_that_a_tail_leaves_alone():
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            tile, sums, spare = slot(vec(8, 64), 0), slot(vec(8, 64), 1), slot(vec(8, 64), 2)
+            pl.load(sums, x, [0, 0])
+            for row in pl.range(8, x.shape[0], 8):
+                rows = pl.min(8, x.shape[0] - row)
+                pl.load(tile[:rows, :], x, [row, 0])
+                pl.add(spare[:rows, :], sums[:rows, :], tile[:rows, :])
+                pl.move(sums[:rows, :], spare[:rows, :])
+            pl.sum(tile[:1, :], sums, spare, dim=1)
+            pl.store(out, tile[:1, :], [0, 0])
+
+    x, out = ramp(27, 64), zeros(1, 64)
+    assert_clean(kernel, x, out)
+    assert (out == x.sum(0)).all()

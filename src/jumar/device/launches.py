@@ -14,6 +14,7 @@ from jumar.device.work import Use
 from jumar.findings import Finding, SourceLine
 from jumar.findings.finding import ERROR, UNINITIALIZED
 from jumar.findings.naming import Names
+from jumar.findings.unwritten import is_left_over
 from jumar.ir.outcome import Accumulation, Footprint, Outcome
 
 if TYPE_CHECKING:
@@ -101,7 +102,9 @@ class LaunchMemory:
         for entry in outcome.marked_stores:
             source = entry.source or entry.store
             origin = (
-                origins.origin_of(entry.inherited) if entry.inherited else Origin(tile=names.name(source))
+                origins.origin_of(entry.inherited)
+                if entry.inherited
+                else Origin(tile=names.name(source), is_stale=is_left_over(source))
             )
             first_read = origin.first_read or names.source(source.place)
             origin = origin._replace(first_read=first_read, stored=names.source(entry.store.place))

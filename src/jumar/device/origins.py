@@ -19,6 +19,7 @@ class Origin(NamedTuple):
     first_read: Line = None
     stored: Line = None
     tile: str = ""  # that held them
+    is_stale: bool = False
 
 
 _origins = [Origin()]

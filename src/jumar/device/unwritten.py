@@ -16,6 +16,7 @@ from jumar.device.views import View
 from jumar.findings import Finding
 from jumar.findings.finding import ERROR, UNINITIALIZED, WARNING, counted
 from jumar.findings.naming import span
+from jumar.findings.unwritten import first_read_note
 from jumar.ir.outcome import Footprint
 from jumar.machine.memory import MarkKind
 
@@ -30,7 +31,7 @@ _READ_LESS = f"Leave the unwritten part out of what is read, or {_ZEROED}."
 
 
 def noted_lines(origin: Origin) -> list[tuple[Line, str]]:
-    read = f"reads unwritten bytes of {origin.tile}" if origin.tile else "reads unwritten bytes"
+    read = first_read_note(origin.tile, origin.is_stale)
     stored = "stores them" if origin.stored == origin.first_read else "stores the result"
     return [(origin.allocated, "allocates the memory"), (origin.first_read, read), (origin.stored, stored)]
 
@@ -103,12 +104,13 @@ def _arrival(
             f"{subject} reaches the host with {amount}{_rows(held)}, starting at `{label}{first}`, whose data"
         )
     memory = "global" if origin.allocated is not None else "on-chip"
+    state = "stale" if origin.is_stale else "unwritten"
     if is_tainted:
         return (
-            f"{part} comes from a reduction, scan, sort or matrix product of written and unwritten {memory} "
+            f"{part} comes from a reduction, scan, sort or matrix product of written and {state} {memory} "
             "memory together. On a card the result is wrong."
         )
-    source = f"made from unwritten {memory} memory" if origin.first_read else "unwritten"
+    source = f"made from {state} {memory} memory" if origin.first_read else "unwritten"
     return f"{part} is {source}. On a card it is whatever earlier work left."
 
 

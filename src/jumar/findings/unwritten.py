@@ -10,6 +10,7 @@ from jumar.findings.finding import ERROR, OUT_OF_BOUNDS, UNINITIALIZED, Finding,
 from jumar.findings.naming import Names
 from jumar.ir.marks import Tag, Use
 from jumar.ir.outcome import Outcome, Touch, Unwritten
+from jumar.ir.records import RegionFlag
 
 _ROLES = {Use.SCALAR: "a scalar", Use.INDEX: "an index", Use.BRANCH: "the condition of a branch or loop"}
 
@@ -22,6 +23,16 @@ class GlobalMemory(Protocol):
     def origin_lines(self, number: int) -> tuple[SourceLine, ...] | None: ...
 
     def origin_hint(self, number: int, is_tainted: bool) -> str: ...
+
+
+def is_left_over(read: Touch) -> bool:
+    return RegionFlag.LEFT_OVER in read.flags
+
+
+def first_read_note(tile: str, is_stale: bool) -> str:
+    if is_stale:
+        return f"reads stale bytes of {tile}, which an earlier, wider pass left there"
+    return f"reads unwritten bytes of {tile}" if tile else "reads unwritten bytes"
 
 
 def describe(outcome: Outcome, names: Names, memory: GlobalMemory | None) -> list[Finding]:
@@ -66,7 +77,7 @@ def _lines(entry: Unwritten, names: Names) -> list[SourceLine]:
     use = names.touching(touch) if touch.region.run else names.source(touch.place, _note(entry.use))
     if source is None or source.place.site == touch.place.site:
         return [use]
-    return [names.source(source.place, f"reads unwritten bytes of {names.name(source)}"), use]
+    return [names.source(source.place, first_read_note(names.name(source), is_left_over(source))), use]
 
 
 def _note(use: Use) -> str:

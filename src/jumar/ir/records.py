@@ -46,6 +46,7 @@ class RegionFlag(IntFlag):
     LOAD = 512
     NARROW = 1024
     HULL = 2048
+    LEFT_OVER = 4096
     AFTERWARDS = 1 << 16
     REPLACES = 1 << 17
     RELAYED = 1 << 18
