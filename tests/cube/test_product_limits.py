@@ -11,17 +11,17 @@ GREATEST = float(np.finfo(np.float32).max)
 
 
 @pytest.mark.parametrize(
-    ("saturate", "expected"), [(1, [GREATEST, -GREATEST, 0, 2]), (0, [np.inf, -np.inf, np.nan, 2])]
+    ("saturate", "expected"), [(True, [GREATEST, -GREATEST, 0, 2]), (False, [np.inf, -np.inf, np.nan, 2])]
 )
 def test_the_float_flag_makes_results_finite(saturate, expected):
     @pl.jit
-    def kernel(a: Floats, b: Floats, out: Floats, enable: pl.DT_INT32):
+    def kernel(a: Floats, b: Floats, out: Floats):
         with pl.section_cube():
-            pl.set_saturation_flag(mode=pl.SaturationFlagMode.FLOAT, enable=enable)
+            pl.set_saturation_flag(mode=pl.SaturationFlagMode.FLOAT, enable=saturate)
             pl.store(out, product(a, b), [0, 0])
 
     out = np.ones((1, 4), np.float32)
-    assert_clean(kernel, np.float32([[2]]), np.float32([[3e38, -3e38, np.nan, 1]]), out, saturate)
+    assert_clean(kernel, np.float32([[2]]), np.float32([[3e38, -3e38, np.nan, 1]]), out)
     np.testing.assert_array_equal(out[0], np.float32(expected))
 
 
@@ -62,14 +62,14 @@ def test_a_product_with_no_depth_does_not_clear_its_result():
     assert (out == 3).all()
 
 
-@pytest.mark.parametrize(("saturate", "expected"), [(1, 65504), (0, np.inf)])
+@pytest.mark.parametrize(("saturate", "expected"), [(True, 65504), (False, np.inf)])
 def test_an_atomic_store_of_fp16_follows_the_float_flag(saturate, expected):
     @pl.jit
-    def kernel(a: Floats, out: pl.Tensor[ANY, pl.DT_FP16], enable: pl.DT_INT32):
+    def kernel(a: Floats, out: pl.Tensor[ANY, pl.DT_FP16]):
         with pl.section_cube():
-            pl.set_saturation_flag(mode=pl.SaturationFlagMode.FLOAT, enable=enable)
+            pl.set_saturation_flag(mode=pl.SaturationFlagMode.FLOAT, enable=saturate)
             pl.store(out, product(a, a), [0, 0], atomic=pl.AtomicType.AtomicAdd)
 
     out = np.float16([[60000]])
-    assert_clean(kernel, np.float32([[100]]), out, saturate)
+    assert_clean(kernel, np.float32([[100]]), out)
     assert out[0, 0] == expected

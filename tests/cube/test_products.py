@@ -240,7 +240,7 @@ def mx_operand(dtype, shape, seed):
 
 
 def mx_product(left, right, scale_slots):
-    """Twice the product of [50, 128] and [128, 60], each time through other slots."""
+    """Twice the product of [50, 128] and [128, 60], each time through other slots, plus a bias."""
     scale = pl.DT_FP8E8M0
 
     @pl.jit
@@ -249,6 +249,7 @@ def mx_product(left, right, scale_slots):
         b: pl.Tensor[[128, 60], right],
         a_scales: pl.Tensor[[50, 2, 2], scale],
         b_scales: pl.Tensor[[2, 60, 2], scale],
+        c: pl.Tensor[[1, 64], F32],
         out: pl.Tensor[[50, 60], F32],
     ):
         with pl.section_cube():
@@ -270,7 +271,10 @@ def mx_product(left, right, scale_slots):
             lefts = pl.make_tile_group(type=data, addrs=[0, 0x8000], mutex_ids=[4, 5])
             planes = pl.make_tile_group(type=plane, addrs=scale_slots, mutex_ids=[6, 7])
             l0b, scale_b = tile(Space.Right, [128, 64], right, 8), tile(Space.ScaleRight, [4, 64], scale, 9)
-            result = tile(Space.Acc, [64, 64], F32, 10)
+            result, bias = tile(Space.Acc, [64, 64], F32, 10), tile(Space.Bias, [1, 64], F32, 11)
+            c_l1 = tile(Space.Mat, [1, 64], F32, 12, 0xA000)
+            pl.load(c_l1, c, [0, 0])
+            pl.move(bias, c_l1)
             pl.gemm_mx(
                 result,
                 a_l1,
@@ -283,6 +287,7 @@ def mx_product(left, right, scale_slots):
                 scale_b=scale_b,
                 m=50,
                 n=60,
+                bias=bias,
             )
             l0a, scale_a = lefts.next(), planes.next()
             pl.set_validshape(l0a, [50, 128])
@@ -297,8 +302,10 @@ def mx_product(left, right, scale_slots):
     a_scales = (a_powers + 127).astype(np.uint8).reshape(50, 2, 2)
     b_scales = np.ascontiguousarray((b_powers + 127).astype(np.uint8).reshape(2, 2, 60).swapaxes(1, 2))
     out = np.zeros((50, 60), np.float32)
-    kernel[1](a, b, a_scales, b_scales, out)
-    return out, 2 * (a_values * 2.0 ** a_powers.repeat(32, 1)) @ (b_values * 2.0 ** b_powers.repeat(32, 0))
+    c = integers((1, 64), F32)
+    kernel[1](a, b, a_scales, b_scales, c, out)
+    product = (a_values * 2.0 ** a_powers.repeat(32, 1)) @ (b_values * 2.0 ** b_powers.repeat(32, 0))
+    return out, 2 * product + c[:, :60]
 
 
 @pytest.mark.parametrize("dtypes", [(pl.DT_FP8E4M3FN, pl.DT_FP8E5M2), (pl.DT_FP4E2M1, pl.DT_FP4E1M2)])

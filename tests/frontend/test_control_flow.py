@@ -93,7 +93,9 @@ class Writer:
             prelude += [f"def {name}(out, a, b):", start, *body, "    return z, x"]
             self.helpers.append(name)
         body = [start, *self.block(3, ["pass", "pass", "pass", "return"]), *self.block(3, ["pass"])]
-        return "\n".join(prelude), "\n".join([*body, "    out[12], out[13], out[14], out[15] = x, y, z, w"])
+        return "\n".join(prelude), "\n".join(
+            [*body, "    out[12] = x; out[13] = y; out[14] = z; out[15] = w"]
+        )
 
 
 def check_random_program(seed):
@@ -150,7 +152,9 @@ def test_helpers_of_constants_may_use_all_of_python():
     body = """
         sizes = [round_up_to_power(n) for n in (3, 20)]
         tile = pl.make_tile(pl.TileType(shape=[1, round_up_to_power(20)], dtype=pl.DT_FP32), addr=0)
-        out[0], out[1], out[2] = sizes[a], tile.shape[1], {"k": int(np.sqrt(49))}["k"] ** 2
+        out[0] = sizes[a]
+        out[1] = tile.shape[1]
+        out[2] = {"k": int(np.sqrt(49))}["k"] ** 2
     """
     assert outputs(kernel_of(body, prelude=prelude), 1)[:3] == [32, 32, 49]
 
@@ -166,7 +170,7 @@ def test_methods_partials_lambdas_and_defaults_are_inlined():
         twice = lambda x: x + x
         shifted = functools.partial(scale.of, plus=10)
     """
-    body = "out[0], out[1], out[2] = scale.of(a), twice(a), shifted(a)"
+    body = "out[0] = scale.of(a); out[1] = twice(a); out[2] = shifted(a)"
     assert outputs(kernel_of(body, prelude=prelude), 4)[:3] == [13, 8, 22]
 
 
@@ -213,8 +217,10 @@ def test_block_numbers_follow_the_sections_that_are_reached(with_cube, expected)
             cube_part()
         with pl.section_vector():
             me = pl.get_block_idx()
-            out[me, 0], out[me, 1] = me, pl.get_block_num()
-            out[me, 2], out[me, 3] = pl.get_subblock_idx(), pl.get_subblock_num()
+            out[me, 0] = me
+            out[me, 1] = pl.get_block_num()
+            out[me, 2] = pl.get_subblock_idx()
+            out[me, 3] = pl.get_subblock_num()
 
     out = np.zeros((4, 8), np.int64)
     with findings.capture() as found:

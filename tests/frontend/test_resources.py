@@ -32,7 +32,8 @@ def test_a_group_takes_turns():
     body = """
 for n in pl.range(4):
     out[n] = group.next()[0, 0]
-    out[4 + n], out[8 + n] = group.current()[0, 0], group.previous()[0, 0]
+    out[4 + n] = group.current()[0, 0]
+    out[8 + n] = group.previous()[0, 0]
 """
     assert outputs(kernel_of(NUMBERED + body, ROW=ROW))[:12] == [10, 11, 12, 10] * 2 + [12, 10, 11, 12]
 
@@ -194,11 +195,15 @@ def test_structs_are_shared_by_their_names_and_copied_into_other_structs():
         chosen = items[b]
         before = chosen.v
         bump(chosen)
-        outer = pl.struct("Outer", inner=chosen, scale=0.5)
+        outer = pl.struct("Outer", inner=chosen, scale=0.5)  # jumar: ignore[portability]
         bump(chosen)
         pair = pl.make_tuple(first=items[0], rest=(outer, 7))
-        out[0], out[1], out[2], out[3] = before, items[b].v, items[b].list[1], pair.first.v
-        out[4], out[5] = pair.rest[0].inner.list[1], outer.scale * 8
+        out[0] = before
+        out[1] = items[b].v
+        out[2] = items[b].list[1]
+        out[3] = pair.first.v
+        out[4] = pair.rest[0].inner.list[1]
+        out[5] = outer.scale * 8
     """
     assert outputs(kernel_of(body, prelude=prelude), 5, 2)[:6] == [5, 7, 14, 5, 12, 4]
 
@@ -206,9 +211,11 @@ def test_structs_are_shared_by_their_names_and_copied_into_other_structs():
 def test_an_array_keeps_its_element_type():
     body = """
         counts = pl.array(4, dtype=pl.DT_UINT8)
-        counts[0] = counts[1] = counts[2] = counts[3] = 0
+        for n in pl.range(4):
+            counts[n] = 0
         for n in pl.range(6):
             counts[n % 4] += a
-        out[0], out[1], out[2], out[3] = counts
+        p, q, r, s = counts
+        out[0] = p; out[1] = q; out[2] = r; out[3] = s
     """
     assert outputs(kernel_of(body), 200)[:4] == [144, 144, 200, 200]

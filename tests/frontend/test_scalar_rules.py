@@ -68,7 +68,7 @@ def test_promotion(left, right, form, dtype):
 
 
 def test_narrow_integers_wrap():
-    kernel = kernel_of("out[0], out[1] = a * b, pl.astype(a * 3, pl.DT_UINT8)", left="INT8", right="INT8")
+    kernel = kernel_of("out[0] = a * b; out[1] = pl.astype(a * 3, pl.DT_UINT8)", left="INT8", right="INT8")
     assert outputs(kernel, 100, 3)[:2] == [44, 44]
 
 
@@ -142,6 +142,7 @@ def test_a_branch_keeps_both_a_signed_and_an_unsigned_value(left, right, a, b):
             chosen = a
             if n:
                 chosen = b
-            out[n], out[n + 2] = chosen, b if n else a
+            out[n] = chosen
+            out[n + 2] = b if n else a
     """
     assert outputs(kernel_of(body, left=left, right=right), a, b)[:4] == [a, b, a, b]

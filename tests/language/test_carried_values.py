@@ -21,10 +21,12 @@ def test_a_struct_of_an_earlier_turn_keeps_its_values():
     @pl.jit
     def kernel(out: Numbers):
         with pl.section_vector():
-            older = previous = pl.struct("Turn", n=-1, pair=[0, 0])
+            previous = pl.struct("Turn", n=-1, pair=[0, 0])
+            older = previous
             for n in pl.range(4):
                 now = pl.struct("Turn", n=n, pair=[n, n * 10])
-                out[n], out[4 + n] = previous.n, older.pair[1]
+                out[n] = previous.n
+                out[4 + n] = older.pair[1]
                 older, previous = previous, now
 
     assert numbers(kernel) == [-1, 0, 1, 2, 0, 0, 0, 10]
@@ -41,7 +43,9 @@ def test_a_struct_that_a_branch_chooses_is_a_copy(choice, expected):
             else:
                 chosen = second
             chosen.v += 100
-            out[0], out[1], out[2] = chosen.v, first.v, second.v
+            out[0] = chosen.v
+            out[1] = first.v
+            out[2] = second.v
 
     assert numbers(kernel, choice)[:3] == expected
 
@@ -55,7 +59,10 @@ def test_arrays_are_swapped_without_a_copy():
             for n in pl.range(4):
                 front[n // 2] = n + 1
                 front, back = back, front
-            out[0], out[1], out[2], out[3] = first[0], first[1], second[0], second[1]
+            out[0] = first[0]
+            out[1] = first[1]
+            out[2] = second[0]
+            out[3] = second[1]
 
     assert numbers(kernel)[:4] == [1, 3, 2, 4]
 
@@ -105,7 +112,8 @@ def test_a_slice_of_an_earlier_turn_keeps_its_place_and_shape():
         with pl.section_vector():
             tile = pl.make_tile_group(type=vec(8, 8), addrs=0, mutex_ids=[0]).next()
             pl.load(tile, x, [0, 0])
-            older = previous = tile[7:8, :]
+            previous = tile[7:8, :]
+            older = previous
             for n in pl.range(5):
                 now = tile[n : n + 1, : n + 1]
                 pl.store(out, older, [n, 0])
@@ -126,7 +134,8 @@ def test_a_carried_tile_from_before_the_loop_stays_itself():
             for n in pl.range(2):
                 pl.set_validshape(tile, [n + 2, 8])
                 tile = group[1]
-            out[0], out[1] = group[0].valid_shape[0], group[1].valid_shape[0]
+            out[0] = group[0].valid_shape[0]
+            out[1] = group[1].valid_shape[0]
 
     assert numbers(kernel)[:2] == [2, 3]
 

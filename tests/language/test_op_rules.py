@@ -4,6 +4,7 @@ import pytest
 from frontend.kernel_text import execute
 from ir_only import assert_older_only, assert_rejected, notices_of, variants
 
+from jumar.base import options
 from jumar.base.errors import PyptoProError
 
 
@@ -11,10 +12,10 @@ def on_tiles(op, count, faulty, legal, more="", shape="[8, 64]"):
     return f"pl.{op}({', '.join([f'Vec{shape}:<{faulty}|{legal}>'] * count)}{more})"
 
 
-def reduction(op, faulty, legal, dim, result=""):
+def reduction(op, faulty, legal, dim):
     types = f"<{faulty}|{legal}>"
-    out = f"Vec{'[1, 64]' if dim else '[32, 1]'}:{result or types}"
-    return f"pl.{op}({out}, Vec[32, 64]:{types}, Vec[32, 64]:FP32, dim={dim})"
+    out = f"Vec{'[1, 64]' if dim else '[32, 1]'}:{types}"
+    return f"pl.{op}({out}, Vec[32, 64]:{types}, Vec[32, 64]:{types}, dim={dim})"
 
 
 def astype(source, target, option):
@@ -38,12 +39,31 @@ ONLY_THE_NEWEST_REJECTS = {
     on_tiles("fused_mul_add", 3, "BF16", "FP16"): "fused_mul_add with DT_BF16",
     on_tiles("fused_mul_add_relu", 3, "INT32", "FP32"): "fused_mul_add_relu with DT_INT32",
     on_tiles("expand_mul", 3, "INT8", "INT16", ", dim=1"): "expand_mul with DT_INT8",
-    on_tiles("partmul", 3, "UINT8", "INT64"): "partmul with DT_UINT8",
+    on_tiles("partmul", 3, "UINT8", "INT16"): "partmul with DT_UINT8",
     reduction("sum", "BF16", "FP16", 1): "sum with DT_BF16",
     reduction("maximum", "UINT32", "INT32", 0): "maximum with DT_UINT32",
     reduction("minimum", "UINT16", "UINT8", 0): "minimum with DT_UINT16",
-    reduction("argmin", "INT32", "FP32", 1, "INT32"): "argmin with DT_INT32",
-    reduction("argmax", "BF16", "FP16", 1, "UINT32"): "argmax with DT_BF16",
+    "pl.argmin(Vec[1, 64]:INT32, Vec[8, 64]:<INT32|FP32>, dim=1)": "argmin with DT_INT32",
+    "pl.argmax(Vec[1, 64]:UINT32, Vec[8, 64]:<BF16|FP16>, dim=1)": "argmax with DT_BF16",
+    f"pl.argmax(Vec[8, 1]:INT32, {F}<, {F}|>)": "Leave out tmp",
+    f"pl.maximum(Vec[8, 1]:FP32, {F}, Vec[8, 64]:<FP16|FP32>, dim=0)": "workspace of DT_FP16",
+    f"pl.sum(Vec[1, 64]:FP32, {F}, {F}, dim=<True|1>)": "bool as dim",
+    on_tiles("expand_div", 3, "BF16", "FP16", ", dim=1"): "expand_div with DT_BF16",
+    on_tiles("gathermask", 2, "FP8E8M0", "HF8", ", pattern_mode=1"): "gathermask with DT_FP8E8M0",
+    "pl.transpose(Vec[8, 8]:<INT32|FP32>, Vec[8, 8]:FP32)": "from DT_FP32 to DT_INT32",
+    f"pl.transpose(Vec[64, <16|8>]:FP32, {F})": r"shape=\[64, 8\]",
+    f"pl.cast(Vec[8, 64]:FP8E5M2, {F}, mode=pl.RoundMode.CAST_<ROUND|RINT>)": "with CAST_ROUND",
+    f"pl.cast(Vec[8, 64]:FP16(valid_shape=[<5|4>, 8]), {F}(valid_shape=[4, 8]))": "valid_shape of",
+    "pl.mrgsort(Vec[1, 8192]:FP32, Vec[1, 8192]:FP32, block_len=<8192|2048>)": "over 4095 records",
+    f"pl.mrgsort2({', '.join(['Vec[1, 64]:FP32'] * 4)}, exhausted=<1|True>)": "number as exhausted",
+    "pl.setval(Vec[8, 64]:FP16, 0, <1e9|1e4>)": "beyond the range of DT_FP16",
+    f"pl.load({F}, GM[8, 64]:FP32, [<n == 1|n>, 0])": r"bool as offsets\[0\]",
+    f"pl.insert({F}, {F}, [<False|0>, 0])": r"bool as offset\[0\]",
+    f"pl.set_validshape({F}, [<True|1>, 8])": r"bool as shape\[0\]",
+    "pl.load(Mat[32, 2]:FP8E8M0(layout=pl.ZZ), GM[32, 1, 2]:FP8E8M0, [0, 0, <n|0>])": "their last axis",
+    "pl.dump_data(GM[8, 64]:<FP4E2M1|UINT8>)": "dump_data of a DT_FP4E2M1 tensor",
+    "s = pl.struct('S', a=[<1|1.0>, 2.0])": "DT_INT64 and DT_FP32 in the field `a`",
+    "s = pl.<struct('S', |make_tuple(>a=pl.struct('T', b=1))": "a struct as the field `a`",
     f"pl.gathermask(Vec[8, 32]:<UINT32|FP32>, {F}, pattern_mode=1)": "from DT_FP32 to DT_UINT32",
     f"pl.matmul_acc({ACC}, Acc[<32|16>, 16]:FP32, {FACTORS})": r"acc_tile of shape \[32, 16\]",
     "pl.set_validshape(Vec[8, 64]:FP32(valid_shape=[<4|-1>, -1]), [2, 2])": "fixes its valid_shape",
@@ -76,14 +96,35 @@ ONLY_THE_NEWEST_REJECTS = {
     "pl.pto_assert(n == 1, '<%5d|%d>', n)": "width or precision",
     f"pl.dump_data({F}, [4, 0], [<5|4>, 8])": "leaves axis 0",
     "pl.dump_data(GM[8, 8]:FP32, [0, <-1|0>], [1, n])": "leaves axis 1",
-    "x = n if n else pl.astype(n, pl.DT_<INT32|INT64>)": "scalars of DT_INT32 and DT_INT64",
-    "x = n\nif n:\n  x = pl.astype(n, pl.DT_<UINT8|INT64>)\ny = x + 1": "pl.astype",
+    "x = n / 2 if n else pl.astype(n, pl.DT_<FP16|FP32>)": "scalars of DT_FP16 and DT_FP32",
+    "x = n / 2\nif n:\n  x = pl.astype(n, pl.DT_<BF16|FP32>)\ny = x + 1": "pl.astype",
     f"{PAIR}x = a<|[0]>\nif n:\n  x = b<|[0]>\ny = x": "between tile groups",
     f"{PAIR}x = a[0]\nif n:\n  x = <pl.make_tile(row, addr=64)|b[0]>\ny = x": "and one without",
 }
 
 EVERY_VERSION_REJECTS = {
-    f"pl.argmax(Vec[8, 1]:INT32, {F}<|, {F}>)": "'tmp'",
+    "x = <y = n|n>": "has one `=`",
+    f"t = {F}\n<t[0, 0]|x>, y = 1, 2": "only into a tuple of plain names",
+    "<(x, y)|x>, z = (1, 2), 3": "only into a tuple of plain names",
+    "<[x, y]|x, y> = 1, 2": "only into a tuple of plain names",
+    "s = pl.struct('S', a=1)\ns.a<: int|> = 2": "only a plain name can be annotated",
+    f"both = [{F}, {F}]\npl.exp(<*both|both[0], both[1]>)": r"exp in a kernel cannot have `\*`",
+    "s = pl.make_tuple(a=n, <**{'b': 1}|b=1>)": r"make_tuple in a kernel cannot have `\*`",
+    "k = 3\nx = pl.<const|astype>(k, pl.DT_INT32)": "value must be written as a literal, not as `k`",
+    "x = pl.const(<1 + 2|-3>, pl.DT_INT32)": "written as a literal",
+    "x = pl.const(1, pl.DT_<FP8E5M2|FP16>)": "storage-only",
+    "k = 2\ns = pl.struct_array(<k|2>, 'S', a=1)": "size must be written as a literal",
+    "k = 'S'\ns = pl.struct(<k|'S'>, a=1)": "name must be written as a literal",
+    "s = pl.struct('S', <default|default_>=1)": r"`default` is a C\+\+ keyword",
+    "s = pl.struct_array(2, '<union|Union>', a=1)": r"`union` is a C\+\+ keyword",
+    f"{PAIR}x = pl.make_tile(row, addr=<False|0>)": "addr must be an integer, not a bool",
+    f"{PAIR}x = pl.make_tile_group(type=row, addrs=0, depth=<True|1>)": "depth must be an integer, not",
+    f"{PAIR}x = a[<n == 1|n>]": "tile group must be an integer, not a bool",
+    "pl.set_saturation_flag(mode=pl.SaturationFlagMode.INT, enable=<n|True>)": "compile-time bool",
+    "pl.dump_data(GM[8, 8]:FP32([16, <2|1>]), [0, 0], [1, 1])": "last stride",
+    on_tiles("partmul", 3, "INT64", "INT32"): "unsupported dtype DT_INT64",
+    f"pl.move(Mat[16, 16]:<FP32|FP16>, {ACC}, scale=2.0)": "cannot give DT_FP32 in L1",
+    f"pl.matmul_mx({ACC}, {MX}, Bias[1, <32|16>]:FP32)": r"must have shape \[1, 16\]",
     f"pl.matmul_mx_acc({ACC}, Acc[<32|16>, 16]:FP32, {MX})": "acc_tile.* has shape",
     "t = Vec[1, <4|8>]:FP32": "32-byte blocks",
     "t = Vec[<4|8>, 1]:FP32": "32-byte blocks",
@@ -129,9 +170,15 @@ EVERY_VERSION_REJECTS = {
     f"vf.store_align(t, reg:<INT64|INT32>, m, {BLOCKS}, block_stride=1)": "unsupported dtype DT_INT64",
 }
 
-EVERY_VERSION_TAKES = [
+THE_NEWEST_TAKES = [
     "x = vf.abs_sub(reg:INT64, reg:INT64, m)",
-    f"pl.row_max(Vec[8, 1]:FP32, {F}, {F})",
+    f"pl.row_max(Vec[8, 1]:FP32, {F}, Vec[8, 64]:FP16)",
+    f"pl.mul_cast(Vec[8, 64]:FP8E5M2, {F}, {F}, target_type=pl.DT_FP8E5M2)",
+    f"pl.set_validshape({F}, [0, 8])",
+    "x = n if n else pl.astype(n, pl.DT_INT16)",
+    f"pl.move(Vec[32, 16]:FP32, {ACC})",
+    "x = pl.const(float('-inf'), pl.DT_FP32)",
+    "x = pl.TileType(**{'shape': [8, 8], 'dtype': pl.DT_FP32})",
     "t = Mat[1, 16]:FP16",
     f"t = Vec[17, 16]:FP16{NZ}",
     "t = Vec[1, 32]:FP4E2M1",
@@ -148,7 +195,7 @@ def test_a_rule_of_every_version_is_an_error(case):
     assert_rejected(case, EVERY_VERSION_REJECTS[case])
 
 
-@pytest.mark.parametrize("lines", EVERY_VERSION_TAKES)
+@pytest.mark.parametrize("lines", THE_NEWEST_TAKES)
 def test_what_is_near_a_rule_and_legal_passes(lines):
     assert notices_of(lines, strict=True) == []
 
@@ -168,3 +215,11 @@ def test_the_rules_of_a_signature(parameters, words):
     with pytest.raises(PyptoProError, match=words):
         faulty.signature({})
     assert twin.signature({}).parameters
+
+
+def test_a_kernel_declares_no_result():
+    texts = variants("@pl.jit\ndef kernel(p: pl.Ptr[pl.DT_INT8]) -> <pl.DT_INT32|None>: pass")
+    faulty, twin = (execute(text)["kernel"] for text in texts)
+    with pytest.raises(PyptoProError, match="returns no value"):
+        faulty.build({}, {}, options.current())
+    assert twin.build({}, {}, options.current()).cores

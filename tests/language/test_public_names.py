@@ -90,7 +90,9 @@ def test_small_names():
     @pl.jit
     def kernel(x: pl.Tensor[[1], pl.DT_INT16], out: pl.Tensor[[3], pl.DT_FP32]):
         with pl.section_vector():
-            out[0], out[1], out[2] = doubled(x[0]), pl.ceil(x[0] / 2), pl.floor(x[0] / 2)
+            out[0] = doubled(x[0])
+            out[1] = pl.ceil(x[0] / 2)
+            out[2] = pl.floor(x[0] / 2)
 
     out = zeros(3)
     assert_clean(kernel, np.array([2**16 - 3], np.uint16), out)

@@ -145,11 +145,17 @@ def test_tiles_of_a_block():
         block = simt.this_thread_block()
         tile, i = simt.tiled_partition(block, size), block.thread_rank()
         pair = simt.tiled_partition(tile, 2)
-        out[0, i], out[1, i] = tile.thread_rank(), tile.size()
-        out[2, i], out[3, i] = tile.meta_group_rank(), tile.meta_group_size()
-        out[4, i], out[5, i] = tile.shfl(i, 9), tile.shfl_xor(i, 5)
-        out[6, i], out[7, i] = tile.shfl_up(i, 2), tile.shfl_down(i, 2)
-        out[8, i], out[9, i], out[10, i] = tile.any(i == 9), tile.all(i != 9), tile.ballot(i % 8 > 5)
+        out[0, i] = tile.thread_rank()
+        out[1, i] = tile.size()
+        out[2, i] = tile.meta_group_rank()
+        out[3, i] = tile.meta_group_size()
+        out[4, i] = tile.shfl(i, 9)
+        out[5, i] = tile.shfl_xor(i, 5)
+        out[6, i] = tile.shfl_up(i, 2)
+        out[7, i] = tile.shfl_down(i, 2)
+        out[8, i] = tile.any(i == 9)
+        out[9, i] = tile.all(i != 9)
+        out[10, i] = tile.ballot(i % 8 > 5)
         out[11, i] = pair.meta_group_rank()
 
     out, rank = np.zeros((12, 64), np.int32), IDS % 8
@@ -181,9 +187,13 @@ def test_coalesced_groups_and_their_halves():
         if i % 3 == 0:
             group = simt.coalesced_threads()
             half = simt.binary_partition(group, i > 0)
-            out[0, i], out[1, i], out[2, i] = group.thread_rank(), group.shfl_down(i, 1), group.ballot(i > 4)
-            out[3, i], out[4, i] = half.size(), half.shfl(i, 1)
-            out[5, i], out[6, i] = half.meta_group_rank(), half.meta_group_size()
+            out[0, i] = group.thread_rank()
+            out[1, i] = group.shfl_down(i, 1)
+            out[2, i] = group.ballot(i > 4)
+            out[3, i] = half.size()
+            out[4, i] = half.shfl(i, 1)
+            out[5, i] = half.meta_group_rank()
+            out[6, i] = half.meta_group_size()
 
     out = np.zeros((7, 10), np.int32)
     run_clean(kernel, 1, 10, out)
@@ -208,14 +218,16 @@ def test_handles_on_the_grid_and_the_block():
     def kernel(out: tensor(10, 48)):
         grid, block = simt.this_grid(), simt.this_thread_block()
         i = grid.thread_rank()
-        out[0, i], out[1, i], out[2, i], out[3, i] = (
-            grid.block_rank(),
-            grid.size(),
-            grid.num_blocks(),
-            block.size(),
-        )
-        out[4, i], out[5, i], out[6, i] = grid.is_valid(), grid.group_dim().y, grid.block_index().y
-        out[7, i], out[8, i], out[9, i] = block.group_index().x, block.thread_index().y, block.group_dim().x
+        out[0, i] = grid.block_rank()
+        out[1, i] = grid.size()
+        out[2, i] = grid.num_blocks()
+        out[3, i] = block.size()
+        out[4, i] = grid.is_valid()
+        out[5, i] = grid.group_dim().y
+        out[6, i] = grid.block_index().y
+        out[7, i] = block.group_index().x
+        out[8, i] = block.thread_index().y
+        out[9, i] = block.group_dim().x
         block.sync()
 
     out, i = np.zeros((10, 48), np.int32), np.arange(48)
@@ -256,7 +268,10 @@ def test_atomics(name, dtype):
 
     @pl.vector_function(mode="simt", max_threads=5)
     def apply(target, olds):
-        old = update(target, [1, 2], *operands)
+        if len(operands) == 1:
+            old = update(target, [1, 2], operands[0])
+        else:
+            old = update(target, [1, 2], operands[0], operands[1])
         if element.bits > 16:
             olds[simt.linear_thread_idx()] = old
 

@@ -1,5 +1,7 @@
 """Runs a function of scalars in one thread per element."""
 
+from functools import partial
+
 import ml_dtypes
 import numpy as np
 from helpers.verdicts import assert_clean, found
@@ -28,7 +30,7 @@ def run_clean(kernel, grid, block, *arguments):
 
 def per_thread(function, *columns, result=None, **options):
     """The result of each thread. Its type must be `result`, by default that of the last column."""
-    arity, count = len(columns), len(columns[0])
+    arity, count, call = len(columns), len(columns[0]), partial(function, **options)
     out = np.zeros(count, result or columns[-1].dtype)
     arrays = [*columns, *[columns[0]] * (4 - arity), out]
     first, second, third, fourth, last = (tensor(count, dtype=dtype_of(array)) for array in arrays)
@@ -36,10 +38,12 @@ def per_thread(function, *columns, result=None, **options):
     @pl.jit(mode="simt", max_threads=2048)
     def kernel(a: first, b: second, c: third, d: fourth, out: last):
         i = pl.simt.linear_thread_idx()
-        if arity == 1 and not options:  # a helper takes no `*`
-            value = function(a[i])
+        if arity == 1:
+            value = call(a[i])
+        elif arity == 2:
+            value = call(a[i], b[i])
         else:
-            value = function(*(a[i], b[i], c[i], d[i])[:arity], **options)
+            value = call(a[i], b[i], c[i]) if arity == 3 else call(a[i], b[i], c[i], d[i])
         assert value.dtype == out.dtype
         out[i] = value
 

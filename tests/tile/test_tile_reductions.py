@@ -87,7 +87,7 @@ def test_the_first_extreme_is_found(name, dtype, dim):
         a[2, [30, 40]] = np.nan
     out, area = line(np.int32, dim)
     expected = getattr(np, name)(a[AREA].astype(F32), 1 - dim, keepdims=True)
-    check(f"pl.{name}(out, a, a, dim={dim}){OLDER}", expected, out, area, a=partly(a))
+    check(f"pl.{name}(out, a{', a' * dim}, dim={dim}){OLDER}", expected, out, area, a=partly(a))
 
 
 @pytest.mark.parametrize("dim", [0, 1])

@@ -17,7 +17,7 @@ TILES = {
 }
 CALLS = [
     "add(a, a, b)", "expand_sub(a, b, column)", "sum(column, a, b)", "sum(line, a, b, dim=1)",
-    "argmax(words, a, b)", "partadd(a, a, b)", "gt(mask, a, b)", "select(a, mask, a, b, b)", "fillpad(b, a)",
+    "argmax(words, a)", "partadd(a, a, b)", "gt(mask, a, b)", "select(a, mask, a, b, b)", "fillpad(b, a)",
     "transpose(b, a)", "gathermask(line, a, pattern_mode=4)", "gather(a, b, words)", "scatter(a, b, words)",
     "gather(words, a, words, words, b, cmp_mode=0)", "sort32(b, a, words, line)",
     "mrgsort(line, other, block_len=64)", "mrgsort2(line, line, other, line)",

@@ -71,7 +71,7 @@ def run_reporting(code, **operands):
         barrier,
         *code.split("; "),
         barrier,
-        "pl.store(memory, image, [0, 0])",
+        "pl.store(memory, image, [0, 0])  # jumar: ignore[misuse]",  # it lies over the tiles on purpose
     ]
     head = (
         f"@pl.jit()\ndef kernel(memory: pl.Tensor[{list(image.shape)}, pl.DT_UINT8], seven: pl.DT_INT32):\n"

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from registers import assert_same, lanes, launch, numpy_type, run, sample
@@ -91,11 +93,11 @@ def test_constant_and_run_time_scalars(name, rule, dtype):
 
 
 def unary(name, dtype, values, **options):
-    op = getattr(vf, name)
+    op = partial(getattr(vf, name), **options)
 
     @pl.vector_function
     def function(a, b, out, n):
-        y = op(vf.load_align(a), vf.update_mask(n, dtype=dtype), **options)  # jumar: ignore[portability]
+        y = op(vf.load_align(a), vf.update_mask(n, dtype=dtype))  # jumar: ignore[portability]
         vf.store_align(out, y, vf.create_mask(dtype=dtype))
 
     return run(function, dtype, values, n=ACTIVE)[: lanes(dtype)]
@@ -271,7 +273,7 @@ def test_comparisons_and_select(dtype):
     assert_same(run(function, dtype, a, b, ACTIVE), [np.where(zeroed(truth), a, 7) for truth in truths])
 
 
-@pytest.mark.parametrize(("saturate", "greatest"), [(1, 65504), (0, np.inf)])
+@pytest.mark.parametrize(("saturate", "greatest"), [(True, 65504), (False, np.inf)])
 def test_fp16_overflow_follows_the_float_flag(saturate, greatest):
     @pl.vector_function
     def overflow(a, out):
@@ -280,7 +282,7 @@ def test_fp16_overflow_follows_the_float_flag(saturate, greatest):
         vf.store_align(out + 128, vf.reduce_sum(x, every), every)
 
     def function(a, b, out, n):
-        pl.set_saturation_flag(mode=pl.SaturationFlagMode.FLOAT, enable=n)
+        pl.set_saturation_flag(mode=pl.SaturationFlagMode.FLOAT, enable=saturate)
         overflow(a, out)
 
-    assert_same(run(function, F16, np.full(128, 600, np.float16), n=saturate), [greatest] * 129 + [0])
+    assert_same(run(function, F16, np.full(128, 600, np.float16)), [greatest] * 129 + [0])

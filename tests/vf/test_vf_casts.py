@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from registers import assert_same, lanes, launch, numpy_type, run, sample
@@ -22,10 +24,12 @@ def encoded(values, dtype):
 
 
 def converted(data, source, target, count=256, **options):
+    astype = partial(vf.astype, **options)
+
     @pl.vector_function
     def function(a, b, out, n):
         x = vf.load_align(a, dtype=source)
-        y = vf.astype(x, vf.update_mask(n, dtype=U8), dtype=target, **options)
+        y = astype(x, vf.update_mask(n, dtype=U8), dtype=target)
         vf.store(out, vf.bit_cast(y, dtype=U8))
 
     return run(function, U8, data, n=count)[:256]

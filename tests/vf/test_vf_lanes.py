@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from registers import assert_same, lanes, launch, numpy_type, run, sample
@@ -17,9 +19,11 @@ def filled(values, count):
 
 
 def reduced(op, dtype, values, n, **options):
+    op = partial(op, **options)
+
     @pl.vector_function
     def function(a, b, out, n):
-        y = op(vf.load_align(a), vf.update_mask(n, dtype=dtype), **options)
+        y = op(vf.load_align(a), vf.update_mask(n, dtype=dtype))
         vf.store_align(out, y, vf.create_mask(dtype=dtype))
 
     return run(function, dtype, values, n=n)[: lanes(dtype)]

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from jumar.base.errors import InvalidShape, InvalidType, NotSupported
-from jumar.frontend import calls, members
+from jumar.frontend import calls, members, restrictions
 from jumar.frontend.expressions import operate
 from jumar.frontend.failures import located
 from jumar.frontend.values import is_constant, untyped
@@ -18,18 +17,16 @@ from jumar.ops.resources.structs import ArrayKind, Stored
 def bind(walker: Walker, target: ast.expr, value: object) -> None:
     if isinstance(target, ast.Name):
         walker.frame.names[target.id] = walker.held(value, target.id)
-    elif isinstance(target, ast.Tuple | ast.List):
+    elif isinstance(target, ast.Tuple):
         for part, item in zip(target.elts, _unpacked(walker.held(value), len(target.elts)), strict=True):
             bind(walker, part, item)
     elif isinstance(target, ast.Attribute):
         members.write_attribute(walker, target, walker.visit(target.value), value)
     elif isinstance(target, ast.Subscript):
         members.write_item(walker, target, walker.visit(target.value), walker.visit(target.slice), value)
-    else:
-        raise NotSupported("a kernel cannot assign to a starred name", hint="name each item")
 
 
-def _unpacked(value: object, count: int) -> list[Any]:
+def _unpacked(value: object, count: int) -> list[object]:
     if isinstance(value, Stored) and isinstance(value.kind, ArrayKind):
         value = [value.read(index) for index in range(value.kind.length)]
     if not isinstance(value, list | tuple):
@@ -39,14 +36,14 @@ def _unpacked(value: object, count: int) -> list[Any]:
     return list(value)
 
 
-def _value_for(walker: Walker, target: ast.expr, node: ast.expr) -> Any:
+def _value_for(walker: Walker, target: ast.expr, node: ast.expr) -> object:
     """Evaluates the right-hand side. An op there is told the names that its result will get."""
     if not isinstance(node, ast.Call):
         return walker.visit(node)
-    parts = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
+    parts = target.elts if isinstance(target, ast.Tuple) else [target]
     names = tuple(part.id for part in parts if isinstance(part, ast.Name))
     try:
-        return calls.call(walker, node, names if len(names) == len(parts) else ())
+        return calls.call(walker, node, names)
     except Exception as error:
         failure = located(error, walker.location(node))
     raise failure
@@ -63,21 +60,23 @@ def _note_names(walker: Walker, target: ast.expr, node: ast.expr) -> None:
 
 
 def _assign(walker: Walker, node: ast.Assign) -> None:
-    _note_names(walker, node.targets[0], node.value)
-    value = _value_for(walker, node.targets[0], node.value)
-    for target in node.targets:
-        bind(walker, target, value)
+    restrictions.check_targets(node)
+    [target] = node.targets
+    _note_names(walker, target, node.value)
+    bind(walker, target, _value_for(walker, target, node.value))
 
 
 def _annotated(walker: Walker, node: ast.AnnAssign) -> None:
     """As in Python, the annotation changes nothing."""
+    if not isinstance(node.target, ast.Name):
+        raise NotSupported("only a plain name can be annotated in a kernel", hint="leave the annotation out")
     if node.value is None:
         raise NotSupported("an annotated name needs a value in a kernel")
     bind(walker, node.target, _value_for(walker, node.target, node.value))
 
 
 def _augmented(walker: Walker, node: ast.AugAssign) -> None:
-    def updated(old: object) -> Any:
+    def updated(old: object) -> object:
         return operate(walker, node, node.op, old, walker.visit(node.value))
 
     target = node.target

@@ -153,6 +153,8 @@ def _call_op(walker: Walker, function: Callable[..., Any], invocation: Invocatio
         if not isinstance(error, PyptoProError):
             _bind(name, function, invocation)
         raise
+    if entry:
+        restrictions.check_op_call(entry, invocation.node, result)
     result = walker.held(result)
     if walker.builder.settings.probes.first_nan:
         debugging.check_for_nan(invocation.node, result, invocation.values, invocation.keywords)

@@ -1,4 +1,4 @@
-"""What a run-time branch may choose between. The newest compiler wants exactly one type on all paths."""
+"""What a run-time branch may choose between. The newest compiler merges only integers of different types."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from jumar.ops.versions import older_only
 
 def check(values: Sequence[object], where: Location) -> None:
     """Of values that could be joined. A Python number is not judged: its type follows its use."""
-    types = sorted({str(value.dtype) for value in values if isinstance(value, Expr)})
+    types = sorted({str(value.dtype) for value in values if isinstance(value, Expr) and value.dtype.floating})
     tiles = [value for value in values if isinstance(value, Tile)]
     if len(types) > 1:
         what, hint = f"scalars of {' and '.join(types)}", "give them one type with pl.astype"

@@ -139,6 +139,10 @@ def build_program(
     try:
         if pipeline is not None and not isinstance(pipeline, PipelineConfig):
             raise InvalidType("pipeline must be a pl.pipeline.PipelineConfig")
+        if settings.mode != aicpu.MODE and kernel.__annotations__.get("return") not in (None, "None"):
+            raise InvalidOperation(
+                "a kernel returns no value", hint="annotate it with `-> None`, or not at all"
+            )
         program = _Compilation(kernel, start, arguments, constants, settings, argument_words).run(pipeline)
     except (PyptoProError, RecursionError) as error:
         raise located(error, start.location) from error.__cause__

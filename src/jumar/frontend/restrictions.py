@@ -1,4 +1,4 @@
-"""The calls and branches that Python allows, and no version of PyPTO Pro compiles."""
+"""The calls, assignments and branches that Python allows, and no version of PyPTO Pro compiles."""
 
 from __future__ import annotations
 
@@ -12,8 +12,11 @@ from jumar.base.dtypes import BOOL
 from jumar.base.errors import NotSupported
 from jumar.base.locations import Location
 from jumar.frontend.joins import Edge, Pending, settle
+from jumar.frontend.source import text_of
+from jumar.frontend.values import is_constant
 from jumar.frontend.walker import Walker
 from jumar.ir.expr import Var
+from jumar.ops.registry import Op
 
 
 def check_call(function: FunctionType, node: ast.Call) -> None:
@@ -24,10 +27,52 @@ def check_call(function: FunctionType, node: ast.Call) -> None:
             f"{name} cannot be inlined: it has `*` or `/` among its parameters",
             hint="give it only plain parameters, with or without defaults",
         )
-    if node.keywords or any(isinstance(argument, ast.Starred) for argument in node.args):
+    if node.keywords or _unpacks(node):
         raise NotSupported(
             f"a call of {name} in a kernel cannot have keywords or `*`",
             hint="pass the arguments one by one, by position",
+        )
+
+
+def check_op_call(op: Op, node: ast.Call, result: object) -> None:
+    """A call that gives a constant may unpack its arguments: PyPTO Pro lets Python evaluate it."""
+    if _unpacks(node) and (op.literals or result is None or not is_constant(result)):
+        raise NotSupported(
+            f"a call of {op.name} in a kernel cannot have `*` or `**`", hint="write out each argument"
+        )
+    for (parameter, hint), argument in zip(op.literals.items(), node.args, strict=False):
+        if not _is_literal(argument):
+            raise NotSupported(
+                f"{op.name}: {parameter} must be written as a literal, not as `{text_of(argument)}`",
+                hint=hint,
+            )
+
+
+def _unpacks(node: ast.Call) -> bool:
+    return any(isinstance(each, ast.Starred) for each in node.args) or any(
+        each.arg is None for each in node.keywords
+    )
+
+
+def _is_literal(node: ast.expr) -> bool:
+    match node:
+        case ast.UnaryOp(ast.USub(), operand):
+            return _is_literal(operand)
+        case ast.Constant() | ast.Call(ast.Name("float"), [ast.Constant(str())]):  # infinity has no other
+            return True
+    return False
+
+
+def check_targets(node: ast.Assign) -> None:
+    first, *others = node.targets
+    if others:
+        raise NotSupported("an assignment in a kernel has one `=`", hint="write a statement for each target")
+    if isinstance(first, ast.List) or (
+        isinstance(first, ast.Tuple) and not all(isinstance(part, ast.Name) for part in first.elts)
+    ):
+        raise NotSupported(
+            f"a kernel unpacks only into a tuple of plain names, not into `{text_of(first)}`",
+            hint="unpack into names, and assign each element or field in a statement of its own",
         )
 
 

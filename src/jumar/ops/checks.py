@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Callable, Collection, Sequence
 from enum import Enum
 from typing import Any, TypeVar
 
 from jumar.base.dtypes import DataType
 from jumar.base.enums import MemorySpace, PipeType
 from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType, OutOfRange
+from jumar.emit.formats import decode, encode
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, as_index, constant_of
 from jumar.ir.values import Ptr, Tensor, Tile
@@ -141,8 +143,26 @@ def integer(value: object, parameter: str) -> Expr:
     )
 
 
+def float_range(value: object, dtype: DataType) -> None:
+    """Of a constant that is to become an element."""
+    number = constant_of(value)
+    if (
+        dtype.floating
+        and number
+        and math.isfinite(number)
+        and math.isinf(decode(encode(number, dtype), dtype))
+    ):
+        what = f"the scalar {number}, which is beyond the range of {dtype}"
+        older_only(OutOfRange, what, 'write float("inf") or float("-inf")')
+
+
 def is_bool(value: object) -> bool:
     return isinstance(value, bool) or (isinstance(value, Expr) and value.dtype is DataType.BOOL)
+
+
+def refuse_bool(value: object, parameter: str) -> None:
+    if is_bool(value):
+        raise InvalidType(f"{subject(parameter)} must be an integer, not a bool")
 
 
 def proper_integer(value: object, parameter: str) -> Expr:
@@ -152,9 +172,11 @@ def proper_integer(value: object, parameter: str) -> Expr:
     return integer(value, parameter)
 
 
-def integers(values: object, parameter: str, count: int | None = None) -> list[Expr]:
+def integers(
+    values: object, parameter: str, count: int | None = None, each: Callable[[object, str], Expr] = integer
+) -> list[Expr]:
     if not isinstance(values, Sequence) or isinstance(values, str):
         raise InvalidType(f"{subject(parameter)} must be a list of integers, got {describe(values)}")
     if count is not None and len(values) != count:
         raise InvalidShape(f"{subject(parameter)} must have {count} elements, got {len(values)}")
-    return [integer(value, f"{parameter}[{position}]") for position, value in enumerate(values)]
+    return [each(value, f"{parameter}[{position}]") for position, value in enumerate(values)]

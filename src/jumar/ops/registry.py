@@ -25,6 +25,7 @@ class Op:
     function: Function
     traits: Trait = Trait.NONE
     dtypes: Mapping[str, Types] = field(default_factory=dict)
+    literals: Mapping[str, str] = field(default_factory=dict)
 
 
 OPS: dict[str, Op] = {}
@@ -37,12 +38,14 @@ def op(
     namespace: str = "",
     traits: Trait = Trait.NONE,
     dtypes: Types | Mapping[str, Types] = (),
+    literals: Mapping[str, str] | None = None,
 ) -> Callable[[Definition], Definition]:
     """Registers the function, or class. Editors still show its signature.
 
     `dtypes` are the element types of its first operand, or of each that is named. The reference lists them,
     and a tile or register of another type is refused. A key that is no parameter, such as "src with dim=1",
-    is left for the function to check.
+    is left for the function to check. `literals` are its leading parameters that PyPTO Pro reads from the
+    call's text, so that not even the name of a constant will do; each comes with the advice for that.
     """
 
     def register(function: Definition) -> Definition:
@@ -53,7 +56,7 @@ def op(
             by_operand = dtypes if isinstance(dtypes, Mapping) else {parameters[0]: dtypes}
             function = cast(Definition, _checking(function, parameters, by_operand))
         full_name = f"{namespace}.{short_name}" if namespace else short_name
-        OPS[full_name] = entry = Op(full_name, family, function, traits, by_operand)
+        OPS[full_name] = entry = Op(full_name, family, function, traits, by_operand, literals or {})
         function.jumar_op = entry  # type: ignore[attr-defined]
         return function
 

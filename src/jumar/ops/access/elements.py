@@ -147,6 +147,7 @@ def _write(container: Tile | Tensor, offset: Expr, value: object) -> None:
     if threads := current().threads:
         threads.write(container, offset, value)
     else:
+        checks.float_range(value, container.dtype)
         current().issue(PipeType.S, _store, container, offset, to_dtype(value, container.dtype))
 
 

@@ -96,9 +96,10 @@ def gemm_mx(
     init: bool = True,
     trans_a: bool = False,
     trans_b: bool = False,
+    bias: Tile | None = None,
 ) -> None:
-    """`gemm` for `matmul_mx`, with no split or bias. The scales pass through `scale_a` and `scale_b`."""
-    product = _checked(acc, l1a, l1b, (m, k, n), (trans_a, trans_b), init, None)
+    """`gemm` for `matmul_mx`, with no split. The scales pass through `scale_a` and `scale_b`."""
+    product = _checked(acc, l1a, l1b, (m, k, n), (trans_a, trans_b), init, bias)
     if (constant_of(product.k) or 0) % MX_DEPTH:
         raise InvalidShape(
             f"{checks.subject('k')} must be a multiple of {MX_DEPTH}, got {constant_of(product.k)}"
@@ -110,7 +111,7 @@ def gemm_mx(
     right = _stage(l0b, "l0b", product.right, (0, 0), (product.k, product.n))
     right_scales = _stage(scale_b, "scale_b", l1b_scale, (0, 0), (groups, product.n), strict=False)
     if init:
-        matmul_mx(acc, left, right, left_scales, right_scales)
+        matmul_mx(acc, left, right, left_scales, right_scales, bias)
     else:
         matmul_mx_acc(acc, acc, left, right, left_scales, right_scales)
 

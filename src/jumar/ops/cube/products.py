@@ -151,7 +151,7 @@ def _product(
     builder.require_pipe(PipeType.M)
     _check_dtypes(result, left, right, (_FP8, _FP4) if scales else _FAMILIES)
     if bias is not None:
-        _check_bias(checks.tile(bias, "bias_tile", MemorySpace.Bias), result)
+        _check_bias(checks.tile(bias, "bias_tile", MemorySpace.Bias), result, right if scales else None)
     if scales:
         _check_scales(left, right, *scales)
     locks = [left, right, *scales, *([] if bias is None else [bias])]
@@ -209,11 +209,12 @@ def _check_accumulator(result: Tile, accumulator: Tile, *, scaled: bool) -> None
         older_only(InvalidType, f"matmul_acc with an acc_tile of shape {shapes}", hint)
 
 
-def _check_bias(bias: Tile, result: Tile) -> None:
+def _check_bias(bias: Tile, result: Tile, as_wide_as: Tile | None) -> None:
     checks.same_dtype(dst_tile=result, bias_tile=bias)
-    if bias.shape[0] != 1:
+    columns = (as_wide_as or bias).shape[1]
+    if bias.shape != (1, columns):
         raise InvalidShape(
-            f"{checks.subject('bias_tile', bias)} must have shape [1, N], got {list(bias.shape)}"
+            f"{checks.subject('bias_tile', bias)} must have shape [1, {columns}], got {list(bias.shape)}"
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from jumar.base.chip import CAPACITY
 from jumar.base.enums import CoreKind, MemorySpace, PipeType, Space
-from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, OutOfRange
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, NotSupported, OutOfRange
 from jumar.emit import Emitter, TensorRef, TileRef, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, Index, as_index, constant_of
@@ -58,6 +58,10 @@ def _check_data(data: object, workspace: object) -> None:
         raise InvalidType(f"dump_data requires a Tensor or Tile, got {checks.describe(data)}")
     if isinstance(data, Tile):
         checks.tile(data, "data", *_MEMORIES[current().core])
+    elif data.dtype.floating and data.dtype.bits == 4:
+        older_only(
+            NotSupported, f"dump_data of a {data.dtype} tensor", "view it as DT_UINT8 with pl.make_tensor"
+        )
     if workspace is not None:
         if not isinstance(data, Tile) or data.space is not Space.L0C:
             raise InvalidArgument("dump_data takes a workspace only for an Acc tile", hint="leave it out")
@@ -71,6 +75,8 @@ def _window(data: Tensor | Tile, offsets: object, shapes: object) -> list[Expr]:
     rank = len(data.shape)
     if offsets is None:
         return [*[as_index(0)] * rank, *(data.valid_shape if isinstance(data, Tile) else data.shape)]
+    if isinstance(data, Tensor) and rank and constant_of(data.strides[-1]) != 1:
+        raise InvalidShape("dump_data: a window needs a constant 1 as the tensor's last stride")
     sizes = checks.integers(shapes, "shapes", rank)
     if any(constant_of(size) is not None and constant_of(size) <= 0 for size in sizes):
         raise InvalidShape("dump_data: each of shapes must be positive")

@@ -18,7 +18,7 @@ from jumar.ops.structure import VectorFunction
 from jumar.ops.system import barriers, signals
 from jumar.ops.system.enums import SyncAllMode
 from jumar.ops.tile import broadcasts, elementwise, reductions
-from jumar.ops.tile.constraints import FROM_16_BITS, alike
+from jumar.ops.tile.constraints import FROM_16_BITS, alike, workspace
 from jumar.ops.tile.mapping import elements, issue_map
 from jumar.ops.transfer import window
 
@@ -29,14 +29,19 @@ _WORKSPACES = {
 }
 
 
-def _fixed_axis(op: Function, *names: str) -> None:
+def _fixed_axis(op: Function, *names: str, body: Function | None = None) -> None:
     """No manual has these names any more, but the newest compiler still takes them."""
     for name in names:
-        named(name, functools.partial(op, dim=int(name.startswith("col_"))), like=op)
+        named(name, functools.partial(body or op, dim=int(name.startswith("col_"))), like=op)
 
 
-_fixed_axis(elementwise.maximum, "row_max", "col_max")
-_fixed_axis(elementwise.minimum, "row_min", "col_min")
+def _extreme(formula: formulas.Formula) -> Function:
+    """Under these names, the workspace may have any dtype."""
+    return functools.partial(reductions.reduce, formula, types=reductions.ORDERED)
+
+
+_fixed_axis(elementwise.maximum, "row_max", "col_max", body=_extreme(formulas.maximum))
+_fixed_axis(elementwise.minimum, "row_min", "col_min", body=_extreme(formulas.minimum))
 _fixed_axis(reductions.sum, "row_sum", "col_sum")
 _fixed_axis(reductions.prod, "row_prod", "col_prod")
 _fixed_axis(broadcasts.expand_sub, "row_expand_sub", "col_expand_sub")
@@ -78,6 +83,20 @@ def launch(callee: VectorFunction, *, threads: object, args: Sequence[object]) -
     if not isinstance(callee, VectorFunction) or not isinstance(args, tuple | list):
         raise InvalidType("simt.launch takes a launchable SIMT function, and its arguments as a tuple")
     return functools.partial(callee.on(threads), *args)
+
+
+@older_form(
+    "argmax/argmin(out, src, tmp)",
+    "leave out tmp",
+    reductions.argmax,
+    reductions.argmin,
+    keywords=("tmp",),
+    when=lambda arguments, _: len(arguments) > 2,
+)
+def _with_workspace(op: Function, out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
+    reductions.locate(
+        formulas.gt if op is reductions.argmax else formulas.lt, out, src, dim, [workspace(tmp)]
+    )
 
 
 @older_form("make_tile(size=)", "leave it out: the type gives the size", make_tile, keywords=("size",))

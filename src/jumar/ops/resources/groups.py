@@ -87,6 +87,7 @@ class TileGroup(Composite):
         return self.slot(choose(self._turn.eq(0), self.depth - 1, self._turn - 1) if self.depth > 1 else 0)
 
     def __getitem__(self, index: Index) -> Tile:
+        checks.refuse_bool(index, "the index of a tile group")
         return self.slot(checked_index(index, self.depth, "tile group"))
 
     def slot(self, index: Index) -> Tile:
@@ -211,6 +212,7 @@ def _depth(depth: object, listed: int) -> int:
         raise InvalidArgument(
             "make_tile_group: depth is required unless mutex_ids lists the tiles", hint="add depth=2, say"
         )
+    checks.refuse_bool(depth, "depth")
     count = checks.constant_integer(listed if depth is None else depth, "depth", 1, MAX_DEPTH)
     if listed and listed != count:
         raise InvalidShape(f"make_tile_group: mutex_ids has {listed} entries, but depth is {count}")

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Union
 
 from jumar.base.dtypes import INT64, DataType
-from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType, OutOfRange
+from jumar.base.errors import (
+    InvalidArgument,
+    InvalidOperation,
+    InvalidShape,
+    InvalidType,
+    InvalidVal,
+    NotSupported,
+    OutOfRange,
+)
 from jumar.ir.builder import current
 from jumar.ir.expr import Array, Element, Expr, Index, as_index
 from jumar.ir.program import Statement
@@ -18,6 +26,7 @@ from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.resources.indexing import checked_index
 from jumar.ops.scalar.types import dtype_of, is_scalar, is_storage_only, promoted, to_dtype
+from jumar.ops.versions import older_only
 
 MAX_SCALARS = 65536  # in all the structs and arrays of one core
 _UNWRITTEN = Diagnostic(
@@ -26,6 +35,20 @@ _UNWRITTEN = Diagnostic(
     "Element {0} of this array is read before it is written. On the chip it holds any value.",
     "Assign the element first: pl.array clears nothing.",
     is_check=True,
+)
+
+_NAME_IN_QUOTES = 'write it in quotes: "Name"'
+# On the card, the names of a struct become C++ names as they stand. Python reserves the other words too.
+_RESERVED_IN_CPP = frozenset(
+    """
+    auto bool char char8_t char16_t char32_t double float int long short signed unsigned void wchar_t
+    const consteval constexpr constinit explicit export extern friend inline mutable register static
+    thread_local virtual volatile private protected public concept enum namespace requires struct template
+    typedef typename union using case catch default do goto switch throw co_await co_return co_yield
+    const_cast dynamic_cast reinterpret_cast static_cast alignas alignof asm decltype delete new noexcept
+    operator sizeof static_assert typeid false nullptr this true and_eq bitand bitor compl not_eq or_eq xor
+    xor_eq
+    """.split()  # noqa: SIM905
 )
 
 Kind = Union[DataType, "StructKind", "ArrayKind"]
@@ -192,7 +215,7 @@ def make_tuple(**fields: object) -> Any:
     return NamedTuple(fields)
 
 
-@op("Resources")
+@op("Resources", literals={"name": _NAME_IN_QUOTES})
 def struct(name: str, /, **fields: object) -> Any:
     """Mutable scalars, and lists of scalars, under field names. Each keeps the type of its first value."""
     instance = _allocate(_struct_kind(name, fields))
@@ -200,9 +223,12 @@ def struct(name: str, /, **fields: object) -> Any:
     return instance
 
 
-@op("Resources")
+@op("Resources", literals={"size": "write the number", "name": _NAME_IN_QUOTES})
 def struct_array(size: int, name: str, /, **fields: object) -> Any:
-    """`size` structs with the same first values, which a run-time index can choose from."""
+    """`size` structs with the same first values, which a run-time index can choose from.
+
+    `size` and `name` are written as literals.
+    """
     length = checks.constant_integer(size, "size", 1, MAX_SCALARS)
     return _filled(ArrayKind(_struct_kind(name, fields), length), NamedTuple(fields))
 
@@ -235,11 +261,18 @@ def _struct_kind(name: object, fields: dict[str, Any]) -> StructKind:
         )
     if not fields:
         raise InvalidArgument(f"struct {name} needs at least one keyword argument: field=value")
+    for word in (name, *fields):
+        if word in _RESERVED_IN_CPP:
+            raise InvalidOperation(
+                f"`{word}` is a C++ keyword, so it cannot name a struct or a field", hint=f"use `{word}_`"
+            )
     return StructKind(name, tuple((key, _kind_of(key, value)) for key, value in fields.items()))
 
 
 def _kind_of(name: str, value: object) -> Kind:
     if isinstance(value, Stored):
+        if value.is_copied:
+            older_only(NotSupported, f"a struct as the field `{name}`", "bundle structs with pl.make_tuple")
         return value.kind
     if is_scalar(value):
         return dtype_of(value)
@@ -248,10 +281,10 @@ def _kind_of(name: str, value: object) -> Kind:
             f"field `{name}` must be a scalar or a non-empty list of scalars, got {checks.describe(value)}",
             hint="pl.make_tuple bundles tiles and tensors",
         )
-    dtype = dtype_of(value[0])
-    for other in map(dtype_of, value):
-        dtype = dtype if other is dtype else promoted(dtype, other)
-    return ArrayKind(dtype, len(value))
+    first, *others = dict.fromkeys(map(dtype_of, value))
+    if others:
+        older_only(InvalidVal, f"{first} and {others[0]} in the field `{name}`", "give its items one type")
+    return ArrayKind(reduce(promoted, others, first), len(value))
 
 
 class _Storage(Array):

@@ -20,6 +20,7 @@ from jumar.ops.resources.tile_types import check_declarable
 @op("Resources")
 def make_tile(tile_type: TileType, /, *, addr: int) -> Tile:
     """A tile at byte `addr` of its memory. Nothing locks it: order its uses with `pl.system`."""
+    checks.refuse_bool(addr, "addr")
     address = checks.constant_integer(addr, "addr", 0)
     return place(checked_type(tile_type, "tile_type"), address, declared_name())
 

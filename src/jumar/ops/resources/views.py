@@ -43,14 +43,14 @@ def set_validshape(tile: Tile | TileGroup, /, shape: Sequence[Index]) -> None:
         older_only(InvalidOperation, what, "leave valid_shape out of the type, or make it [-1, -1]")
     full = tiles[0].shape
     builder.call.names[id(tiles[0])] = builder.name_of(tile)
-    sizes = [builder.let(size) for size in checks.integers(shape, "shape", 2)]
+    sizes = [builder.let(size) for size in checks.integers(shape, "shape", 2, checks.proper_integer)]
     # A cube core may give a Vec tile the shape of both halves of a move that it splits between vector cores.
     splits = builder.core is CoreKind.CUBE and tiles[0].type.target_memory is MemorySpace.Vec
     limits = [2 * size if splits else size for size in full]
     for size, limit, axis in zip(sizes, limits, _AXES, strict=True):
-        if isinstance(size, Const) and not 0 < size.value <= limit:
+        if isinstance(size, Const) and not 0 <= size.value <= limit:
             raise InvalidShape(
-                f"set_validshape: the {axis} must be from 1 to the tile's {limit}, got {size.value}"
+                f"set_validshape: the {axis} must be from 0 to the tile's {limit}, got {size.value}"
             )
     outside = [is_outside(size, limit) for size, limit in zip(sizes, limits, strict=True)]
     builder.report_if(_either(*outside), _TOO_LARGE, *sizes, *full, about=tiles[:1])

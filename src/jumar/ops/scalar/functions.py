@@ -20,16 +20,20 @@ from jumar.ops.scalar.arithmetic import binary
 from jumar.ops.scalar.types import Scalar, dtype_of, is_storage_only, promoted, to_dtype
 
 
-@op("Scalars", traits=Trait.COMPUTES)
+@op("Scalars", traits=Trait.COMPUTES, literals={"value": "write the number, or use pl.astype"})
 def const(value: int | float, dtype: DataType, /) -> Any:
-    """A compile-time constant of the given type."""
+    """A literal number, as a compile-time constant of the given type."""
     number = constant_of(value)
     if number is None:
         raise InvalidType(
             f"const: value must be a compile-time number, got {describe(value)}",
             hint="pl.astype converts a run-time scalar",
         )
-    result = to_dtype(number, _scalar_dtype("const", dtype))
+    if is_storage_only(_scalar_dtype("const", dtype)):
+        raise NotSupported(
+            f"const: a scalar cannot have the storage-only type {dtype}", hint="use pl.DT_FP32"
+        )
+    result = to_dtype(number, dtype)
     if isinstance(result, Const) and math.isfinite(number) and not math.isfinite(result.value):
         raise OutOfRange(
             f"const: {number} is out of range for {dtype}", hint='for infinity, write float("inf")'

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from jumar.base.dtypes import BF16
 from jumar.base.enums import Layout
 from jumar.base.errors import InvalidShape
 from jumar.ir import rates
@@ -37,7 +38,7 @@ def expand_mul(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     _expand(formulas.mul, out, src, scalar, dim)
 
 
-@_op(dtypes=NUMBERS)
+@_op(dtypes=Narrowed(FROM_16_BITS - {BF16}, before=NUMBERS))
 def expand_div(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     """Like `expand_add`, for `src / scalar`."""
     _expand(formulas.div, out, src, scalar, dim, rates.TILE_DIVIDE)

@@ -24,7 +24,7 @@ from jumar.base.dtypes import (
     DataType,
 )
 from jumar.base.enums import Layout, RoundMode
-from jumar.base.errors import InvalidArgument, InvalidType
+from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType
 from jumar.emit import Value
 from jumar.emit.convert import convert, round_to_integral
 from jumar.ir.builder import current
@@ -37,6 +37,7 @@ from jumar.ops.registry import op
 from jumar.ops.tile.constraints import flat_layout, vector_tile
 from jumar.ops.tile.control import Conversion
 from jumar.ops.tile.mapping import elements, issue_map, per_row, per_row_packed
+from jumar.ops.versions import older_only
 
 _op = partial(op, "Conversions", traits=Trait.COMPUTES)
 TARGETS = {
@@ -79,10 +80,21 @@ def cast(out: Tile, src: Tile, *, mode: RoundMode | None = None) -> None:
             f"{checks.subject('src', src)} cannot be converted from {src.dtype} to {out.dtype}",
             hint=f"{src.dtype} converts to {', '.join(map(str, TARGETS[src.dtype]))}: use two casts",
         )
-    rounding = _rounding(src.dtype, out.dtype, mode)
+    rounding = _rounding(
+        src.dtype, out.dtype, None if mode is None else checks.member(mode, "mode", RoundMode)
+    )
     if mode is not None and mode not in (rounding, *_UNREMARKABLE) and _can_round(src.dtype, out.dtype):
         current().report(_replaced(mode, rounding, src.dtype, out.dtype))
+    _check_fixed_shapes(out, src)
     issue_map(_conversion(src.dtype, out.dtype, rounding), out, (elements, src))
+
+
+def _check_fixed_shapes(out: Tile, src: Tile) -> None:
+    wanted, given = (list(tile.type.valid_shape or (-1, -1)) for tile in (out, src))
+    if min(*wanted, *given) > 0 and any(a > b for a, b in zip(wanted, given, strict=True)):
+        older_only(
+            InvalidShape, f"a cast from a valid_shape of {given} to {wanted}", "give them one valid_shape"
+        )
 
 
 def _can_round(source: DataType, dtype: DataType) -> bool:
@@ -101,15 +113,17 @@ def _replaced(mode: RoundMode, rounding: RoundMode, source: DataType, dtype: Dat
 
 
 def _rounding(source: DataType, dtype: DataType, mode: RoundMode | None) -> RoundMode:
-    mode = RoundMode.CAST_ROUND if mode is None else checks.member(mode, "mode", RoundMode)
     if dtype in (FP8E4M3FN, FP8E5M2):
+        hint = "leave the mode out, or use pl.RoundMode.CAST_RINT"
         if mode in (RoundMode.CAST_FLOOR, RoundMode.CAST_CEIL, RoundMode.CAST_TRUNC):
             raise InvalidArgument(
                 f"{checks.subject('mode')} is {mode.name}, but {dtype} results round only to nearest even",
-                hint="leave the mode out, or use pl.RoundMode.CAST_RINT",
+                hint=hint,
             )
+        if mode is not None and mode not in (RoundMode.CAST_NONE, RoundMode.CAST_RINT):
+            older_only(InvalidType, f"a cast to {dtype} with {mode.name}", hint)
         return RoundMode.CAST_RINT
-    if dtype is HF8:
+    if dtype is HF8 or mode is None:
         return RoundMode.CAST_ROUND
     if mode is RoundMode.CAST_HYBRID or (mode is RoundMode.CAST_ODD and (source, dtype) != (FP32, FP16)):
         return RoundMode.CAST_NONE

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
 
 from jumar.base import dtypes
 from jumar.base.chip import BLOCK_BYTES
@@ -102,11 +101,14 @@ def single_row(**operands: Tile) -> None:
 
 
 def dimension(dim: object) -> int:
-    return checks.constant_integer(dim, "dim", 0, 1)
+    return checks.constant_integer(checks.proper_integer(dim, "dim"), "dim", 0, 1)
 
 
 def flag(value: object, parameter: str) -> bool:
-    return bool(checks.constant_integer(value, parameter, 0, 1))
+    number = checks.constant_integer(value, parameter, 0, 1)
+    if not checks.is_bool(value):
+        older_only(InvalidType, f"a number as {parameter}", f"write {bool(number)}")
+    return bool(number)
 
 
 def scalar_word(value: object, parameter: str, dtype: DataType) -> Expr:
@@ -122,7 +124,7 @@ def scalar_word(value: object, parameter: str, dtype: DataType) -> Expr:
 
 
 @functools.cache
-def _word_formula(dtype: DataType) -> Any:
+def _word_formula(dtype: DataType) -> Callable[[Value], Value]:
     def word(value: Value) -> Value:
         return convert(value, dtype, RoundMode.CAST_NONE).to_word()
 
@@ -131,11 +133,8 @@ def _word_formula(dtype: DataType) -> Any:
 
 def _require_representable(number: int | float, parameter: str, dtype: DataType) -> None:
     low, high = lowest(dtype), largest(dtype)
-    if dtype.floating:
-        if math.isfinite(number) and math.isinf(decode(encode(number, dtype), dtype)):
-            what = f"the scalar {number}, which is beyond the range of {dtype}"
-            older_only(OutOfRange, what, 'write float("inf") or float("-inf")')
-    elif not (math.isfinite(number) and low <= int(number) <= high):
+    checks.float_range(number, dtype)
+    if not dtype.floating and not (math.isfinite(number) and low <= int(number) <= high):
         raise OutOfRange(
             f"{checks.subject(parameter)} must be representable in {dtype.array_name}, "
             f"that is in [{low}, {high}], got {number}",

@@ -8,11 +8,11 @@ from enum import Enum
 
 from jumar.base.dtypes import FP8E4M3FN, FP8E5M2, FP16, INT64, DataType
 from jumar.base.enums import PipeType, RoundMode
-from jumar.base.errors import InvalidArgument, NotSupported
+from jumar.base.errors import InvalidArgument, InvalidType, NotSupported
 from jumar.emit import Emitter, Value
 from jumar.emit.convert import convert
 from jumar.ir.builder import current
-from jumar.ir.expr import Apply, Expr, Index, Mode, as_index, choose, constant_of
+from jumar.ir.expr import Apply, Expr, Index, Mode, as_index, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ops import checks, formulas
 from jumar.ops.formulas import Formula
@@ -112,8 +112,12 @@ def compute_as_set(e: Emitter, formula: Formula, *operands: Value) -> Value:
 def set_saturation_flag(*, mode: SaturationFlagMode, enable: bool) -> None:
     """Turns one kind of saturation on or off, for the ops that follow."""
     bit = checks.member(mode, "mode", SaturationFlagMode).value
-    on = checks.integer(enable, "enable").ne(0)
-    _write_bits(bit, bit, choose(on, 1, 0) if mode is SaturationFlagMode.INT else choose(on, 0, 1))
+    if not checks.is_bool(enable) or constant_of(enable) is None:
+        raise InvalidType(
+            f"{checks.subject('enable')} must be a compile-time bool, got {checks.describe(enable)}",
+            hint="write True or False, under an `if` if need be",
+        )
+    _write_bits(bit, bit, as_index(int(constant_of(enable) == (mode is SaturationFlagMode.INT))))
 
 
 @op(_FAMILY)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from jumar.base.dtypes import BF16, INT8, INT16, INT32, UINT16, UINT32
+from jumar.base.dtypes import BF16, INT8, INT16, INT32
+from jumar.base.errors import InvalidType
 from jumar.ir import rates
 from jumar.ir.builder import current
 from jumar.ir.sites import Diagnostic
@@ -28,6 +29,7 @@ from jumar.ops.tile.constraints import (
     workspace,
 )
 from jumar.ops.tile.mapping import elements, issue_map, uniform
+from jumar.ops.versions import older_only
 
 __all__ = [
     "abs", "add", "adds", "and_", "div", "exp", "log", "maximum", "minimum", "mul", "muls", "neg", "not_",
@@ -35,7 +37,6 @@ __all__ = [
 ]  # fmt: skip
 
 _op = partial(op, "Element-wise", traits=Trait.COMPUTES)
-_ROW_TYPES = Narrowed(NUMBERS - {BF16, UINT16, UINT32}, before=NUMBERS - {BF16})
 _DIVISIBLE = FROM_16_BITS - {BF16}
 _BY_ZERO = Diagnostic(
     "misuse",
@@ -126,13 +127,13 @@ def muls(out: Tile, lhs: Tile, rhs: Scalar, /) -> None:
     _with_scalar(formulas.mul, out, lhs, rhs)
 
 
-@_op(dtypes={"lhs": NUMBERS, "lhs with dim=0": _ROW_TYPES})
+@_op(dtypes={"lhs": NUMBERS, "lhs with dim=0": reductions.ORDERED[0]})
 def maximum(out: Tile, lhs: Tile, rhs: Tile | Scalar, *, dim: int | None = None) -> None:
     """The greater of `lhs` and `rhs`, or NaN. With `dim` it reduces `lhs` like `sum`, `rhs` being `tmp`."""
     _extreme(formulas.maximum, out, lhs, rhs, dim)
 
 
-@_op(dtypes={"lhs": NUMBERS, "lhs with dim=0": _ROW_TYPES})
+@_op(dtypes={"lhs": NUMBERS, "lhs with dim=0": reductions.ORDERED[0]})
 def minimum(out: Tile, lhs: Tile, rhs: Tile | Scalar, *, dim: int | None = None) -> None:
     """The lesser of `lhs` and `rhs`, or NaN. With `dim` it reduces `lhs` like `sum`, `rhs` being `tmp`."""
     _extreme(formulas.minimum, out, lhs, rhs, dim)
@@ -141,8 +142,10 @@ def minimum(out: Tile, lhs: Tile, rhs: Tile | Scalar, *, dim: int | None = None)
 def _extreme(formula: Formula, out: Tile, lhs: Tile, rhs: Tile | Scalar, dim: int | None) -> None:
     if dim is None:
         binary(formula, out, lhs, rhs)
-    else:
-        reductions.reduce(formula, out, lhs, rhs, dim, (_ROW_TYPES, NUMBERS))
+        return
+    reductions.reduce(formula, out, lhs, rhs, dim, reductions.ORDERED)
+    if (spare := workspace(rhs).dtype) is not lhs.dtype:
+        older_only(InvalidType, f"a workspace of {spare} beside {lhs.dtype}", "give them one dtype")
 
 
 @_op(dtypes=INTEGERS)

@@ -112,7 +112,7 @@ def _cast_to(target_type: DataType, out: Tile, src: Tile, mode: RoundMode) -> No
     if out.dtype is src.dtype is not FP32:
         issue_map(formulas.copy, out, (elements, src))
     else:
-        cast(out, src, mode=mode)
+        cast(out, src, mode=None if mode is RoundMode.CAST_ROUND else mode)  # the default suits FP8 too
 
 
 @formulas.arithmetic

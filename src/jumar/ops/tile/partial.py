@@ -34,7 +34,7 @@ def partadd(out: Tile, src0: Tile, src1: Tile) -> None:
     _issue(formulas.add, out, src0, src1)
 
 
-@_op(dtypes=Narrowed(FROM_16_BITS, before=UP_TO_32_BITS))
+@_op(dtypes=Narrowed(FROM_16_BITS & UP_TO_32_BITS, before=UP_TO_32_BITS))
 def partmul(out: Tile, src0: Tile, src1: Tile) -> None:
     """Like `partadd`, for the product."""
     _issue(formulas.mul, out, src0, src1)

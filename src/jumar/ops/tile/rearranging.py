@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from jumar.base.chip import BLOCK_BYTES
+from jumar.base.dtypes import BOOL, FP8E8M0
 from jumar.base.enums import PipeType
-from jumar.base.errors import InvalidOperation, InvalidType
+from jumar.base.errors import InvalidOperation, InvalidShape, InvalidType
 from jumar.emit import Emitter, TileRef, Value
 from jumar.ir import rates
 from jumar.ir.builder import current
@@ -20,6 +21,7 @@ from jumar.ops.versions import older_only
 _FAMILY = "Rearranging"
 _PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0, 1)}  # (first, step)
 _BLOCK = 8
+_WHOLE_BYTES = of_width(8, 16, 32, 64)
 
 
 @op(_FAMILY, dtypes={"src": of_width(8, 16, 32)})
@@ -34,10 +36,14 @@ def transpose(out: Tile, src: Tile) -> None:
             )
     if out is src:
         raise InvalidOperation("transpose cannot work in place", hint="declare a second tile for the result")
+    _check_one_dtype(out, src)
+    if out.shape != src.shape[::-1]:
+        what = f"transpose from {list(src.shape)} to {list(out.shape)}"
+        older_only(InvalidShape, what, f"declare the result with shape={list(src.shape[::-1])}")
     current().issue(PipeType.V, _transpose, out, src)
 
 
-@op(_FAMILY, dtypes={"src": of_width(8, 16, 32, 64)})
+@op(_FAMILY, dtypes={"src": checks.Narrowed(_WHOLE_BYTES - {BOOL, FP8E8M0}, before=_WHOLE_BYTES)})
 def gathermask(out: Tile, src: Tile, *, pattern_mode: int) -> None:
     """Packs chosen columns of `src` into `out`, row after row with no gap.
 
@@ -45,11 +51,15 @@ def gathermask(out: Tile, src: Tile, *, pattern_mode: int) -> None:
     `src[:, 3::4]`; 7 takes all.
     """
     checks.same_width(out=vector_tile(out, "out"), src=vector_tile(src, "src"))
-    if out.dtype is not src.dtype:
-        what = f"gathermask from {src.dtype} to {out.dtype}"
-        older_only(InvalidType, what, "give them one dtype, and view the result with pl.reinterpret")
+    _check_one_dtype(out, src)
     first, step = _PATTERNS[checks.constant_integer(pattern_mode, "pattern_mode", 1, len(_PATTERNS))]
     current().issue(PipeType.V, _pick_columns, out, src, first=first, step=step)
+
+
+def _check_one_dtype(out: Tile, src: Tile) -> None:
+    if out.dtype is not src.dtype:
+        what = f"{current().call.op} from {src.dtype} to {out.dtype}"
+        older_only(InvalidType, what, "give them one dtype, and view the result with pl.reinterpret")
 
 
 def _pick_columns(e: Emitter, out: TileRef, src: TileRef, *, first: int, step: int) -> Value:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from jumar.base.chip import REGISTER_BYTES
-from jumar.base.dtypes import INT16, INT32
+from jumar.base.dtypes import BF16, INT16, INT32, UINT16, UINT32
 from jumar.base.enums import Layout, PipeType
 from jumar.base.errors import InvalidShape
 from jumar.emit import Emitter, TileRef, Value, tiles
@@ -40,6 +40,8 @@ _ROW_SUMS = IEEE | {INT16, INT32} | integers(64)
 _SUMMABLE = _ROW_SUMS, Narrowed(_ROW_SUMS, before=NUMBERS)
 _MULTIPLIABLE = IEEE | {INT16, INT32}, UP_TO_32_BITS - integers(8)
 _SEARCHABLE = IEEE, Narrowed(IEEE, before=UP_TO_32_BITS)
+ORDERED = Narrowed(NUMBERS - {BF16, UINT16, UINT32}, before=NUMBERS - {BF16}), NUMBERS
+_POSITIONS = integers(32)
 
 
 def _by_dim(types: tuple[Types, Types]) -> dict[str, Types]:
@@ -58,16 +60,16 @@ def prod(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
     reduce(formulas.mul, out, src, tmp, dim, _MULTIPLIABLE)
 
 
-@_op(dtypes={"out": integers(32), **_by_dim(_SEARCHABLE)})
-def argmax(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
+@_op(dtypes={"out": _POSITIONS, **_by_dim(_SEARCHABLE)})
+def argmax(out: Tile, src: Tile, *, dim: int = 0) -> None:
     """Like `sum`, for the position of the first greatest element, or first NaN."""
-    _locate(formulas.gt, out, src, tmp, dim)
+    locate(formulas.gt, out, src, dim)
 
 
-@_op(dtypes={"out": integers(32), **_by_dim(_SEARCHABLE)})
-def argmin(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
+@_op(dtypes={"out": _POSITIONS, **_by_dim(_SEARCHABLE)})
+def argmin(out: Tile, src: Tile, *, dim: int = 0) -> None:
     """Like `sum`, for the position of the first least element, or first NaN."""
-    _locate(formulas.lt, out, src, tmp, dim)
+    locate(formulas.lt, out, src, dim)
 
 
 def reduce(formula: Formula, out: Tile, src: Tile, tmp: object, dim: int, types: tuple[Types, Types]) -> None:
@@ -78,11 +80,11 @@ def reduce(formula: Formula, out: Tile, src: Tile, tmp: object, dim: int, types:
     current().issue(PipeType.V, body, out, src, lock=[out, src, workspace(tmp)], formula=formula)
 
 
-def _locate(beats: Formula, out: Tile, src: Tile, tmp: Tile, dim: int) -> None:
+def locate(beats: Formula, out: Tile, src: Tile, dim: int, unused: Sequence[Tile] = ()) -> None:
     dim = dimension(dim)
     vector_tile(src, "src", _SEARCHABLE[dim])
-    _result(out, dim)
-    current().issue(PipeType.V, _find, out, src, lock=[out, src, workspace(tmp)], beats=beats, dim=dim)
+    checks.dtype(_result(out, dim), "out", _POSITIONS)
+    current().issue(PipeType.V, _find, out, src, lock=[out, src, *unused], beats=beats, dim=dim)
 
 
 def _result(out: Tile, dim: int) -> Tile:

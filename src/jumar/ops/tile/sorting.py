@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from jumar.base.dtypes import INT32, INT64, UINT8, UINT16, UINT32, UINT64, DataType
 from jumar.base.enums import Layout, PipeType
-from jumar.base.errors import InvalidArgument, InvalidShape
+from jumar.base.errors import InvalidArgument, InvalidShape, OutOfRange
 from jumar.emit import Emitter, Pointer, TileRef, Value
 from jumar.emit.convert import constant
 from jumar.ir import rates
@@ -21,12 +21,14 @@ from jumar.ops.registry import op
 from jumar.ops.tile import placement
 from jumar.ops.tile.constraints import IEEE, alike, flag, single_row, vector_tile
 from jumar.ops.tile.grid import Area, open_flat, open_grid
+from jumar.ops.versions import older_only
 
 _FAMILY = "Sorting"
 _RECORD = 8
 _GROUP = 32
 _LISTS = 4
 _BINS = 256
+_MOST_RECORDS = 4095  # in a block of mrgsort
 _NO_KEY = -(1 << 40)
 _TAIL_LEFT = Diagnostic(
     "misuse",
@@ -58,6 +60,8 @@ def mrgsort(dst: Tile, src: Tile, *, block_len: int) -> None:
             f"mrgsort: block_len {length} is not a whole number of 8-byte records",
             hint=f"use a multiple of {_RECORD // src.dtype.size}",
         )
+    if length * src.dtype.size > _MOST_RECORDS * _RECORD:
+        older_only(OutOfRange, f"mrgsort on blocks of over {_MOST_RECORDS} records", "use shorter blocks")
     current().issue(PipeType.V, _merge_blocks, dst, src, length=length)
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from jumar.base.dtypes import FP32
 from jumar.base.enums import Layout, PipeType, Space
-from jumar.base.errors import InvalidArgument, InvalidFormat, NotSupported
+from jumar.base.errors import InvalidArgument, InvalidFormat, InvalidType, NotSupported
 from jumar.emit import Emitter, TileRef, Value
 from jumar.emit.tiles import aligned, plane_of
 from jumar.ir.builder import current
@@ -62,6 +63,8 @@ def _check_route(target: Tile, options: fixpipe.Drain, *, extracts: bool, insert
     op, layout = current().call.op, target.type.layout
     if target.space is Space.L1:
         layouts = [Layout.NZ] if extracts or inserts else list(Layout)
+        if options.scale is not None and target.dtype is FP32:
+            raise InvalidType(f"{op}: a scale cannot give {FP32} in L1", hint="scale into FP16 or BF16")
     else:
         layouts = [Layout.ND, Layout.NZ] if extracts else list(Layout)
         scaled = options.scale is not None

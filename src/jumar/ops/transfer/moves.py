@@ -43,10 +43,10 @@ def move(
 ) -> None:
     """Copies a tile from L1 to one of the cube's buffers, or from UB or the accumulator to UB or L1.
 
-    Without `offset` the shapes are equal, but ND tiles in UB may differ: the part that is valid in both
-    moves. With it, a smaller destination takes its valid shape from that
-    place in the source, and a larger one takes the source there, as in `insert`. Between UB tiles a move
-    can turn ND into NZ; from UB to L1 it copies bytes, so NZ [R, C] arrives as ZN [C, R].
+    Without `offset` the shapes are equal, except that an accumulator moves its valid shape, and ND tiles in
+    UB what is valid in both. With it, a smaller destination takes its valid shape from that place in the
+    source, and a larger one takes the source there, as in `insert`. Between UB tiles a move can turn ND into
+    NZ; from UB to L1 it copies bytes, so NZ [R, C] arrives as ZN [C, R].
 
     `acc_to_vec_mode` sends an accumulator to one vector core, by default the first, or half of its rows or
     columns to each. `relu_pre_mode`, `scale` and `phase` are as in `store`.
@@ -143,7 +143,7 @@ def _shape_for(target: Tile, source: Tile) -> tuple[int, int]:
 
 
 def _origin(offset: object, shape: tuple[int, int], whose: str) -> list[Expr]:
-    origin = checks.integers(offset, "offset", 2)
+    origin = checks.integers(offset, "offset", 2, checks.proper_integer)
     rules.offsets_within(origin, shape, "offset", whose)
     return origin
 
@@ -152,7 +152,7 @@ def _check_shapes(target: Tile, source: Tile, extracts: bool) -> None:
     if extracts and all(a <= b for a, b in zip(target.shape, source.shape, strict=True)):
         return
     plain = all(tile.space is Space.UB and tile.type.layout is Layout.ND for tile in (target, source))
-    if target.shape != source.shape and (extracts or not plain):
+    if target.shape != source.shape and (extracts or not (plain or source.space is Space.L0C)):
         raise InvalidShape(
             f"{checks.subject('dst_tile', target)} has shape {list(target.shape)}, and its source has "
             f"{list(source.shape)}",

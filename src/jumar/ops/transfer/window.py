@@ -102,13 +102,13 @@ def tile_origin(tensor: Tensor, tile: Tile, tile_offsets: object, order: object)
     """Offsets that count tiles, as offsets that count elements."""
     axes = axes_of(tensor, tile, order)
     sizes = {axes.row: tile.shape[0], axes.column: tile.shape[1]}
-    indices = checks.integers(tile_offsets, "tile_offsets", tensor.rank)
+    indices = checks.integers(tile_offsets, "tile_offsets", tensor.rank, checks.proper_integer)
     return [index * sizes.get(axis, 1) for axis, index in enumerate(indices)]
 
 
 def origin_in(tensor: Tensor, offsets: object) -> list[Expr]:
     checks.dtype(tensor, "the tensor", rules.MOVABLE)
-    origin = checks.integers(offsets, "offsets", tensor.rank)
+    origin = checks.integers(offsets, "offsets", tensor.rank, checks.proper_integer)
     rules.offsets_within(origin, tensor.shape, "offsets", "tensor")
     return origin
 
@@ -116,6 +116,8 @@ def origin_in(tensor: Tensor, offsets: object) -> list[Expr]:
 def place_in(tensor: Tensor, offsets: object, axes: Axes) -> list[list[Expr]]:
     """The operands of `window_plane`: the offsets, and the strides along the tile's rows and columns."""
     origin = origin_in(tensor, offsets)
+    if axes.scales and constant_of(origin[-1]) != 0:
+        older_only(InvalidArgument, "MX scales from an offset on their last axis", "write a constant 0 there")
     strides = [as_index(0) if axes.row is None else tensor.strides[axes.row], tensor.strides[axes.column]]
     slots = current().state(_GivenStrides).get(tensor)
     if slots is not None:
