@@ -8,6 +8,7 @@ import pytest
 from operator_cases import CASES, SAME, torch
 
 from jumar import acl
+from jumar.acl import Format
 from jumar.acl.abi.table import snake_case
 from jumar.acl.operators import table
 from jumar.acl.operators.executors import Flow
@@ -39,7 +40,7 @@ def upload(values, strided, named_axes):
     """A strided tensor is column-major, with gaps and an offset."""
     steps = [2 * max(torch.Size(values.shape[:axis]).numel(), 1) for axis in range(values.ndim)]
     options = {"strides": steps, "offset": 3} if strided else {}
-    format = acl.Format[["NCL", "NCHW", "NCDHW"][values.ndim - 3] if named_axes and values.ndim > 2 else "ND"]
+    format = Format[["NCL", "NCHW", "NCDHW"][values.ndim - 3] if named_axes and values.ndim > 2 else "ND"]
     tensor = acl.Tensor(values.shape, values.dtype, format=format, **options)
     if values.numel():
         tensor.torch().copy_(values)
@@ -60,7 +61,7 @@ def run(entry, inputs, expected, dtype, strided):
             named,
         )
 
-    given, named = {}, entry.family == "convolution"
+    given, named = {}, any(Format.NCHW in a.formats and Format.ND not in a.formats for a in entry.arguments)
     for argument, value in zip(entry.inputs, inputs, strict=True):
         given[argument.name] = each(
             lambda x, a=argument: upload(typed(a, x), strided and not a.dense, named), value
@@ -153,7 +154,7 @@ def test_an_operator_gives_the_independent_answer(device, found, name):
             except (RuntimeError, IndexError, ValueError):
                 continue  # torch has no answer for such inputs
             if fits_in_place(entry, changed, expected) and differs(changed, rounded):
-                run(entry, changed, expected, types[-1], strided=False)
+                run(entry, changed, expected, types[0], strided=False)
     assert ran, "add a case in operator_cases"
     assert found == []
 

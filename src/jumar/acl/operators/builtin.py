@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from jumar.acl.abi.status import AclError, Status
+from jumar.acl.abi import notices
+from jumar.acl.abi.status import AclError, Status, null_error
 from jumar.acl.abi.table import Function, functions
 from jumar.acl.descriptors.tensors import row_major
 from jumar.acl.descriptors.views import Array, TensorInfo
@@ -31,7 +32,7 @@ def _operator(entry: Entry) -> Operator:
         parameters = tuple(argument.parameter for argument in entry.arguments)
         plan = partial(_plan, entry)
         builtins[entry.name] = Operator(
-            entry.name, entry.header, parameters, plan, True, entry.family, entry.flow
+            entry.name, entry.header, parameters, plan, True, entry.family, entry.flow, entry.null_status
         )
         functions.update({phase.name: phase for phase in builtins[entry.name].phases()})
     return builtins[entry.name]
@@ -63,9 +64,11 @@ def _refusing(status: Status) -> Iterator[None]:
     """What NumPy refuses, such as shapes that do not fit or an index out of range, the operator does."""
     try:
         yield
-    except (AclError, ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError) as error:
-        message = str(error) if isinstance(error, AclError) else f"The arguments do not fit: {error}."
-        raise AclError(message, status) from error
+    except AclError as error:
+        error.status = status if error.status is Status.ACLNN_ERR_PARAM_INVALID else error.status
+        raise
+    except (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError) as error:
+        raise AclError(f"The arguments do not fit: {error}.", status) from error
 
 
 def _paired(entry: Entry, tensors: Tensors, results: Sequence[Any]) -> list[tuple[TensorInfo, Array]]:
@@ -129,24 +132,46 @@ def _plan_to_nz(tensor: TensorInfo) -> Plan:
     return Plan(_rounded_up(stored.size), run, [stored])
 
 
+def _plan_nothing(entry: Entry, tensors: Tensors, empty: TensorInfo) -> Plan:
+    fresh = (argument for argument in entry.outputs if not argument.parameter.reads)
+    for out in (tensor for argument in fresh for tensor in tensors[argument.name] if tensor.size):
+        notices.warn(
+            f"{empty.name} is empty, so the operator succeeds and leaves {out.name} as it was.",
+            "Handle the empty case before the call.",
+        )
+    every = [tensor for listed in tensors.values() for tensor in listed]
+    return Plan(0, lambda *_: [], list(map(packing.stored, every)), frozenset(t.name for t in every))
+
+
+def _check_presence(entry: Entry, given: dict[str, Any]) -> None:
+    for name in (argument.name for argument in entry.arguments if argument.lacking):
+        require(not given[name], f"Jumar does not implement {name} for this operator. It must be null.")
+    for out, is_wanted in zip(entry.outputs, given.get("outputMask", ()), strict=False):
+        if is_wanted and given[out.name] is None:
+            raise null_error(f"outputMask asks for {out.name}, which")
+
+
 def _plan(entry: Entry, *arguments: Any) -> Plan:
     given = {argument.name: value for argument, value in zip(entry.arguments, arguments, strict=True)}
     tensors = {a.name: members(given[a.name]) for a in entry.arguments if a.is_tensor}
     every = [tensor for listed in tensors.values() for tensor in listed]
-    for name in (argument.name for argument in entry.arguments if argument.lacking):
-        require(not given[name], f"Jumar does not implement {name} for this operator. It must be null.")
-    entry.check_tensors(tensors)
+    _check_presence(entry, given)
+    entry.check_types(tensors)
+    with _refusing(entry.misfit_status):
+        entry.check_shapes(tensors)
+    if empty := [t for name in entry.idle_if_empty.split() for t in tensors[name] if not t.size]:
+        return _plan_nothing(entry, tensors, empty[0])
     if entry.to_nz:
         return _plan_to_nz(*every)
 
     def inputs(array_of: Callable[[TensorInfo], Array]) -> list[Any]:
         return [_input(argument, given[argument.name], array_of) for argument in entry.inputs]
 
-    with _refusing(Status.ACLNN_ERR_PARAM_INVALID):
+    with _refusing(entry.misfit_status):
         zeros = inputs(lambda tensor: blank(tensor.shape, packing.plain_type(tensor.dtype).numpy))
         predicted = _paired(entry, tensors, entry.predict(zeros, tensors))
-    for out, result in predicted:
-        _check_output(entry, out, result)
+        for out, result in predicted:
+            _check_output(entry, out, result)
     is_empty = not any(out.size for out, _ in predicted) and not entry.resizes
 
     def run(arrays: Sequence[Array], workspace: Array | None) -> list[TensorInfo]:

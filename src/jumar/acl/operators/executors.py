@@ -100,6 +100,7 @@ class Operator:
     follows_descriptors: bool
     family: str = ""
     flow: Flow | None = None  # a custom operator has none: its kernel is followed instead
+    null_status: Status = Status.ACLNN_ERR_PARAM_NULLPTR
 
     def phases(self) -> tuple[Function, Function]:
         first = (f"{self.name}GetWorkspaceSize", "aclnnStatus", self.parameters + _PLANNED)
@@ -111,7 +112,12 @@ class Operator:
 
     def prepare(self, *arguments: Any) -> tuple[int, int]:
         operands: list[Operand] = []
-        values = [_resolve(p, value, operands) for p, value in zip(self.parameters, arguments, strict=True)]
+        try:
+            values = [_resolve(p, v, operands) for p, v in zip(self.parameters, arguments, strict=True)]
+        except AclError as error:
+            is_null = error.status is Status.ACLNN_ERR_PARAM_NULLPTR
+            error.status = self.null_status if is_null else error.status
+            raise
         plan = self.plan(*values)
         if plan.workspace >= 2**63:
             raise AclError(f"The workspace size, {plan.workspace} bytes, overflows.")

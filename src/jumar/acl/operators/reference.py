@@ -30,12 +30,16 @@ The first phase returns 161001 for a null argument that is not marked `?`. It re
   floating point, complex). A result of one element fits any output of one element;
 - whatever else the row's note names.
 
+Where a note gives another status, the real operator has it too.
+
 | In a row | Means |
 |---|---|
 | **bold** | the operator writes this tensor |
 | `[]` | an `aclTensorList` |
 | as `x`, like `x` | it must have the type that `x` has; it may have the types that `x` may |
 | shape of `x`, 2-4D | it must have that shape; it must have 2 to 4 dimensions |
+| format of `x`, ND or NCL | it must have that format; it must have one of these |
+| named axes | it must be in NCL, NCHW or NCDHW, as its rank says |
 | dense | it must be contiguous |
 | lacking | Jumar does not implement it, so it must be null |
 | any shape | the output needs only the result's number of elements |
@@ -57,7 +61,7 @@ def _rule(argument: Argument, earlier: Sequence[Argument]) -> str:
         return "lacking"
     if not argument.is_tensor:
         return argument.kind
-    types, ranks = _types(argument.types), argument.ranks
+    types, ranks, formats = _types(argument.types), argument.ranks, argument.formats
     twin = next((other for other in earlier if other.types == argument.types and " " in types), None)
     parts = [
         f"as `{argument.type_of}`" if argument.type_of else f"like `{twin.name}`" if twin else types,
@@ -65,6 +69,8 @@ def _rule(argument: Argument, earlier: Sequence[Argument]) -> str:
         "dense" * argument.dense,
         f"shape of `{argument.shape_of}`" * bool(argument.shape_of),
         "any shape" * argument.flat,
+        f"format of `{argument.format_of}`" * bool(argument.format_of),
+        "named axes" if formats == signatures.NAMED_AXES else " or ".join(each.name for each in formats),
         f"{'-'.join(map(str, sorted({ranks[0], ranks[-1]})))}D" * (len(ranks) <= signatures.MAX_RANK),
     ]
     return ", ".join(filter(None, parts))
@@ -78,6 +84,10 @@ def _parameter(argument: Argument, earlier: Sequence[Argument]) -> str:
 def _note(entry: Entry) -> str:
     texts = [function.__doc__ for function in (entry.meaning, entry.check) if inspect.isfunction(function)]
     texts.append("The second phase sets the output's shape." * entry.resizes)
+    texts.append("Shapes and settings that do not fit give 561002." * entry.tiled)
+    texts.append(f"A null argument gives {entry.null_status.value}." * (entry.null_status != 161001))
+    if names := entry.idle_if_empty.split():
+        texts.append(f"If {' or '.join(names)} is empty, it writes nothing.")
     return " ".join(" ".join(filter(None, texts)).split())
 
 

@@ -77,11 +77,11 @@ def channels_first(tensors: Mapping[str, Sequence[TensorInfo]]) -> None:
         )
 
 
-def same_formats(tensors: Mapping[str, Sequence[TensorInfo]]) -> None:
-    """All tensors must have one format."""
+def keeps_format(tensors: Mapping[str, Sequence[TensorInfo]]) -> None:
+    """The output must have the input's format, unless that is ND."""
     first, *others = (tensor for members in tensors.values() for tensor in members)
     for other in others:
         require(
-            other.format is first.format,
+            first.format in (other.format, Format.ND),
             f"{other.name} has the format {other.format.c_name}, but {first.name} has {first.format.c_name}.",
         )

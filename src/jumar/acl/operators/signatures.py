@@ -14,6 +14,9 @@ After the colon stands a C type, a key of `_VALUES`, or a tensor's rule:
     @2  @1-4      its ranks
     @self         the shape that `self` has
     @flat         for an output: any shape with the result's number of elements
+    %self         the format that `self` has
+    %ND|NCL       its formats
+    %named        NCL, NCHW or NCDHW, as its rank says
 """
 
 from __future__ import annotations
@@ -23,11 +26,16 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jumar.acl.abi.enums import DataType as T
+from jumar.acl.abi.enums import Format
 from jumar.acl.abi.status import AclError
 from jumar.acl.abi.table import Parameter
 from jumar.acl.descriptors.views import TensorInfo
 
+# None, one, or a list's members, for each name.
+Tensors = Mapping[str, Sequence[TensorInfo]]
+
 MAX_RANK = 8
+NAMED_AXES = Format.NCL, Format.NCHW, Format.NCDHW
 TYPE_NAMES = {
     "f16": T.FLOAT16,
     "bf16": T.BF16,
@@ -75,7 +83,7 @@ _VALUES = {
 }
 # `bool` after the colon is the C type, so a tensor that is only ever bool is written `bools`.
 _PLAIN = re.compile(r"bool|float|double|int|u?int\d+_t")
-_ARGUMENT = re.compile(r"((?:\w+ )*)(\w+)(\[\])?(\?)?: ([^@]+?)(?: @(\S+))?")
+_ARGUMENT = re.compile(r"((?:\w+ )*)(\w+)(\[\])?(\?)?: ([^@%]+?)(?: @(\S+))?(?: %(\S+))?")
 
 
 class Argument(NamedTuple):
@@ -88,6 +96,8 @@ class Argument(NamedTuple):
     ranks: range = range(MAX_RANK + 1)
     shape_of: str | None = None
     flat: bool = False
+    formats: tuple[Format, ...] = ()
+    format_of: str | None = None
     nz: bool = False
     dense: bool = False
     lacking: bool = False
@@ -113,7 +123,7 @@ def _argument(text: str, earlier: Mapping[str, Argument]) -> Argument:
     match = _ARGUMENT.fullmatch(text)
     if match is None:
         raise ValueError(f"not a parameter: {text!r}")
-    words, name, is_list, optional, rule, shape = match[1].split(), *match.groups()[1:]
+    words, name, is_list, optional, rule, shape, layout = match[1].split(), *match.groups()[1:]
     lacking = "lacking" in words
     if _PLAIN.fullmatch(rule) or rule in _VALUES:
         ctype = _VALUES.get(rule, rule)
@@ -141,6 +151,11 @@ def _argument(text: str, earlier: Mapping[str, Argument]) -> Argument:
         types = frozenset(TYPE_NAMES[word] for word in names.split())
     argument = Argument(parameter, kind, types, rule[1:] if rule[0] == "=" else None)
     argument = argument._replace(nz=nz, dense=dense, lacking=lacking, flat=shape == "flat")
+    if layout == name or layout in earlier:
+        argument = argument._replace(format_of=layout)
+    elif layout:
+        formats = NAMED_AXES if layout == "named" else tuple(Format[each] for each in layout.split("|"))
+        argument = argument._replace(formats=formats)
     if shape and shape[0].isdigit():
         return argument._replace(ranks=range(int(shape[0]), int(shape[-1]) + 1))
     return argument._replace(shape_of=shape if shape in earlier else None)
@@ -155,35 +170,55 @@ def in_place(arguments: Sequence[Argument], ctype: str) -> tuple[Argument, ...]:
     rest = (argument for argument in arguments[1:] if argument is not out)
     renamed: dict[str | None, str] = {first.name: updated.name}
     return updated, *(
-        a._replace(type_of=renamed.get(a.type_of, a.type_of), shape_of=renamed.get(a.shape_of, a.shape_of))
+        a._replace(
+            type_of=renamed.get(a.type_of, a.type_of),
+            shape_of=renamed.get(a.shape_of, a.shape_of),
+            format_of=renamed.get(a.format_of, a.format_of),
+        )
         for a in rest
     )
 
 
-def check(argument: Argument, tensors: Mapping[str, Sequence[TensorInfo]]) -> None:
-    """Refuse an argument that breaks its rule. `tensors` has none, one or a list's members for each name."""
+def _partner(tensors: Tensors, name: str | None, position: int) -> Sequence[TensorInfo]:
+    return tensors.get(name or "", ())[position : position + 1]
+
+
+def check_type(argument: Argument, tensors: Tensors) -> None:
     for position, tensor in enumerate(tensors[argument.name]):
-        name, ranks = tensor.name, argument.ranks
+        given = f"{tensor.name} is {tensor.dtype.c_name}"
         if tensor.dtype not in argument.types:
             takes = ", ".join(dtype.name for dtype in sorted(argument.types))
+            raise AclError(f"{given}, which this operator does not take. It takes {takes}.")
+        for other in _partner(tensors, argument.type_of, position):
+            if tensor.dtype is not other.dtype:
+                raise AclError(f"{given}, but must be {other.dtype.c_name}, as {other.name} is.")
+
+
+def check_layout(argument: Argument, tensors: Tensors) -> None:
+    for tensor in tensors[argument.name]:
+        given, formats = f"{tensor.name} has the format {tensor.format.c_name}", argument.formats
+        if tensor.format.private and not (argument.nz and tensor.format.is_nz):
+            raise AclError(f"{given}, a blocked one that Jumar does not take for this operator.")
+        if formats == NAMED_AXES:
+            formats = formats[max(len(tensor.shape) - 3, 0) :][:1]
+        if formats and tensor.format not in formats:
+            raise AclError(f"{given}, but must be in {' or '.join(each.c_name for each in formats)}.")
+        for other in _partner(tensors, argument.format_of, 0):
+            if tensor.format is not other.format:
+                raise AclError(f"{given}, but {other.name} has {other.format.c_name}.")
+        if argument.dense and not tensor.contiguous:
             raise AclError(
-                f"{name} is {tensor.dtype.c_name}, which this operator does not take. It takes {takes}."
+                f"{tensor.name} has the strides {list(tensor.strides)}, but it must be contiguous."
             )
+
+
+def check_shape(argument: Argument, tensors: Tensors) -> None:
+    for position, tensor in enumerate(tensors[argument.name]):
+        name, ranks = tensor.name, argument.ranks
         if len(tensor.shape) not in ranks:
             allowed = ranks[0] if len(ranks) == 1 else f"{ranks[0]} to {ranks[-1]}"
             raise AclError(f"{name} has {len(tensor.shape)} dimensions, but it must have {allowed}.")
-        if tensor.format.private and not (argument.nz and tensor.format.is_nz):
-            raise AclError(
-                f"{name} has the format {tensor.format.c_name}, which this operator does not take."
-            )
-        if argument.dense and not tensor.contiguous:
-            raise AclError(f"{name} has the strides {list(tensor.strides)}, but it must be contiguous.")
-        for other in tensors.get(argument.type_of or "", ())[position : position + 1]:
-            if tensor.dtype is not other.dtype:
-                raise AclError(
-                    f"{name} is {tensor.dtype.c_name}, but must be {other.dtype.c_name}, as {other.name} is."
-                )
-        for other in tensors.get(argument.shape_of or "", ())[position : position + 1]:
+        for other in _partner(tensors, argument.shape_of, position):
             if tensor.shape != other.shape:
                 raise AclError(
                     f"{name} has the shape {list(tensor.shape)}, but it must have that of {other.name}, "

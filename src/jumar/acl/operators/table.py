@@ -12,7 +12,7 @@ import importlib
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, TypeVar
@@ -20,19 +20,22 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jumar.acl.abi.enums import DataType
+from jumar.acl.abi.status import Status
 from jumar.acl.abi.table import functions, parse, snake_case
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators import families, promotion, signatures
 from jumar.acl.operators.executors import Flow
 from jumar.acl.operators.shapes import blank, broadcast
 from jumar.acl.operators.signatures import Argument
+from jumar.acl.operators.signatures import Tensors as Tensors
 
 Meaning = Callable[..., Any]
 M = TypeVar("M", bound=Meaning)
-Tensors = Mapping[str, Sequence[TensorInfo]]
 
 # The C type of an in-place form's `selfRef`.
 CONST, MUTABLE = "const aclTensor*", "aclTensor*"
+# What some operators return for a null argument.
+INNER_NULL = Status.ACLNN_ERR_INNER_NULLPTR
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,9 @@ class Entry:
     floating: bool = False  # it computes integers as float32
     exact: bool = False  # it rounds scalars to its tensors' type first
     by_rank: bool = False  # a tensor of rank 0 promotes much as a scalar does
+    tiled: bool = False  # only its tiling looks at shapes and settings, so a misfit has that status
+    null_status: Status = Status.ACLNN_ERR_PARAM_NULLPTR
+    idle_if_empty: str = ""  # the tensors for which, if one is empty, it succeeds and writes nothing
     self_ref: str | None = None  # in an in-place form, the C type of the tensor that it updates
     family: str = ""
 
@@ -78,11 +84,21 @@ class Entry:
             return []
         return inspect.getfullargspec(self.meaning).kwonlyargs
 
-    def check_tensors(self, tensors: Tensors) -> None:
-        """Refuse the data types, ranks and formats that the real operator does."""
+    @property
+    def misfit_status(self) -> Status:
+        return Status.ACLNN_ERR_INNER_TILING_ERROR if self.tiled else Status.ACLNN_ERR_PARAM_INVALID
+
+    def check_types(self, tensors: Tensors) -> None:
+        """Refuse the data types and formats that the real operator does."""
         for argument in self.arguments:
             if argument.is_tensor:
-                signatures.check(argument, tensors)
+                signatures.check_type(argument, tensors)
+                signatures.check_layout(argument, tensors)
+
+    def check_shapes(self, tensors: Tensors) -> None:
+        for argument in self.arguments:
+            if argument.is_tensor:
+                signatures.check_shape(argument, tensors)
         if self.check:
             self.check(tensors)
 
@@ -151,7 +167,8 @@ def _declarer(flow: Flow, **fixed: Any) -> Callable[..., Callable[[M], M]]:
             entry = Entry(f"aclnn{name}", signature, meaning, flow, path, family=family, **(fixed | options))
             entries[entry.name] = entry
             if in_place:
-                entry = replace(entry, name=f"aclnnInplace{name}", self_ref=in_place)
+                idle = entry.idle_if_empty.replace("self", "selfRef")
+                entry = replace(entry, name=f"aclnnInplace{name}", self_ref=in_place, idle_if_empty=idle)
                 entries[entry.name] = entry
             return meaning
 

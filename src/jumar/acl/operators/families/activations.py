@@ -6,25 +6,18 @@ import math
 
 import numpy as np
 
-from jumar.acl.abi.enums import Format
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.families.functions import erfc
 from jumar.acl.operators.promotion import convert, type_of
-from jumar.acl.operators.shapes import axes_of, axis_of, require, same_formats
-from jumar.acl.operators.table import CONST, MUTABLE, Tensors, combines, each, each_real
+from jumar.acl.operators.shapes import axes_of, axis_of, keeps_format, require
+from jumar.acl.operators.table import CONST, MUTABLE, combines, each, each_real
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 GELU_SCALE, GELU_CUBIC = math.sqrt(2 / math.pi), 0.044715
 FAST_GELU_SLOPE = 1.702
 
 
-def _keeps_format(tensors: Tensors) -> None:
-    """The output must have the input's format, unless that is ND."""
-    if next(iter(tensors.values()))[0].format is not Format.ND:
-        same_formats(tensors)
-
-
-@each("Relu", "self: floats i8 i32 i64, const out: =self", in_place=MUTABLE, check=_keeps_format)
+@each("Relu", "self: floats i8 u8 i32 i64, const out: =self", in_place=MUTABLE, check=keeps_format)
 def relu(x: Array) -> Array:
     return np.maximum(x, 0)
 
@@ -94,7 +87,7 @@ each(
     lambda x: elu(x, SELU_ALPHA, SELU_SCALE, 1).astype(x.dtype),
     in_place=MUTABLE,
 )
-each("FastGelu", "self: floats, out: =self", lambda x: swish(x, FAST_GELU_SLOPE))
+each("FastGelu", "self: floats, out: =self %self", lambda x: swish(x, FAST_GELU_SLOPE))
 each("Mish", "self: floats, out: =self", lambda x: x * np.tanh(softplus(x)), in_place=MUTABLE)
 each("SquaredRelu", "input: floats, const out: =input", lambda x: relu(x) ** 2)
 each(

@@ -5,23 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from jumar.acl.abi.enums import DataType
+from jumar.acl.abi.status import null_error
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.promotion import can_cast, convert, type_of
-from jumar.acl.operators.shapes import require, same_formats
+from jumar.acl.operators.shapes import require
 from jumar.acl.operators.table import CONST, MUTABLE, Tensors, each, each_exact, each_real
 
 
 def _keeps_type(tensors: Tensors) -> None:
-    """out must have self's format, and its type or that of its real part."""
+    """out must have self's type, or that of its real part."""
     (x,), (out,) = tensors.values()
     needed = DataType.FLOAT if x.dtype is DataType.COMPLEX64 else x.dtype
     require(out.dtype is needed, f"out is {out.dtype.c_name}, but must be {needed.c_name}.")
-    same_formats(tensors)
 
 
-each("Abs", "self: reals bool c64, out: reals bool", np.abs, check=_keeps_type)
+each("Abs", "self: reals bool c64, out: reals bool %self", np.abs, check=_keeps_type)
 each("Neg", "self: floats f64 i8 i32 i64 complex, out: ~self", np.negative, in_place=MUTABLE)
-each("Square", "self: floats i32 i64, out: =self", np.square, check=same_formats)
+each("Square", "self: floats i32 i64, out: =self %self", np.square)
 each("Mul", "self: reals bool complex, other: ~self, out: ~self", np.multiply, in_place=MUTABLE)
 each(
     "Muls", "self: reals bool complex, other: Scalar, out: ~self", np.multiply, header="mul", in_place=MUTABLE
@@ -30,7 +30,9 @@ each_real("Div", "self: reals bool complex, other: ~self, out: ~self", np.divide
 each_real(
     "Divs", "self: reals bool complex, other: Scalar, out: ~self", np.divide, header="div", in_place=MUTABLE
 )
-each_real("Reciprocal", "self: reals bool complex, out: floats f64 complex", np.reciprocal, in_place=CONST)
+each_real(
+    "Reciprocal", "self: reals bool complex, out: floats f64 complex %self", np.reciprocal, in_place=CONST
+)
 each("FmodScalar", "self: floats f64 i8 u8 i32 i64, other: Scalar, out: ~self", np.fmod, in_place=MUTABLE)
 each("FmodTensor", "self: floats f64 i8 u8 i32 i64, other: ~self, out: ~self", np.fmod, in_place=MUTABLE)
 each(
@@ -202,11 +204,12 @@ def lerp(start: Array, end: Array, weight: Array | float) -> Array:
 )
 def clamp(x: Array, low: Array | None, high: Array | None) -> Array:
     """One of the bounds may be null."""
-    require(low is not None or high is not None, "clipValueMin and clipValueMax are both null.")
+    if low is None and high is None:
+        raise null_error("Each of clipValueMin and clipValueMax")
     return np.clip(x, low, high)
 
 
-@each("MaskedScale", "self: floats, mask: f16 f32 i8 u8 @self, scale: float, out: =self")
+@each("MaskedScale", "self: floats, mask: f16 f32 i8 u8 @self, scale: float, out: =self %self")
 def masked_scale(x: Array, mask: Array, scale: float) -> Array:
     return x * mask * scale
 
@@ -216,12 +219,20 @@ def sign(x: Array) -> Array:
     return x if x.dtype == bool else np.where(x != x, 0, np.sign(x)).astype(x.dtype)
 
 
-@each("Complex", "real: f16 f32 f64, imag: =real, out: complex")
+def _twice_as_wide(tensors: Tensors) -> None:
+    """out must be twice as wide as real. Jumar has no COMPLEX32."""
+    (real,), _, (out,) = tensors.values()
+    require(
+        out.dtype.bits == 2 * real.dtype.bits, f"{out.dtype.c_name} is not a pair of {real.dtype.c_name}."
+    )
+
+
+@each("Complex", "real: f32 f64, imag: =real %real, out: complex %real", check=_twice_as_wide)
 def make_complex(real: Array, imaginary: Array) -> Array:
     return np.stack(np.broadcast_arrays(real, imaginary), -1).view(f"c{2 * real.itemsize}")[..., 0]
 
 
-@each("Polar", "input: f32, angle: =input, out: c64")
+@each("Polar", "input: f32, angle: =input %input, out: c64 %input")
 def polar(size: Array, angle: Array) -> Array:
     return make_complex(size * np.cos(angle), size * np.sin(angle))
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jumar.acl.abi.status import AclError, Status
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.shapes import blank, require, require_shape
 from jumar.acl.operators.table import combines
@@ -17,18 +16,17 @@ _MOST_HEADS, _MOST_SHARED, _WIDEST_HEAD, _TRIANGLE = 256, 64, 512, 2048
 _DEFAULT_MASK, _WHOLE_MASK, _TOP_LEFT, _BOTTOM_RIGHT, _BAND = range(5)
 
 
-@combines("RotaryPositionEmbedding", "x: floats @4, cos: =x @4, sin: =x @cos, mode: int64_t, out: =x")
+@combines(
+    "RotaryPositionEmbedding", "x: floats @4, cos: =x @4, sin: =x @cos, mode: int64_t, out: =x", tiled=True
+)
 def rotate(x: Array, cos: Array, sin: Array, mode: int) -> Array:
-    """Modes 0 to 3 are half, interleave, quarter and interleave-half. Other modes, a last axis that is
-    over 1024 or does not divide, and a cos that does not broadcast give 561002.
-    """
+    """Modes 0 to 3 are half, interleave, quarter and interleave-half. The last axis is at most 1024."""
     if not x.size:
         return x
     width, parts = x.shape[-1], 4 if mode == 2 else 2
     fits = cos.shape[-1] == width and all(n in (1, m) for n, m in zip(cos.shape, x.shape, strict=True))
-    if not fits or mode not in range(4) or width % parts or width > 1024:
-        message = f"Mode {mode} cannot rotate the shape {list(x.shape)} by {list(cos.shape)}."
-        raise AclError(message, Status.ACLNN_ERR_INNER_TILING_ERROR)
+    fits = fits and mode in range(4) and width % parts == 0 and width <= 1024
+    require(fits, f"Mode {mode} cannot rotate the shape {list(x.shape)} by {list(cos.shape)}.")
     if mode == 3:
         x = np.concatenate([x[..., ::2], x[..., 1::2]], -1)
     pairs = x.reshape(*x.shape[:-1], -1, 2, 1 if mode == 1 else width // parts)

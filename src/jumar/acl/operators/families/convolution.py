@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from jumar.acl.abi.enums import Format
 from jumar.acl.descriptors.tensors import Dims
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.families.norms import wanted
 from jumar.acl.operators.families.products import check_math_type, cube_operands
 from jumar.acl.operators.shapes import blank, channels_first, last_axes, per_axis, require, require_shape
-from jumar.acl.operators.table import Tensors, moves, multiplies
+from jumar.acl.operators.table import moves, multiplies
 from jumar.acl.operators.windows import Windows
 
 Sizes = list[int]
@@ -83,14 +82,6 @@ def _geometry(
     return windows, (len(x), weight.shape[1] * groups, *sizes.tolist())
 
 
-def _named_axes(tensors: Tensors) -> None:
-    """input, weight and output must be in NCL, NCHW or NCDHW, as their rank says, and not in ND."""
-    formats = {3: Format.NCL, 4: Format.NCHW, 5: Format.NCDHW}
-    for (tensor,) in (tensors[name] for name in ("input", "weight", "output")):
-        needed = formats[len(tensors["input"][0].shape)]
-        require(tensor.format is needed, f"{tensor.name} is in {tensor.format.c_name}, not {needed.c_name}.")
-
-
 def _outline(x: Array, weight: Array, bias: Array | None, *settings: Any) -> Array:
     check_math_type(settings[-1])
     shape = _geometry(x, weight, *settings[:-1])[1]
@@ -100,11 +91,10 @@ def _outline(x: Array, weight: Array, bias: Array | None, *settings: Any) -> Arr
 
 @multiplies(
     "Convolution",
-    "input: floats @3-5, weight: floats @3-5, bias?: floats @1, stride: IntArray, padding: IntArray, "
-    "dilation: IntArray, transposed: bool, outputPadding: IntArray, groups: int64_t, out output: floats, "
-    "cubeMathType: int8_t",
+    "input: floats @3-5 %named, weight: floats @3-5 %named, bias?: floats @1, stride: IntArray, "
+    "padding: IntArray, dilation: IntArray, transposed: bool, outputPadding: IntArray, groups: int64_t, "
+    "out output: floats %named, cubeMathType: int8_t",
     outline=_outline,
-    check=_named_axes,
 )
 def convolve(
     x: Array,
@@ -147,7 +137,7 @@ def depthwise(
 
 @multiplies(
     "ConvTbc",
-    "self: floats @3, weight: floats @3, bias: floats @1, pad: int64_t, out output: =self, "
+    "self: floats @3, weight: floats @3, bias: floats @1 %ND, pad: int64_t, out output: =self %ND|NCL, "
     "cubeMathType: int8_t",
     header="convolution",
 )

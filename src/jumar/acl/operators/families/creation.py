@@ -11,7 +11,7 @@ from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.packing import plain_type
 from jumar.acl.operators.promotion import convert, type_of
 from jumar.acl.operators.shapes import blank, broadcast, require, require_shape
-from jumar.acl.operators.table import moves
+from jumar.acl.operators.table import INNER_NULL, moves
 
 
 @moves("InplaceFillScalar", "out selfRef: reals bool complex, value: Number", header="fill_scalar")
@@ -66,7 +66,7 @@ def cast(x: Array, dtype: DataType, *, out: TensorInfo) -> Array:
 
 
 @moves("Arange", "start: Number, end: Number, step: Number, out: floats f64 i32 i64")
-@moves("Range", "start: Number, end: Number, step: Number, out: floats f64 i32 i64")
+@moves("Range", "start: Number, end: Number, step: Number, out: floats f64 i32 i64", null_status=INNER_NULL)
 def arange(start: float, end: float, step: float, *, out: TensorInfo) -> Array:
     require(step and (end - start) * step >= 0, f"A step of {step} does not lead from {start} to {end}.")
     count = math.ceil((end - start) / step)
@@ -75,7 +75,7 @@ def arange(start: float, end: float, step: float, *, out: TensorInfo) -> Array:
     return convert(start + step * np.arange(out.size), out.dtype).reshape(out.shape)
 
 
-@moves("Linspace", "start: Number, end: Number, steps: int64_t, out: reals")
+@moves("Linspace", "start: Number, end: Number, steps: int64_t, out: reals", null_status=INNER_NULL)
 def linspace(start: float, end: float, steps: int, *, out: TensorInfo) -> Array:
     return convert(np.linspace(start, end, steps), out.dtype)
 
@@ -85,6 +85,7 @@ moves(
     "start: Number, end: Number, steps: int64_t, base: double, const out result: floats",
     lambda start, end, steps, base: base ** np.linspace(start, end, steps),
     header="logspace",
+    null_status=INNER_NULL,
 )
 moves(
     "Eye",

@@ -1,20 +1,32 @@
-"""Element-wise operators on lists of tensors, as optimisers use them."""
+"""Element-wise operators on lists of tensors, as optimisers use them. A list holds one type."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from jumar.acl.descriptors.views import Array
+from jumar.acl.abi.enums import DataType
+from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators import table
 from jumar.acl.operators.families.reductions import norm
+from jumar.acl.operators.promotion import type_of
 from jumar.acl.operators.shapes import require
-from jumar.acl.operators.table import combines, moves
+from jumar.acl.operators.table import Tensors, combines, moves
 
 for _family in ("arithmetic", "functions", "activations"):
     table.load(_family)
+
+
+def _one_type(tensors: Tensors) -> None:
+    for name, members in tensors.items():
+        require(len({member.dtype for member in members}) <= 1, f"{name} holds tensors of several types.")
+
+
+_checked_early = partial(combines, check=_one_type)
+_on_lists = partial(_checked_early, tiled=True)
 
 
 def _per_member(value: Any, members: list[Array]) -> list[Any]:
@@ -38,162 +50,167 @@ def _mapped(name: str, *settings: int) -> Callable[..., list[Array]]:
     return meaning
 
 
-combines("ForeachAbs", "x[]: floats, const out[]: =x @flat", _mapped("Abs"))
-combines("ForeachNeg", "x[]: floats i8 u8 i16 i32, const out[]: =x @flat", _mapped("Neg"))
-combines("ForeachSign", "x[]: floats i8 i32 i64, const out[]: =x @flat", _mapped("Sign"))
-combines("ForeachReciprocal", "x[]: floats, const out[]: =x @flat", _mapped("Reciprocal"))
-combines("ForeachSqrt", "x[]: floats, out[]: =x @flat", _mapped("Sqrt"))
-combines("ForeachExp", "x[]: floats i8 u8 i16, const out[]: floats @flat", _mapped("Exp"))
-combines("ForeachExpm1", "x[]: floats i8 u8 i16, const out[]: floats @flat", _mapped("Expm1"))
-combines("ForeachLog", "x[]: floats, const out[]: =x @flat", _mapped("Log"))
-combines("ForeachLog2", "x[]: floats, const out[]: =x @flat", _mapped("Log2"))
-combines("ForeachLog10", "x[]: floats, const out[]: =x @flat", _mapped("Log10"))
-combines("ForeachLog1p", "x[]: floats, const out[]: =x @flat", _mapped("Log1p"))
-combines("ForeachSin", "x[]: floats, const out[]: =x @flat", _mapped("Sin"))
-combines("ForeachCos", "x[]: floats, const out[]: =x @flat", _mapped("Cos"))
-combines("ForeachTan", "x[]: floats, const out[]: =x @flat", _mapped("Tan"))
-combines("ForeachAsin", "x[]: floats, const out[]: =x @flat", _mapped("Asin"))
-combines("ForeachAcos", "x[]: floats, const out[]: =x @flat", _mapped("Acos"))
-combines("ForeachAtan", "x[]: floats, const out[]: =x @flat", _mapped("Atan"))
-combines("ForeachSinh", "x[]: floats, const out[]: =x @flat", _mapped("Sinh"))
-combines("ForeachCosh", "x[]: floats, const out[]: =x @flat", _mapped("Cosh"))
-combines("ForeachTanh", "x[]: floats, const out[]: =x @flat", _mapped("Tanh"))
-combines("ForeachErf", "x[]: floats, const out[]: =x @flat", _mapped("Erf"))
-combines("ForeachErfc", "x[]: floats, const out[]: =x @flat", _mapped("Erfc"))
-combines("ForeachSigmoid", "x[]: floats, const out[]: =x @flat", _mapped("Sigmoid"))
-combines("ForeachLogInplace", "const inout x[]: floats", _mapped("Log"))
-combines("ForeachACosInplace", "const inout x[]: floats", _mapped("Acos"), header="foreach_a_cos_inplace")
-combines(
+_on_lists("ForeachAbs", "x[]: floats, const out[]: =x @flat", _mapped("Abs"))
+_on_lists("ForeachNeg", "x[]: floats i8 u8 i16 i32, const out[]: =x @flat", _mapped("Neg"))
+_on_lists("ForeachSign", "x[]: floats i8 i32 i64, const out[]: =x @flat", _mapped("Sign"))
+_on_lists("ForeachReciprocal", "x[]: floats, const out[]: =x @flat", _mapped("Reciprocal"))
+_on_lists("ForeachSqrt", "x[]: floats, out[]: =x @flat", _mapped("Sqrt"))
+_on_lists("ForeachExp", "x[]: floats i8 u8 i16, const out[]: floats @flat", _mapped("Exp"))
+_on_lists("ForeachExpm1", "x[]: floats i8 u8 i16, const out[]: floats @flat", _mapped("Expm1"))
+_on_lists("ForeachLog", "x[]: floats, const out[]: =x @flat", _mapped("Log"))
+_on_lists("ForeachLog2", "x[]: floats, const out[]: =x @flat", _mapped("Log2"))
+_on_lists("ForeachLog10", "x[]: floats, const out[]: =x @flat", _mapped("Log10"))
+_on_lists("ForeachLog1p", "x[]: floats, const out[]: =x @flat", _mapped("Log1p"))
+_on_lists("ForeachSin", "x[]: floats, const out[]: =x @flat", _mapped("Sin"))
+_on_lists("ForeachCos", "x[]: floats, const out[]: =x @flat", _mapped("Cos"))
+_on_lists("ForeachTan", "x[]: floats, const out[]: =x @flat", _mapped("Tan"))
+_on_lists("ForeachAsin", "x[]: floats, const out[]: =x @flat", _mapped("Asin"))
+_on_lists("ForeachAcos", "x[]: floats, const out[]: =x @flat", _mapped("Acos"))
+_on_lists("ForeachAtan", "x[]: floats, const out[]: =x @flat", _mapped("Atan"))
+_on_lists("ForeachSinh", "x[]: floats, const out[]: =x @flat", _mapped("Sinh"))
+_on_lists("ForeachCosh", "x[]: floats, const out[]: =x @flat", _mapped("Cosh"))
+_on_lists("ForeachTanh", "x[]: floats, const out[]: =x @flat", _mapped("Tanh"))
+_on_lists("ForeachErf", "x[]: floats, const out[]: =x @flat", _mapped("Erf"))
+_on_lists("ForeachErfc", "x[]: floats, const out[]: =x @flat", _mapped("Erfc"))
+_on_lists("ForeachSigmoid", "x[]: floats, const out[]: =x @flat", _mapped("Sigmoid"))
+_on_lists("ForeachLogInplace", "const inout x[]: floats", _mapped("Log"))
+_on_lists("ForeachACosInplace", "const inout x[]: floats", _mapped("Acos"), header="foreach_a_cos_inplace")
+_on_lists(
     "ForeachAddList", "x1[]: floats i32, x2[]: =x1 @x1, alpha: floats i32, out[]: =x1 @flat", _mapped("Add")
 )
-combines(
+_checked_early(
     "ForeachAddListV2",
     "x1[]: floats i8 u8 i16 i32, x2[]: =x1 @x1, alpha: Number, out[]: =x1 @flat",
     _mapped("Add"),
 )
-combines(
+_on_lists(
     "ForeachAddListInplace", "const inout x1[]: floats i32, x2[]: =x1 @x1, alpha: floats i32", _mapped("Add")
 )
-combines(
+_on_lists(
     "ForeachAddScalar",
     "x[]: floats i8 u8 i16 i32, scalar: floats i32, const out[]: =x @flat",
     _mapped("Add", 1),
 )
-combines(
+_checked_early(
     "ForeachAddScalarV2", "x[]: floats i8 u8 i16 i32, scalar: Number, out[]: =x @flat", _mapped("Add", 1)
 )
-combines(
+_on_lists(
     "ForeachAddScalarList", "x[]: floats i32, scalars: ScalarList, const out[]: =x @flat", _mapped("Add", 1)
 )
-combines(
+_checked_early(
     "ForeachSubListV2",
     "x1[]: floats i8 u8 i16 i32, x2[]: =x1 @x1, alpha: Number, out[]: =x1 @flat",
     _mapped("Sub"),
 )
-combines(
+_on_lists(
     "ForeachSubListInplace", "const inout x1[]: floats i32, x2[]: =x1 @x1, alpha: floats i32", _mapped("Sub")
 )
-combines("ForeachSubScalarV2", "x[]: floats i32, scalar: Number, out[]: =x @flat", _mapped("Sub", 1))
-combines(
+_checked_early("ForeachSubScalarV2", "x[]: floats i32, scalar: Number, out[]: =x @flat", _mapped("Sub", 1))
+_on_lists(
     "ForeachSubScalarList", "x[]: floats i32, scalars: ScalarList, const out[]: =x @flat", _mapped("Sub", 1)
 )
-combines("ForeachSubScalarInplace", "const inout x[]: floats i32, scalar: floats i32", _mapped("Sub", 1))
-combines("ForeachMulList", "x1[]: floats i8 u8 i16 i32, x2[]: =x1 @x1, out[]: =x1 @flat", _mapped("Mul"))
-combines("ForeachMulListInplace", "const inout x1[]: floats i32, x2[]: =x1 @x1", _mapped("Mul"))
-combines("ForeachMulScalar", "x[]: floats i32, scalar: floats i32, const out[]: =x @flat", _mapped("Mul"))
-combines("ForeachMulScalarV2", "x[]: floats f64, scalar: Number, out[]: =x @flat", _mapped("Mul"))
-combines(
+_on_lists("ForeachSubScalarInplace", "const inout x[]: floats i32, scalar: floats i32", _mapped("Sub", 1))
+_on_lists("ForeachMulList", "x1[]: floats i8 u8 i16 i32, x2[]: =x1 @x1, out[]: =x1 @flat", _mapped("Mul"))
+_on_lists("ForeachMulListInplace", "const inout x1[]: floats i32, x2[]: =x1 @x1", _mapped("Mul"))
+_on_lists("ForeachMulScalar", "x[]: floats i32, scalar: floats i32, const out[]: =x @flat", _mapped("Mul"))
+_checked_early("ForeachMulScalarV2", "x[]: floats i32, scalar: Number, out[]: =x @flat", _mapped("Mul"))
+_on_lists(
     "ForeachMulScalarList", "x[]: floats i32, scalars: ScalarList, const out[]: =x @flat", _mapped("Mul")
 )
-combines("ForeachMulScalarInplace", "const inout x[]: floats i32, scalar: floats i32", _mapped("Mul"))
-combines("ForeachDivList", "x1[]: floats, x2[]: =x1 @x1, out[]: =x1 @flat", _mapped("Div"))
-combines("ForeachDivListInplace", "const inout x1[]: floats, x2[]: =x1 @x1", _mapped("Div"))
-combines("ForeachDivScalar", "x[]: floats, scalar: floats i32, out[]: =x @flat", _mapped("Div"))
-combines("ForeachDivScalarV2", "x[]: floats, scalar: Number, out[]: =x @flat", _mapped("Div"))
-combines("ForeachDivScalarList", "x[]: floats, scalars: ScalarList, const out[]: =x @flat", _mapped("Div"))
-combines("ForeachMaximumList", "x1[]: floats i32, x2[]: =x1 @x1, const out[]: =x1 @flat", _mapped("Maximum"))
-combines("ForeachMaximumScalarV2", "x[]: floats i32, scalar: Number, out[]: =x @flat", _mapped("Maximum"))
-combines(
+_on_lists("ForeachMulScalarInplace", "const inout x[]: floats i32, scalar: floats i32", _mapped("Mul"))
+_on_lists("ForeachDivList", "x1[]: floats, x2[]: =x1 @x1, out[]: =x1 @flat", _mapped("Div"))
+_on_lists("ForeachDivListInplace", "const inout x1[]: floats, x2[]: =x1 @x1", _mapped("Div"))
+_on_lists("ForeachDivScalar", "x[]: floats, scalar: floats i32, out[]: =x @flat", _mapped("Div"))
+_checked_early("ForeachDivScalarV2", "x[]: floats, scalar: Number, out[]: =x @flat", _mapped("Div"))
+_on_lists("ForeachDivScalarList", "x[]: floats, scalars: ScalarList, const out[]: =x @flat", _mapped("Div"))
+_on_lists("ForeachMaximumList", "x1[]: floats i32, x2[]: =x1 @x1, const out[]: =x1 @flat", _mapped("Maximum"))
+_checked_early(
+    "ForeachMaximumScalarV2", "x[]: floats i32, scalar: Number, out[]: =x @flat", _mapped("Maximum")
+)
+_on_lists(
     "ForeachMaximumScalarList",
     "x[]: floats i32, scalars: ScalarList, const out[]: =x @flat",
     _mapped("Maximum"),
 )
-combines("ForeachMinimumList", "x1[]: floats i32, x2[]: =x1 @x1, const out[]: =x1 @flat", _mapped("Minimum"))
-combines("ForeachMinimumScalarV2", "x[]: floats i32, scalar: Number, out[]: =x @flat", _mapped("Minimum"))
-combines(
+_on_lists("ForeachMinimumList", "x1[]: floats i32, x2[]: =x1 @x1, const out[]: =x1 @flat", _mapped("Minimum"))
+_checked_early(
+    "ForeachMinimumScalarV2", "x[]: floats i32, scalar: Number, out[]: =x @flat", _mapped("Minimum")
+)
+_on_lists(
     "ForeachMinimumScalarList",
     "x[]: floats i32, scalars: ScalarList, const out[]: =x @flat",
     _mapped("Minimum"),
 )
-combines(
+_on_lists(
     "ForeachPowList", "x1[]: floats i32, x2[]: =x1 @x1, const out[]: =x1 @flat", _mapped("PowTensorTensor")
 )
-combines("ForeachPowScalarV2", "x[]: floats i32, scalar: Number, out[]: =x @flat", _mapped("PowTensorTensor"))
-combines(
+_checked_early(
+    "ForeachPowScalarV2", "x[]: floats i32, scalar: Number, out[]: =x @flat", _mapped("PowTensorTensor")
+)
+_on_lists(
     "ForeachPowScalarList",
     "x[]: floats i32, scalars: ScalarList, const out[]: =x @flat",
     _mapped("PowTensorTensor"),
 )
-combines(
+_on_lists(
     "ForeachPowScalarAndTensor",
     "scalar: Number, x[]: floats i32, const out[]: =x @flat",
     _mapped("PowTensorTensor"),
 )
-combines(
+_on_lists(
     "ForeachAddcmulList",
     "x1[]: floats i32, x2[]: =x1 @x1, x3[]: =x1 @x1, scalars: floats i32, const out[]: =x1 @flat",
     _mapped("Addcmul"),
 )
-combines(
+_on_lists(
     "ForeachAddcmulScalar",
     "x1[]: floats i32, x2[]: =x1 @x1, x3[]: =x1 @x1, scalar: floats i32, const out[]: =x1 @flat",
     _mapped("Addcmul"),
 )
-combines(
+_checked_early(
     "ForeachAddcmulScalarV2",
-    "x1[]: floats f64, x2[]: =x1 @x1, x3[]: =x1 @x1, scalar: Number, out[]: =x1 @flat",
+    "x1[]: floats i32, x2[]: =x1 @x1, x3[]: =x1 @x1, scalar: Number, out[]: =x1 @flat",
     _mapped("Addcmul"),
 )
-combines(
+_on_lists(
     "ForeachAddcmulScalarList",
     "x1[]: floats i32, x2[]: =x1 @x1, x3[]: =x1 @x1, scalars: floats i32, const out[]: =x1 @flat",
     _mapped("Addcmul"),
 )
-combines(
+_on_lists(
     "ForeachAddcdivList",
     "x1[]: floats, x2[]: =x1 @x1, x3[]: =x1 @x1, scalars: floats i32, const out[]: =x1 @flat",
     _mapped("Addcdiv"),
 )
-combines(
+_on_lists(
     "ForeachAddcdivScalar",
     "x1[]: floats, x2[]: =x1 @x1, x3[]: =x1 @x1, scalar: floats i32, out[]: =x1 @flat",
     _mapped("Addcdiv"),
 )
-combines(
+_checked_early(
     "ForeachAddcdivScalarV2",
     "x1[]: floats, x2[]: =x1 @x1, x3[]: =x1 @x1, scalar: Number, out[]: =x1 @flat",
     _mapped("Addcdiv"),
 )
-combines(
+_on_lists(
     "ForeachAddcdivScalarList",
     "x1[]: floats, x2[]: =x1 @x1, x3[]: =x1 @x1, scalars: floats i32, out[]: =x1 @flat",
     _mapped("Addcdiv"),
 )
-combines(
+_on_lists(
     "ForeachLerpList", "x1[]: floats, x2[]: =x1 @x1, weight[]: =x1 @x1, out[]: =x1 @flat", _mapped("Lerp")
 )
-combines(
+_on_lists(
     "ForeachLerpScalar", "x1[]: floats, x2[]: =x1 @x1, weight: Number, out[]: =x1 @flat", _mapped("Lerp")
 )
-moves("ForeachCopy", "x[]: reals u16 u32 bool, out[]: ~x @flat", lambda members: members)
-moves(
+_on_lists(
     "ForeachZeroInplace",
     "const inout x[]: floats i16 i32",
     lambda members: [np.zeros_like(x) for x in members],
 )
 
 
-@combines(
+@_on_lists(
     "ForeachNonFiniteCheckAndUnscale",
     "const inout scaledGrads[]: floats, const inout foundInf: f32, invScale: f32",
 )
@@ -202,8 +219,20 @@ def unscale(grads: list[Array], found: Array, scale: Array) -> tuple[list[Array]
     return [grad * scale.reshape(()) for grad in grads], found if is_finite else np.ones_like(found)
 
 
-@combines("ForeachNorm", "x[]: floats, scalar: Number, const out[]: =x @flat")
+@_on_lists("ForeachNorm", "x[]: floats, scalar: Number, const out[]: =x @flat")
 def norms(members: list[Array], p: float) -> list[Array]:
     """As on a 950, any order but 1 and infinity is taken as 2."""
     order = p if p == np.inf else 1 if 1 <= p < 2 else 2
     return [norm(x, order, None, False) for x in members]
+
+
+@moves("ForeachCopy", "x[]: reals u16 u32 bool, out[]: ~x @flat", check=_one_type)
+def copies(members: list[Array], *, out: TensorInfo | None) -> list[Array]:
+    """It converts only between f32 and the 16-bit floats."""
+    pair = {type_of(x) for x in members} | ({out.dtype} if out else set())
+    converts = pair - {DataType.FLOAT} in ({DataType.FLOAT16}, {DataType.BF16})
+    require(
+        len(pair) < 2 or converts,
+        f"It cannot convert between {' and '.join(t.c_name for t in sorted(pair))}.",
+    )
+    return members

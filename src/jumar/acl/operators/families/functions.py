@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from jumar.acl.abi.enums import DataType
 from jumar.acl.abi.status import AclError
 from jumar.acl.descriptors.views import Array
-from jumar.acl.operators.shapes import same_formats
-from jumar.acl.operators.table import CONST, MUTABLE, each, each_real
+from jumar.acl.operators.promotion import category
+from jumar.acl.operators.shapes import require
+from jumar.acl.operators.table import CONST, INNER_NULL, MUTABLE, Tensors, each, each_real
 
 
 def _from_c(function: Callable[[float], float]) -> Callable[[Array], Array]:
@@ -37,6 +39,14 @@ def x_log_y(x: Array, y: Array) -> Array:
     return _times(x, np.log(y), y)
 
 
+def _keeps_floats(tensors: Tensors) -> None:
+    """out must have self's type, or be f32 for integers."""
+    given = [tensor for (tensor,) in tensors.values()]
+    x, out = given[0], given[-1]
+    needed = x.dtype if category(x.dtype) > 1 else DataType.FLOAT
+    require(out.dtype is needed, f"{out.name} is {out.dtype.c_name}, but must be {needed.c_name}.")
+
+
 erf, erfc = _from_c(math.erf), _from_c(math.erfc)
 
 each_real("Exp", "self: floats f64 i64 bool complex, out: floats f64 complex", np.exp, in_place=MUTABLE)
@@ -44,13 +54,25 @@ each_real("Exp2", "self: reals bool, out: floats f64", np.exp2, in_place=MUTABLE
 each_real("Expm1", "self: floats i64 bool, out: floats f64", np.expm1, in_place=MUTABLE)
 each_real("Log", "self: reals bool complex, out: floats f64 complex", np.log, in_place=MUTABLE)
 each_real("Log2", "self: reals bool complex, const out: floats f64 complex", np.log2, in_place=CONST)
-each_real("Log10", "self: reals bool complex, out: floats complex", np.log10, in_place=MUTABLE)
+each_real(
+    "Log10",
+    "self: reals bool complex, out: floats f64 complex",
+    np.log10,
+    in_place=MUTABLE,
+    check=_keeps_floats,
+)
 each_real("Log1p", "self: reals bool, out: floats f64", np.log1p, in_place=MUTABLE)
 each_real(
-    "LogAddExp", "self: reals unsigned bool, other: ~self, out: floats", np.logaddexp, header="logaddexp"
+    "LogAddExp",
+    "self: reals unsigned bool, other: ~self %self, out: floats %self",
+    np.logaddexp,
+    header="logaddexp",
 )
 each_real(
-    "LogAddExp2", "self: reals unsigned bool, other: ~self, out: floats", np.logaddexp2, header="logaddexp2"
+    "LogAddExp2",
+    "self: reals unsigned bool, other: ~self %self, out: floats %self",
+    np.logaddexp2,
+    header="logaddexp2",
 )
 each_real("Sqrt", "self: reals bool complex, out: floats f64 complex", np.sqrt, in_place=MUTABLE)
 each_real(
@@ -65,16 +87,16 @@ each_real("Atan", "input: reals bool, out: floats f64", np.arctan, in_place=MUTA
 each_real("Atan2", "self: reals bool, other: ~self, out: floats f64", np.arctan2, in_place=MUTABLE)
 each_real("Sinh", "self: reals bool complex, out: floats f64 complex", np.sinh, in_place=MUTABLE)
 each_real("Cosh", "self: reals bool complex, out: floats f64 complex", np.cosh, in_place=MUTABLE)
-each_real("Tanh", "self: floats ints bool, out: floats", np.tanh, in_place=MUTABLE)
+each_real("Tanh", "self: floats ints bool, out: floats %self", np.tanh, in_place=MUTABLE)
 each_real("Asinh", "input: reals bool complex, out: floats f64 complex", np.arcsinh, in_place=MUTABLE)
 each_real("Acosh", "self: reals bool complex, out: floats f64 complex", np.arccosh, in_place=MUTABLE)
 each_real("Atanh", "input: reals bool complex, out: floats f64 complex", np.arctanh, in_place=MUTABLE)
-each_real("Sinc", "self: reals bool, out: floats f64", np.sinc, in_place=MUTABLE)
+each_real("Sinc", "self: reals bool, out: floats f64", np.sinc, in_place=MUTABLE, null_status=INNER_NULL)
 each_real("Erf", "self: floats f64 i64 bool, out: floats f64", erf, in_place=MUTABLE)
 each_real("Erfc", "self: floats f64 i64 bool, out: floats f64", erfc, in_place=CONST)
 each_real("Erfinv", "self: floats ints bool, out: floats", _from_torch("erfinv"), in_place=CONST)
-each_real("Lgamma", "self: f16 f32 f64, out: =self", _from_torch("gammaln"), check=same_formats)
-each_real("Digamma", "self: f16 f32 f64, out: =self", _from_torch("digamma"), check=same_formats)
+each_real("Lgamma", "self: f16 f32 f64, out: =self %self", _from_torch("gammaln"))
+each_real("Digamma", "self: f16 f32 f64, out: =self %self", _from_torch("digamma"))
 each_real(
     "XLogYTensor",
     "self: floats ints bool, other: ~self, out: ~self",
@@ -125,7 +147,7 @@ def logit(x: Array, eps: float) -> Array:
 
 each(
     "NanToNum",
-    "self: floats ints bool, nan: float, posinf: float, neginf: float, out: ~self",
+    "self: floats ints bool, nan: float, posinf: float, neginf: float, out: =self",
     lambda x, nan, high, low: np.nan_to_num(x, nan=nan, posinf=high, neginf=low),
     in_place=MUTABLE,
 )

@@ -30,7 +30,7 @@ each(
 )
 each(
     "ThresholdBackward",
-    "gradOutput: floats i8 u8 i32 i64, self: ~gradOutput, threshold: Number, out: ~gradOutput",
+    "gradOutput: floats i8 u8 i32 i64, self: =gradOutput, threshold: Number, out: =gradOutput",
     lambda grad, x, limit: np.where(x <= limit, 0, grad),
 )
 each(
@@ -50,7 +50,7 @@ each(
 )
 each(
     "HardswishBackward",
-    "gradOutput: floats, self: =gradOutput, out: =gradOutput",
+    "gradOutput: floats, self: =gradOutput @gradOutput, out: =gradOutput",
     lambda grad, x: grad * np.where(abs(x) <= 3, x / 3 + 0.5, x > 0),
 )
 each(
@@ -86,7 +86,7 @@ def swish(grad: Array, x: Array, beta: float | None = None) -> Array:
 
 each(
     "FastGeluBackward",
-    "gradOutput: floats, self: =gradOutput @gradOutput, out gradInput: =gradOutput",
+    "gradOutput: floats, self: =gradOutput @gradOutput %gradOutput, out gradInput: =gradOutput %gradOutput",
     lambda grad, x: swish(grad, x, forward.FAST_GELU_SLOPE),
 )
 
@@ -113,7 +113,9 @@ def elu(grad: Array, alpha: float, scale: float, input_scale: float, is_result: 
     return grad * np.where(x > 0, scale, input_scale * below)
 
 
-@each("SeluBackward", "gradOutput: floats i8 i32, result: =gradOutput, out gradInput: ~gradOutput")
+@each(
+    "SeluBackward", "gradOutput: floats i8 i32, result: =gradOutput @gradOutput, out gradInput: =gradOutput"
+)
 def selu(grad: Array, y: Array) -> Array:
     return elu(grad, forward.SELU_ALPHA, forward.SELU_SCALE, 1, True, y).astype(grad.dtype)
 
@@ -126,7 +128,8 @@ def mish(grad: Array, x: Array) -> Array:
 
 @each(
     "SoftplusBackward",
-    "gradOutput: floats f64, self: reals bool, beta: Number, threshold: Number, out gradInput: ~gradOutput",
+    "gradOutput: floats f64, self: reals bool @gradOutput, beta: Number, threshold: Number, "
+    "out gradInput: ~gradOutput",
 )
 def softplus(grad: Array, x: Array, beta: float, threshold: float) -> Array:
     return np.where(x * beta > threshold, grad, grad * sigmoid(x * beta))
@@ -152,7 +155,7 @@ def log_softmax(grad: Array, y: Array, dim: int) -> Array:
     return grad - np.exp(y) * grad.sum(axes_of([dim], y), keepdims=True)
 
 
-@combines("GluBackward", "in gradOut: floats f64, self: ~gradOut, dim: int64_t, const out: =self")
+@combines("GluBackward", "in gradOut: floats f64, self: =gradOut, dim: int64_t, const out: =self")
 def glu(grad: Array, x: Array, dim: int) -> Array:
     left, right = halves(x, dim)
     require_shape("gradOut", grad, left.shape)

@@ -205,9 +205,15 @@ def scatter(x: Array, dim: int, index: Array, source: Array | float, reduce: int
     return _updated(x, _elements(np.atleast_1d(x), dim, index), source, (None, np.add, np.multiply)[reduce])
 
 
-@moves("ScatterNd", "data: floats bool, index indices: i32 i64, updates: =data, out: =data")
 @moves(
-    "ScatterNdUpdate", "varRef: floats i8 u8 i32 i64 bool fp8 hif8, index indices: i32 i64, updates: =varRef"
+    "ScatterNd",
+    "data: floats bool, index indices: i32 i64, updates: =data, out: =data",
+    idle_if_empty="data indices updates",
+)
+@moves(
+    "ScatterNdUpdate",
+    "varRef: floats i8 u8 i32 i64 bool fp8 hif8, index indices: i32 i64, updates: =varRef",
+    idle_if_empty="varRef indices updates",
 )
 def scatter_points(x: Array, indices: Array, updates: Array) -> Array:
     key = _points(x, indices)
@@ -224,7 +230,7 @@ def _slices(x: Array, dim: int, index: Array, source: Array) -> Key:
 @moves(
     "IndexCopy",
     "in selfRef: reals u32 u64 bool complex, dim: int64_t, index index: i32 i64, source: =selfRef, "
-    "out outRef: =selfRef",
+    "out outRef: =selfRef %selfRef",
 )
 @moves(
     "InplaceIndexCopy",
@@ -238,6 +244,7 @@ def index_copy(x: Array, dim: int, index: Array, source: Array) -> Array:
 @combines(
     "IndexAdd",
     "self: reals bool, dim: int64_t, index index: i32 i64 @0-1, source: =self, alpha: Number, out: =self",
+    idle_if_empty="self source",
 )
 def index_add(x: Array, dim: int, index: Array, source: Array, alpha: float) -> Array:
     return _updated(x, _slices(x, dim, index, source), source * alpha, np.add)
@@ -252,6 +259,7 @@ def index_add(x: Array, dim: int, index: Array, source: Array, alpha: float) -> 
     "IndexFillTensor",
     "self: reals bool, dim: int64_t, index: IntArray, value: Number, out: =self",
     in_place=MUTABLE,
+    idle_if_empty="self",
 )
 def index_fill(x: Array, dim: int, index: Array | list[int], value: float) -> Array:
     """An index in a tensor is skipped if it is out of range."""

@@ -12,8 +12,8 @@ import numpy as np
 
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.promotion import common_type, convert, type_of
-from jumar.acl.operators.shapes import axes_of, axis_of, last_axes, require, require_shape, same_formats
-from jumar.acl.operators.table import CONST, MUTABLE, combines, moves
+from jumar.acl.operators.shapes import axes_of, axis_of, keeps_format, last_axes, require, require_shape
+from jumar.acl.operators.table import CONST, INNER_NULL, MUTABLE, combines, moves
 
 moves(
     "Permute",
@@ -27,20 +27,18 @@ moves(
 )
 moves(
     "Tril",
-    "self: reals unsigned bool c64 @2-8, diagonal: int64_t, out: =self",
+    "self: reals unsigned bool c64 @2-8, diagonal: int64_t, out: =self %self",
     np.tril,
     in_place=CONST,
-    check=same_formats,
 )
 moves(
     "Triu",
-    "self: reals unsigned bool c64 @2-8, diagonal: int64_t, out: =self",
+    "self: reals unsigned bool c64 @2-8, diagonal: int64_t, out: =self %self",
     np.triu,
     in_place=MUTABLE,
-    check=same_formats,
 )
 moves("Diag", "self: reals bool c64 @1-2, diagonal: int64_t, out: =self", np.diag)
-moves("DiagFlat", "self: reals bool c64, diagonal: int64_t, out: ~self", np.diagflat)
+moves("DiagFlat", "self: reals bool c64, diagonal: int64_t, out: ~self", np.diagflat, null_status=INNER_NULL)
 
 
 @moves("Flatten", "self: floats ints unsigned bool, axis: int64_t, out: =self")
@@ -62,7 +60,7 @@ def repeat(x: Array, repeats: list[int]) -> Array:
     return np.tile(x, repeats)
 
 
-@moves("Roll", "x: floats ints u32 bool c64, shifts: IntArray, dims: IntArray, out: ~x")
+@moves("Roll", "x: floats ints u32 bool c64, shifts: IntArray, dims: IntArray, out: =x")
 def roll(x: Array, shifts: list[int], dims: list[int]) -> Array:
     require(len(shifts) == (len(dims) or 1), f"shifts is {shifts}, but dims is {dims}.")
     return np.roll(x, shifts, dims or None) if x.ndim else x
@@ -82,8 +80,7 @@ def _promoted(tensors: list[Array]) -> list[Array]:
 
 @moves(
     "Cat",
-    "tensors[]: reals unsigned bool c64 fp8 e8m0 hif8 fp4, dim: int64_t, out: ~tensors",
-    check=same_formats,
+    "tensors[]: reals unsigned bool c64 fp8 e8m0 hif8 fp4 %tensors, dim: int64_t, out: ~tensors %tensors",
 )
 def cat(tensors: list[Array], dim: int) -> Array:
     # As in torch, a tensor of shape [0] joins any others.
@@ -99,6 +96,7 @@ moves(
     "Stack",
     "tensors[]: reals unsigned bool complex @0-7, dim: int64_t, out: ~tensors",
     lambda tensors, dim: np.stack(_promoted(tensors), dim),
+    null_status=INNER_NULL,
 )
 
 
@@ -163,11 +161,14 @@ def _margins(x: Array, padding: Sequence[int]) -> tuple[Array, list[tuple[int, i
 @moves(
     "ConstantPadNd",
     "self: reals unsigned bool complex fp8 e8m0 hif8 fp4, pad: IntArray, value: Number, out: =self",
-    check=same_formats,
+    check=keeps_format,
 )
 def constant_pad(x: Array, padding: list[int], value: float) -> Array:
     x, margins = _margins(x, padding)
-    padded = np.full(np.add(x.shape, [sum(pair) for pair in margins]).astype(int), convert(value, type_of(x)))
+    sizes = [size + sum(pair) for size, pair in zip(x.shape, margins, strict=True)]
+    covered = sizes[x.ndim - len(padding) // 2 :]
+    require(all(covered) or max(padding) <= 0, f"pad is {padding}, which adds to an empty result.")
+    padded = np.full(sizes, convert(value, type_of(x)))
     padded[tuple(slice(a, a + size) for size, (a, _) in zip(x.shape, margins, strict=True))] = x
     return padded
 
@@ -197,87 +198,82 @@ def _pad_backward(mode: str, axes: int, grad: Array, x: Array, padding: list[int
 
 moves(
     "ReflectionPad1d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @2-3, padding: IntArray, out: =self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @2-3, padding: IntArray, out: =self %self",
     partial(_pad, "reflect", 1),
-    check=same_formats,
 )
 moves(
     "ReflectionPad2d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @3-4, padding: IntArray, out: =self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @3-4, padding: IntArray, out: =self %self",
     partial(_pad, "reflect", 2),
-    check=same_formats,
 )
 moves(
     "ReflectionPad3d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @4-5, padding: IntArray, out: =self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @4-5, padding: IntArray, out: =self %self",
     partial(_pad, "reflect", 3),
-    check=same_formats,
 )
 moves(
     "ReplicationPad1d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @2-3, padding: IntArray, out: =self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @2-3, padding: IntArray, out: =self %self",
     partial(_pad, "edge", 1),
-    check=same_formats,
 )
 moves(
     "ReplicationPad2d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @3-4, padding: IntArray, out: =self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @3-4, padding: IntArray, out: =self %self",
     partial(_pad, "edge", 2),
-    check=same_formats,
 )
 moves(
     "ReplicationPad3d",
-    "self: reals unsigned bool complex fp8 e8m0 hif8 @4-5, padding: IntArray, out: =self",
+    "self: reals unsigned bool complex fp8 e8m0 hif8 @4-5, padding: IntArray, out: =self %self",
     partial(_pad, "edge", 3),
-    check=same_formats,
 )
 combines(
     "ReflectionPad1dBackward",
-    "gradOutput: floats f64 complex, self: =gradOutput @2-3, padding: IntArray, out gradInput: =gradOutput",
+    "gradOutput: floats f64 complex, self: =gradOutput @2-3 %gradOutput, padding: IntArray, "
+    "out gradInput: =gradOutput %gradOutput",
     partial(_pad_backward, "reflect", 1),
-    check=same_formats,
 )
 combines(
     "ReflectionPad2dBackward",
-    "gradOutput: floats f64 complex, self: ~gradOutput @3-4, padding: IntArray, out gradInput: =self",
+    "gradOutput: floats f64 complex, self: =gradOutput @3-4 %gradOutput, padding: IntArray, "
+    "out gradInput: =self %gradOutput",
     partial(_pad_backward, "reflect", 2),
     header="pad2d_backward",
-    check=same_formats,
 )
 combines(
     "ReflectionPad3dBackward",
-    "gradOutput: floats f64 complex, self: =gradOutput @4-5, padding: IntArray, out gradInput: =self",
+    "gradOutput: floats f64 complex, self: =gradOutput @4-5 %gradOutput, padding: IntArray, "
+    "out gradInput: =self %gradOutput",
     partial(_pad_backward, "reflect", 3),
-    check=same_formats,
 )
 combines(
     "ReplicationPad1dBackward",
-    "gradOutput: floats f64 complex, self: =gradOutput @2-3, padding: IntArray, out gradInput: =gradOutput",
+    "gradOutput: floats f64 complex, self: =gradOutput @2-3 %gradOutput, padding: IntArray, "
+    "out gradInput: =gradOutput %gradOutput",
     partial(_pad_backward, "edge", 1),
-    check=same_formats,
 )
 combines(
     "ReplicationPad2dBackward",
-    "gradOutput: floats f64 complex, self: ~gradOutput @3-4, padding: IntArray, out gradInput: =self",
+    "gradOutput: floats f64 complex, self: =gradOutput @3-4 %gradOutput, padding: IntArray, "
+    "out gradInput: =self %gradOutput",
     partial(_pad_backward, "edge", 2),
     header="pad2d_backward",
-    check=same_formats,
 )
 combines(
     "ReplicationPad3dBackward",
-    "gradOutput: floats f64 complex, self: ~gradOutput @4-5, padding: IntArray, out gradInput: =self",
+    "gradOutput: floats f64 complex, self: =gradOutput @4-5 %gradOutput, padding: IntArray, "
+    "out gradInput: =self %gradOutput",
     partial(_pad_backward, "edge", 3),
-    check=same_formats,
 )
 combines(
     "CircularPad2dBackward",
-    "gradOutput: floats, self: =gradOutput @3-4, padding: IntArray, out gradInput: =gradOutput",
+    "gradOutput: floats, self: =gradOutput @3-4 %gradOutput, padding: IntArray, "
+    "out gradInput: =gradOutput %gradOutput",
     partial(_pad_backward, "wrap", 2),
-    check=same_formats,
 )
 combines(
     "CircularPad3dBackward",
-    "gradOutput: floats, self: =gradOutput @4-5, padding: IntArray, out gradInput: =gradOutput",
+    "gradOutput: floats, self: =gradOutput @4-5 %gradOutput, padding: IntArray, "
+    "out gradInput: =gradOutput %gradOutput",
     partial(_pad_backward, "wrap", 3),
-    check=same_formats,
+    null_status=INNER_NULL,
 )

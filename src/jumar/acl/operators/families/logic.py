@@ -6,7 +6,7 @@ import numpy as np
 
 from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.promotion import common_type, convert, type_of
-from jumar.acl.operators.table import CONST, MUTABLE, combines, each, each_exact, moves
+from jumar.acl.operators.table import CONST, INNER_NULL, MUTABLE, combines, each, each_exact, moves
 
 each_exact(
     "EqScalar",
@@ -145,7 +145,7 @@ each(
     np.bitwise_xor,
     in_place=MUTABLE,
 )
-each("BitwiseNot", "self: ints unsigned bool, out: =self", np.invert)
+each("BitwiseNot", "self: ints unsigned bool, out: =self", np.invert, null_status=INNER_NULL)
 each("LeftShift", "self: ints unsigned, shiftBits: ~self, out: ~self", np.left_shift)
 each("LeftShifts", "self: ints unsigned, shiftBits: Scalar, out: ~self", np.left_shift, header="left_shift")
 each("RightShift", "input: ints unsigned, shiftBits: ~input, out: ~input", np.right_shift)

@@ -9,7 +9,7 @@ from jumar.acl.operators.families.activations import log_sigmoid, log_softmax, s
 from jumar.acl.operators.families.functions import x_log_y
 from jumar.acl.operators.families.indexing import in_range
 from jumar.acl.operators.shapes import require, require_shape
-from jumar.acl.operators.table import combines
+from jumar.acl.operators.table import INNER_NULL, combines
 
 _NONE, _MEAN, _BATCH_MEAN = 0, 1, 3
 _LEAST_LOG, _LEAST_VARIANCE = -100, 1e-12
@@ -46,7 +46,7 @@ combines(
 )
 combines(
     "MseLossBackward",
-    "gradOutput: floats, self: floats, target: =self, reduction: int64_t, out: floats",
+    "gradOutput: floats, self: =gradOutput, target: =self, reduction: int64_t, out: floats",
     lambda grad, x, target, reduction: _spread(grad, 2 * (x - target), reduction),
 )
 combines(
@@ -113,7 +113,9 @@ def divergence_backward(grad: Array, x: Array, target: Array, reduction: int, is
 
 
 @combines(
-    "BinaryCrossEntropy", "self: floats, target: =self @self, weight?: =self, reduction: int64_t, out: =self"
+    "BinaryCrossEntropy",
+    "self: floats, target: =self @self, weight?: =self, reduction: int64_t, out: =self",
+    null_status=INNER_NULL,
 )
 def binary_entropy(x: Array, target: Array, weight: Array | None, reduction: int) -> Array:
     hit, miss = np.maximum(np.log(x), _LEAST_LOG), np.maximum(np.log1p(-x), _LEAST_LOG)
@@ -122,8 +124,8 @@ def binary_entropy(x: Array, target: Array, weight: Array | None, reduction: int
 
 @combines(
     "BinaryCrossEntropyBackward",
-    "gradOutput: floats, self: floats, target: floats, weightOptional?: floats, reduction: int64_t, "
-    "out: floats",
+    "gradOutput: floats, self: floats, target: floats %self, weightOptional?: floats %self, "
+    "reduction: int64_t, out: floats",
 )
 def binary_entropy_backward(
     grad: Array, x: Array, target: Array, weight: Array | None, reduction: int
@@ -135,8 +137,8 @@ def binary_entropy_backward(
 
 @combines(
     "BinaryCrossEntropyWithLogits",
-    "self: floats, target: =self, weightOptional?: =self, posWeightOptional?: =self, reduction: int64_t, "
-    "out: =target",
+    "self: floats, target: =self @self, weightOptional?: =self, posWeightOptional?: =self, "
+    "reduction: int64_t, out: =target",
 )
 def logit_entropy(
     x: Array, target: Array, weight: Array | None, positive: Array | None, reduction: int
@@ -147,8 +149,8 @@ def logit_entropy(
 
 @combines(
     "BinaryCrossEntropyWithLogitsBackward",
-    "gradOutput: floats, self: floats, target: floats, weightOptional?: floats, "
-    "posWeightOptional?: floats, reduction: int64_t, out: floats",
+    "gradOutput: floats, self: floats, target: floats @self %self, weightOptional?: floats, "
+    "posWeightOptional?: floats, reduction: int64_t, out: =target %self",
 )
 def logit_entropy_backward(
     grad: Array, x: Array, target: Array, weight: Array | None, positive: Array | None, reduction: int
@@ -188,14 +190,14 @@ def likelihood(x: Array, target: Array, weight: Array, reduction: int, ignored: 
 
 @combines(
     "NLLLossBackward",
-    "gradOutput: floats, self: floats @1-2, index target: u8 i32 i64, weight: =self, reduction: int64_t, "
-    "ignoreIndex: int64_t, totalWeight: =weight, out: =self",
+    "gradOutput: floats, self: =gradOutput @1-2, index target: u8 i32 i64, weight: =self, "
+    "reduction: int64_t, ignoreIndex: int64_t, totalWeight: =weight, out: =self",
     header="nll_loss_backward",
 )
 @combines(
     "NLLLoss2dBackward",
-    "gradOutput: floats, self: floats @4, index target: u8 i32 i64 @3, weight: =self, reduction: int64_t, "
-    "ignoreIndex: int64_t, mutable totalWeight: =weight, out: =self",
+    "gradOutput: floats, self: =gradOutput @4, index target: u8 i32 i64 @3, weight: =self, "
+    "reduction: int64_t, ignoreIndex: int64_t, mutable totalWeight: =weight, out: =self",
     header="nll_loss2d_backward",
 )
 def likelihood_backward(

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from jumar.acl.abi.enums import DataType, Format
+from jumar.acl.abi.status import Status, null_error
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.families.activations import swish
 from jumar.acl.operators.families.reductions import average, moments, total
 from jumar.acl.operators.shapes import channels_first, require, require_shape
-from jumar.acl.operators.table import combines
+from jumar.acl.operators.table import Tensors, combines
 
 Axes = tuple[int, ...]
 Triple = tuple[Array, Array, Array]
@@ -25,6 +27,14 @@ def _leading(x: Array, axes: Axes) -> Axes:
     return tuple(axis for axis in range(x.ndim) if axis not in axes)
 
 
+def _own_type_or_float(tensors: Tensors) -> None:
+    """The weight must have the input's type, or be f32."""
+    (x,), weights, *_ = tensors.values()
+    for weight in weights:
+        fits = weight.dtype in (x.dtype, DataType.FLOAT)
+        require(fits, f"{weight.name} is {weight.dtype.c_name}, but must be {x.dtype.c_name} or ACL_FLOAT.")
+
+
 def _affine(x: Array, weight: Array | None, bias: Array | None) -> Array:
     x = x if weight is None else x * weight
     return x if bias is None else x + bias
@@ -37,7 +47,11 @@ def _standardised(x: Array, axes: Axes, eps: float) -> Triple:
     return (x - mean) * rstd, mean, rstd
 
 
-@combines("RmsNorm", "x: floats, gamma: floats, epsilon: double, const yOut: =x, const rstdOut: f32 @flat")
+@combines(
+    "RmsNorm",
+    "x: floats, gamma: floats, epsilon: double, const yOut: =x, const rstdOut: f32 @flat",
+    tiled=True,
+)
 def rms_norm(x: Array, gamma: Array, eps: float) -> tuple[Array, Array]:
     rstd = 1 / np.sqrt(average(x * x, _trailing(x, gamma.shape, "The shape of gamma"), True) + eps)
     return x * rstd * gamma, rstd
@@ -47,6 +61,7 @@ combines(
     "GemmaRmsNorm",
     "x: floats, gamma: =x, epsilon: double, const yOut: =x, const rstdOut: f32",
     lambda x, gamma, eps: rms_norm(x, 1 + gamma, eps),
+    tiled=True,
 )
 
 
@@ -71,6 +86,7 @@ def add_rms_norm_in_place(first: Array, second: Array, gamma: Array, eps: float)
     "AddRmsNormCast",
     "x1: f16 bf16, x2: =x1 @x1, gamma: =x1, epsilon: double, const y1Out: f32, const y2Out: =x1, "
     "const rstdOut: f32, const xOut: =x1",
+    tiled=True,
 )
 def add_rms_norm_twice(first: Array, second: Array, gamma: Array, eps: float) -> tuple[Array, ...]:
     y, rstd, x = add_rms_norm(first, second, gamma, eps)
@@ -80,6 +96,7 @@ def add_rms_norm_twice(first: Array, second: Array, gamma: Array, eps: float) ->
 @combines(
     "RmsNormGrad",
     "dy: floats @2-8, x: floats @dy, rstd: f32, gamma: floats @0-7, const dxOut: =dy, const dgammaOut: f32",
+    tiled=True,
 )
 def rms_norm_backward(grad: Array, x: Array, rstd: Array, gamma: Array) -> tuple[Array, Array]:
     axes = _trailing(x, gamma.shape, "The shape of gamma")
@@ -92,6 +109,7 @@ def rms_norm_backward(grad: Array, x: Array, rstd: Array, gamma: Array) -> tuple
     "LayerNorm",
     "input: floats, normalizedShape: IntArray, weightOptional?: floats, biasOptional?: =weightOptional, "
     "eps: double, out: =input, meanOutOptional?: floats @flat, rstdOutOptional?: floats @flat",
+    check=_own_type_or_float,
 )
 @combines(
     "LayerNormWithImplMode",
@@ -99,6 +117,7 @@ def rms_norm_backward(grad: Array, x: Array, rstd: Array, gamma: Array) -> tuple
     "eps: double, out: =input, meanOutOptional?: floats @flat, rstdOutOptional?: floats @flat, "
     "implMode: int32_t",
     header="layer_norm",
+    check=_own_type_or_float,
 )
 def layer_norm(
     x: Array, shape: list[int], weight: Array | None, bias: Array | None, eps: float, mode: int = 0
@@ -113,6 +132,7 @@ def layer_norm(
     "AddLayerNorm",
     "x1: floats, x2: floats @x1, gamma: floats, beta: floats, biasOptional?: floats, epsilon: double, "
     "additionalOutput: bool, const yOut: =x1, const meanOut: f32, const rstdOut: f32, const xOut: =x1",
+    tiled=True,
 )
 def add_layer_norm(
     first: Array, second: Array, gamma: Array, beta: Array, bias: Array | None, eps: float, gives_sum: bool
@@ -142,9 +162,9 @@ def wanted(mask: list[bool], *results: Array) -> tuple[Array | None, ...]:
 
 @combines(
     "LayerNormBackward",
-    "in gradOut: floats, input: =gradOut @gradOut, normalizedShape: IntArray, mean: floats, rstd: =mean, "
-    "weightOptional?: floats, biasOptional?: floats, outputMask: BoolArray, gradInputOut?: floats, "
-    "gradWeightOut?: floats, gradBiasOut?: floats",
+    "in gradOut: floats, input: =gradOut @gradOut, normalizedShape: IntArray, mean: floats, "
+    "rstd: =mean @mean, weightOptional?: floats, biasOptional?: floats, outputMask: BoolArray, "
+    "gradInputOut?: floats, gradWeightOut?: floats, gradBiasOut?: floats",
 )
 def layer_norm_backward(
     grad: Array,
@@ -180,7 +200,7 @@ def _group_norm(x: Array, gamma: Array | None, beta: Array | None, groups: int, 
 @combines(
     "GroupNorm",
     "self: floats @2-8, gamma?: =self @1, beta?: =self @1, N: int64_t, C: int64_t, HxW: int64_t, "
-    "group: int64_t, eps: double, out: =self, meanOut: =self, rstdOut: =self",
+    "group: int64_t, eps: double, out: =self %self, meanOut: =self, rstdOut: =self",
     check=channels_first,
 )
 def group_norm(
@@ -193,16 +213,16 @@ def group_norm(
 
 @combines(
     "GroupNormSilu",
-    "self: floats @2-8, gamma?: floats @1, beta?: =gamma @1, group: int64_t, eps: double, out: =self, "
-    "meanOut: floats, rstdOut: floats",
-    check=channels_first,
+    "self: floats @2-8 %ND|NCL|NCHW|NCDHW|NC, gamma?: floats @1, beta?: =gamma @1, group: int64_t, "
+    "eps: double, out: =self, meanOut: floats, rstdOut: floats",
+    check=_own_type_or_float,
 )
 @combines(
     "GroupNormSiluV2",
-    "self: floats @2-8, gamma?: floats @1, beta?: =gamma @1, group: int64_t, eps: double, "
-    "activateSilu: bool, out: =self, meanOut: floats, rstdOut: floats",
+    "self: floats @2-8 %ND|NCL|NCHW|NCDHW|NC, gamma?: floats @1, beta?: =gamma @1, group: int64_t, "
+    "eps: double, activateSilu: bool, out: =self, meanOut: floats, rstdOut: floats",
     header="group_norm_silu",
-    check=channels_first,
+    check=_own_type_or_float,
 )
 def group_norm_silu(
     x: Array, gamma: Array | None, beta: Array | None, groups: int, eps: float, activates: bool = True
@@ -222,8 +242,9 @@ def batch_moments(x: Array, eps: float) -> tuple[Array, Array]:
 @combines(
     "BatchNormElemt",
     "input: floats @2-8, weight?: floats @1, bias?: floats @1, mutable mean: floats @1, "
-    "mutable invstd: floats @1, eps: double, out output: =input",
+    "mutable invstd: floats @1, eps: double, out output: =input %input",
     check=channels_first,
+    null_status=Status.ACLNN_ERR_PARAM_INVALID,
 )
 def batch_apply(
     x: Array, weight: Array | None, bias: Array | None, mean: Array, rstd: Array, eps: float
@@ -232,12 +253,19 @@ def batch_apply(
     return _affine(_affine(_affine(x, None, shift), scale, None), weight, bias)
 
 
+def _batch_format(tensors: Tensors) -> None:
+    """An input of five dimensions must be in NCDHW. Jumar does not implement channels last."""
+    channels_first(tensors)
+    (x,) = tensors["input"]
+    require(len(x.shape) != 5 or x.format is Format.NCDHW, f"input is in {x.format.c_name}, not NCDHW.")
+
+
 @combines(
     "BatchNorm",
     "input: floats @2-8, weight?: floats @1, bias?: floats @1, inout runningMean?: floats @1, "
-    "inout runningVar?: floats @1, training: bool, momentum: double, eps: double, out output: =input, "
-    "out saveMean?: floats, out saveInvstd?: floats",
-    check=channels_first,
+    "inout runningVar?: floats @1, training: bool, momentum: double, eps: double, "
+    "out output: =input %input, out saveMean?: floats, out saveInvstd?: floats",
+    check=_batch_format,
 )
 def batch_norm(
     x: Array,
@@ -257,7 +285,8 @@ def batch_norm(
     variance = np.ones(x.shape[1], np.float32) if variance is None else variance
     if not training:
         return None, None, batch_apply(x, weight, bias, mean, 1 / np.sqrt(variance + eps), eps), None, None
-    require(saveMean and saveInvstd, "Training needs saveMean and saveInvstd.")
+    if not saveMean or not saveInvstd:
+        raise null_error("In training, saveMean or saveInvstd")
     own_mean, own_rstd = batch_moments(x, eps)
     own_variance = moments(x, [0, *range(2, x.ndim)], x.size > x.shape[1], False)[0]
     moved = (old + momentum * (new - old) for old, new in ((mean, own_mean), (variance, own_variance)))

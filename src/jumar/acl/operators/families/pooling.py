@@ -33,6 +33,7 @@ def _positions(sizes: Dims) -> Array:
 def _max_pool(
     rank: int, x: Array, kernel: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes, ceil: bool
 ) -> tuple[Array, Array]:
+    require(all(x.shape[-rank - 1 :]), f"The shape {list(x.shape)} may be empty only in its batch axis.")
     windows = _windows(rank, kernel, stride, padding, dilation)
     windows = windows.rounded_up(x.shape) if ceil else windows
     values = windows.gather(x, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
@@ -46,14 +47,14 @@ def _max_pool(
 combines(
     "MaxPool2dWithIndices",
     "self: floats @3-4, kernelSize: IntArray, stride: IntArray, padding: IntArray, dilation: IntArray, "
-    "ceilMode: bool, out: floats, out indices: i32 i64",
+    "ceilMode: bool, out: =self %self, out indices: i32 i64",
     partial(_max_pool, 2),
     check=channels_first,
 )
 combines(
     "MaxPool3dWithArgmax",
-    "self: floats @4-5, kernelSize: IntArray, stride: IntArray, padding: IntArray, dilation: IntArray, "
-    "ceilMode: bool, out: =self, out indices: i32 i64",
+    "self: floats @4-5 %ND|NCHW|NCDHW|NDHWC, kernelSize: IntArray, stride: IntArray, padding: IntArray, "
+    "dilation: IntArray, ceilMode: bool, out: =self %self, out indices: i32 i64 %self",
     partial(_max_pool, 3),
     check=channels_first,
 )
@@ -62,7 +63,7 @@ combines(
 @combines(
     "MaxPool",
     "self: floats ints u16 @3-4, kernelShape: IntArray, strides: IntArray, autoPad: int64_t, "
-    "pads: IntArray, dilations: IntArray, ceilMode: int64_t, out: ~self",
+    "pads: IntArray, dilations: IntArray, ceilMode: int64_t, out: =self %self",
     check=channels_first,
 )
 def max_pool(
@@ -88,29 +89,31 @@ def _unpool(rank: int, grad: Array, x: Array, indices: Array, *settings: Any) ->
 
 combines(
     "MaxPool2dWithIndicesBackward",
-    "gradOutput: floats @3-4, self: =gradOutput @3-4, index indices: i32 i64 @gradOutput, "
+    "gradOutput: floats @3-4, self: =gradOutput @3-4 %gradOutput, index indices: i32 i64 @gradOutput, "
     "kernelSize: IntArray, stride: IntArray, padding: IntArray, dilation: IntArray, ceilMode: bool, "
-    "out gradInput: =gradOutput",
+    "out gradInput: =gradOutput %gradOutput",
     partial(_unpool, 2),
     check=channels_first,
 )
 combines(
     "MaxPool3dWithArgmaxBackward",
-    "gradOutput: floats @4-5, self: =gradOutput @4-5, index indices: i32 i64 @4-5, kernelSize: IntArray, "
-    "stride: IntArray, padding: IntArray, dilation: IntArray, ceilMode: bool, out gradInput: =gradOutput",
+    "gradOutput: floats @4-5, self: =gradOutput @4-5 %gradOutput, index indices: i32 i64 @4-5, "
+    "kernelSize: IntArray, stride: IntArray, padding: IntArray, dilation: IntArray, ceilMode: bool, "
+    "out gradInput: =gradOutput %gradOutput",
     partial(_unpool, 3),
     check=channels_first,
 )
 combines(
     "AdaptiveMaxPool2dBackward",
-    "gradOutput: floats @3-4, self: floats @3-4, index indices: i32 i64 @gradOutput, out gradInput: floats",
+    "gradOutput: floats @3-4, self: floats @3-4 %gradOutput, "
+    "index indices: i32 i64 @gradOutput %gradOutput, out gradInput: floats %gradOutput",
     partial(_unpool, 2),
     check=channels_first,
 )
 combines(
     "AdaptiveMaxPool3dBackward",
-    "gradOutput: floats @4-5, self: =gradOutput @4-5, index indices: i32 i64 @gradOutput, "
-    "out gradInput: =gradOutput",
+    "gradOutput: floats @4-5, self: =gradOutput @4-5 %gradOutput, "
+    "index indices: i32 i64 @gradOutput %gradOutput, out gradInput: =gradOutput %gradOutput",
     partial(_unpool, 3),
     check=channels_first,
 )
@@ -152,34 +155,32 @@ def _average_pool_backward(rank: int, grad: Array, x: Array, *settings: Any) -> 
 
 combines(
     "AvgPool2d",
-    "self: floats @3-4, kernelSize: IntArray, strides: IntArray, paddings: IntArray, ceilMode: bool, "
-    "countIncludePad: bool, divisorOverride: int64_t, cubeMathType: int8_t, out: floats",
+    "self: floats @3-4 %named, kernelSize: IntArray, strides: IntArray, paddings: IntArray, ceilMode: bool, "
+    "countIncludePad: bool, divisorOverride: int64_t, cubeMathType: int8_t, out: =self %named",
     partial(_average_pool, 2),
     header="avgpool2d",
-    check=channels_first,
 )
 combines(
     "AvgPool3d",
     "self: floats @4-5, kernelSize: IntArray, stride: IntArray, padding: IntArray, ceilMode: bool, "
-    "countIncludePad: bool, divisorOverride: int64_t, out: =self",
+    "countIncludePad: bool, divisorOverride: int64_t, out: =self %self",
     partial(_average_pool, 3),
     header="avgpool3d",
     check=channels_first,
 )
 combines(
     "AvgPool2dBackward",
-    "gradOutput: floats @3-4, self: floats @3-4, kernelSize: IntArray, stride: IntArray, "
+    "gradOutput: floats @3-4 %named, self: floats @3-4 %NCL|NCHW, kernelSize: IntArray, stride: IntArray, "
     "padding: IntArray, ceilMode: bool, countIncludePad: bool, divisorOverride: int64_t, "
-    "cubeMathType: int8_t, out gradInput: floats",
+    "cubeMathType: int8_t, out gradInput: floats %named",
     partial(_average_pool_backward, 2),
     header="avgpool2d_backward",
-    check=channels_first,
 )
 combines(
     "AvgPool3dBackward",
     "gradOutput: floats @4-5, self: =gradOutput @4-5, kernelSize: IntArray, stride: IntArray, "
     "padding: IntArray, ceilMode: bool, countIncludePad: bool, divisorOverride: int64_t, "
-    "out output: =gradOutput",
+    "out output: =gradOutput %gradOutput",
     partial(_average_pool_backward, 3),
     header="avgpool3d_backward",
     check=channels_first,
@@ -231,27 +232,26 @@ def _adaptive_max(rank: int, x: Array, sizes: Sizes) -> tuple[Array, Array]:
 
 combines(
     "AdaptiveAvgPool2d",
-    "self: floats @3-4, outputSize: IntArray, out: =self",
+    "self: floats @3-4 %named, outputSize: IntArray, out: =self %named",
     partial(_adaptive_average, 2),
     outline=partial(_adaptive_outline, 2, False),
-    check=channels_first,
+    idle_if_empty="self",
 )
 combines(
     "AdaptiveAvgPool3d",
-    "self: floats @4-5, outputSize: IntArray, out: =self",
+    "self: floats @4-5 %ND|NCHW|NCDHW, outputSize: IntArray, out: =self %self",
     partial(_adaptive_average, 3),
     outline=partial(_adaptive_outline, 3, False),
-    check=channels_first,
 )
 combines(
     "AdaptiveAvgPool2dBackward",
-    "gradOutput: floats @3-4, self: =gradOutput, out: =gradOutput",
+    "gradOutput: floats @3-4, self: =gradOutput %gradOutput, out: =gradOutput",
     partial(_adaptive_average_backward, 2),
     check=channels_first,
 )
 combines(
     "AdaptiveAvgPool3dBackward",
-    "gradOutput: floats @4-5, self: =gradOutput, out: =gradOutput",
+    "gradOutput: floats @4-5, self: =gradOutput %gradOutput, out: =gradOutput %gradOutput",
     partial(_adaptive_average_backward, 3),
     check=channels_first,
 )
@@ -264,10 +264,9 @@ combines(
 )
 combines(
     "AdaptiveMaxPool3d",
-    "self: floats @4-5, outputSize: IntArray, outputOut: =self, indicesOut: i32 i64",
+    "self: floats @4-5 %ND|NCHW|NCDHW, outputSize: IntArray, outputOut: =self %self, indicesOut: i32 i64",
     partial(_adaptive_max, 3),
     outline=partial(_adaptive_outline, 3, True),
-    check=channels_first,
 )
 
 

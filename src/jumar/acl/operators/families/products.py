@@ -9,7 +9,7 @@ from jumar.acl.descriptors.views import Array
 from jumar.acl.operators.families.reductions import norm
 from jumar.acl.operators.promotion import common_type, unify, widen
 from jumar.acl.operators.shapes import axis_of, blank, broadcast, require
-from jumar.acl.operators.table import CONST, MUTABLE, combines, multiplies
+from jumar.acl.operators.table import CONST, INNER_NULL, MUTABLE, combines, multiplies
 
 _USE_FP16 = 2
 
@@ -42,9 +42,7 @@ def product_outline(a: Array, b: Array, math_type: int = 0) -> Array:
 @multiplies(
     "Mm", "self: floats @2, mat2: floats nz @2, out: floats, cubeMathType: int8_t", outline=product_outline
 )
-@multiplies(
-    "Mv", "self: floats @2, vec: =self @1, out: floats, cubeMathType: int8_t", outline=product_outline
-)
+@multiplies("Mv", "self: floats @2, vec: =self @1, out: =self, cubeMathType: int8_t", outline=product_outline)
 @multiplies(
     "BatchMatMul",
     "self: floats @3, mat2: floats nz @3, out: floats, cubeMathType: int8_t",
@@ -94,8 +92,8 @@ def _blend(x: Array, product: Array, beta: float | None, alpha: float | None) ->
 )
 @multiplies(
     "Baddbmm",
-    "self: floats @1-3, batch1: floats @3, batch2: floats @3, beta: Number, alpha: Number, out: floats, "
-    "cubeMathType: int8_t",
+    "self: floats @1-3, batch1: floats @3, batch2: floats @3 %batch1, beta: Number, alpha: Number, "
+    "out: floats %batch1, cubeMathType: int8_t",
     in_place=CONST,
 )
 def add_product(x: Array, a: Array, b: Array, beta: float, alpha: float, math_type: int) -> Array:
@@ -104,8 +102,8 @@ def add_product(x: Array, a: Array, b: Array, beta: float, alpha: float, math_ty
 
 @multiplies(
     "Addbmm",
-    "self: floats @1-2, batch1: floats @3, batch2: floats @3, beta: Number, alpha: Number, out: floats, "
-    "cubeMathType: int8_t",
+    "self: floats @1-2, batch1: floats @3, batch2: floats @3 %batch1, beta: Number, alpha: Number, "
+    "out: floats, cubeMathType: int8_t",
     in_place=MUTABLE,
 )
 def add_products(x: Array, a: Array, b: Array, beta: float, alpha: float, math_type: int) -> Array:
@@ -114,8 +112,8 @@ def add_products(x: Array, a: Array, b: Array, beta: float, alpha: float, math_t
 
 @multiplies(
     "Gemm",
-    "A: floats @2, B: floats @2, C: floats @0-2, alpha: float, beta: float, transA: int64_t, "
-    "transB: int64_t, out: floats, cubeMathType: int8_t",
+    "A: floats @2 %ND, B: floats @2 %ND, C: floats @0-2 %ND, alpha: float, beta: float, transA: int64_t, "
+    "transB: int64_t, out: floats %ND, cubeMathType: int8_t",
 )
 def gemm(a: Array, b: Array, c: Array, alpha: float, beta: float, *settings: int) -> Array:
     turns_a, turns_b, math_type = settings
@@ -134,20 +132,27 @@ combines(
     "alphaOptional?: Number, out: ~self",
     lambda x, a, b, beta, alpha: _blend(x, np.outer(a, b), beta, alpha),
     in_place=MUTABLE,
+    idle_if_empty="vec1 vec2",
 )
 combines("Dot", "self: floats i8 u8 i32 @1, tensor: =self @self, out: =self @0", np.dot)
 combines("Ger", "self: reals bool complex @1, vec2: ~self @1, out: ~self", np.outer)
 
 
-@combines("Einsum", "tensors[]: f16 f32 i16 i32 i64 unsigned, equation: str, out output: ~tensors")
+@combines("Einsum", "tensors[]: f16 f32 i16 i32 i64 unsigned %ND, equation: str, out output: =tensors")
 def einsum(tensors: list[Array], equation: str) -> Array:
-    """The only equations are abcd,abced->abce and a,b->ab."""
-    known = ("abcd,abced->abce", "a,b->ab")
-    require(equation in known, f"equation is {equation!r}; the real operator has only {' and '.join(known)}.")
+    """The only equations are abcd,abced->abce and a,b->ab, in any letters. No axis broadcasts."""
+    known, letters = ("abcd,abced->abce", "a,b->ab"), dict.fromkeys(filter(str.isalpha, equation))
+    plain = equation.translate(dict(zip(map(ord, letters), "abcde", strict=False)))
+    require(plain in known, f"equation is {equation!r}; the real operator has only {' and '.join(known)}.")
+    a, b = tensors
+    require(a.dtype == b.dtype, "The tensors must have one type.")
+    require(
+        a.ndim == 1 or a.shape == b.shape[:3] + b.shape[4:], f"{list(a.shape)} does not fit {list(b.shape)}."
+    )
     return np.einsum(equation, *tensors)
 
 
-@combines("LinalgCross", "self: reals complex, other: ~self, dim: int64_t, out: =other")
+@combines("LinalgCross", "self: reals complex, other: =self, dim: int64_t, out: =other")
 def cross(a: Array, b: Array, dim: int) -> Array:
     a, b = np.broadcast_arrays(a, b)
     require(a.shape[axis_of(dim, a)] == 3, f"The shape {list(a.shape)} does not have 3 along dim {dim}.")
@@ -157,6 +162,7 @@ def cross(a: Array, b: Array, dim: int) -> Array:
 @combines("Cdist", "x1: floats @2-8, x2: =x1 @2-8, p: float, compute_mode: int64_t, out: =x2")
 def distances(a: Array, b: Array, p: float, mode: int) -> Array:
     require(p >= 0 and a.shape[-1] == b.shape[-1], "p must not be negative, and the last axes must be equal.")
+    require(p != 2 or mode == 2, f"compute_mode is {mode}; with p = 2 it must be 2.")
     return norm(a[..., :, None, :] - b[..., None, :, :], p, [-1], False)
 
 
@@ -181,6 +187,7 @@ def log_determinant(x: Array) -> Array:
     "TriangularSolve",
     "self: f32 f64 complex @2-8, A: =self @2-8, upper: bool, transpose: bool, unitriangular: bool, "
     "xOut: =self, mOut: =self",
+    null_status=INNER_NULL,
 )
 def triangular_solve(b: Array, a: Array, upper: bool, transpose: bool, unit: bool) -> tuple[Array, Array]:
     """The solution of a x = b by substitution, and a itself."""

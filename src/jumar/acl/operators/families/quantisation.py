@@ -116,21 +116,21 @@ def scale_and_round(
     roundings = {"round": np.rint, "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc}
     modes = list(roundings) if category(y.dtype) == 1 else ["round"]
     require(mode in modes, f"roundMode is {mode!r}; for {y.dtype.c_name}, Jumar has {', '.join(modes)}.")
-    axis_of(axis, x)
+    require(axis_of(axis, x) >= x.ndim - 2, f"axis is {axis}; it must be one of the last two.")
     scaled = x * _along(scale, x, axis) * (_along(scale, x, axis) if squares else 1)
     return _quantised(scaled + _along(offset, x, axis), y, roundings[mode])
 
 
 @combines(
     "AscendAntiQuant",
-    "x: i8 i32 fp8 hif8 i4 @1-8, scale: bf16 f32, offset?: =scale @scale, dstType: int64_t, "
-    "sqrtMode: bool, const out y: f16 bf16",
+    "x: i8 i32 fp8 hif8 i4, scale: bf16 f32, offset?: =scale @scale, dstType: int64_t, sqrtMode: bool, "
+    "const out y: f16 bf16",
 )
 def dequantize(
     x: Array, scale: Array, offset: Array | None, dtype: int, squares: bool, *, y: TensorInfo
 ) -> Array:
     _require_type("dstType", dtype, y)
-    x = unpack_int4(x).astype(np.float32)
+    x = unpack_int4(np.atleast_1d(x) if x.dtype == np.int32 else x).astype(np.float32)
     by_row = scale.shape[-1:] != x.shape[-1:] and x.ndim > 1
     axis = -2 if by_row else -1
     return (x + _along(offset, x, axis)) * _along(scale, x, axis) ** (2 if squares else 1)
@@ -238,7 +238,7 @@ def _block_scaled(x: Array, scale: Array, turned: bool, is_mx: bool, sizes: tupl
 
 @combines(
     "QuantMatmulV4",
-    "x1: i8 i32 i4 @2-6, x2: i8 i32 i4 nz @2-6, scale: bf16 f32 i64 u64 @1, offset?: f32 @1, "
+    "x1: i8 i32 i4 @2-6 %ND, x2: i8 i32 i4 nz @2-6, scale: bf16 f32 i64 u64 @1, offset?: f32 @1, "
     "pertokenScaleOptional?: f32 @1, bias?: floats i32 @1-3, transposeX1: bool, transposeX2: bool, "
     "const out: f16 bf16 i8 i32",
 )
@@ -271,7 +271,7 @@ def quantised_product(
 
 @combines(
     "QuantMatmulV3",
-    "x1: i8 i32 i4 @2-6, x2: i8 i32 i4 nz @2-6, scale: bf16 f32 i64 u64 @1, offset?: f32 @1, "
+    "x1: i8 i32 i4 @2-6 %ND, x2: i8 i32 i4 nz @2-6, scale: bf16 f32 i64 u64 @1, offset?: f32 @1, "
     "bias?: bf16 f32 i32 @1-3, transposeX1: bool, transposeX2: bool, const out: f16 bf16 i8 i32",
 )
 def channel_product(
@@ -289,7 +289,7 @@ def channel_product(
 )
 @combines(
     "QuantMatmulWeightNz",
-    "x1: i8 e4m3 hif8 i4 e2m1 @2-6, x2: i8 i32 e4m3 hif8 i4 e2m1 nz @2-6, x1Scale?: f32 e8m0, "
+    "x1: i8 e4m3 hif8 i4 e2m1 @2-6 %ND, x2: i8 i32 e4m3 hif8 i4 e2m1 nz @2-6, x1Scale?: f32 e8m0, "
     "x2Scale: floats i64 u64 e8m0, yScale?: i64 u64 @2, x1Offset?: ~x1, x2Offset?: f32 @1, "
     "yOffset?: f32 @1, bias?: floats i32 @1-3, transposeX1: bool, transposeX2: bool, groupSize: int64_t, "
     "out: floats i8 i32",

@@ -78,12 +78,15 @@ def _over(function: Callable[..., Array]) -> Callable[..., Array]:
 
 
 largest, smallest = _over(np.max), _over(np.min)
-combines("Max", "self: reals bool, out: ~self", largest)
+combines("Max", "self: reals bool, out: ~self", largest, idle_if_empty="self")
 combines(
-    "MaxV2", "self: reals bool, dims: IntArray, keepDims: bool, noopWithEmptyDims: bool, out: =self", largest
+    "MaxV2",
+    "self: reals bool, dims: IntArray, keepDims: bool, noopWithEmptyDims: bool, out: =self",
+    largest,
+    idle_if_empty="self",
 )
 combines("Amax", "self: reals bool, dim: IntArray, keepDim: bool, out: =self", largest)
-combines("Min", "self: reals bool, out: ~self", smallest)
+combines("Min", "self: reals bool, out: ~self", smallest, idle_if_empty="self")
 combines("Amin", "self: reals bool, dim: IntArray, keepDim: bool, out: =self", smallest)
 combines("All", "self: reals bool, dim: IntArray, keepdim: bool, out: u8 bool", _over(np.all))
 combines("Any", "self: reals bool, dim: IntArray, keepdim: bool, out: u8 bool", _over(np.any))
@@ -100,15 +103,14 @@ combines(
 )
 combines(
     "GlobalAveragePool",
-    "self: floats f64 @4-8, out: =self",
+    "self: floats f64 @4-8, out: =self %self",
     lambda x: average(x, tuple(range(2, x.ndim)), True),
     check=channels_first,
 )
 combines(
     "GlobalMaxPool",
-    "self: f16 f32 f64 @4-8, out: =self",
+    "self: f16 f32 f64 @4-8 %ND|NCHW|NCDHW, out: =self %ND|NCHW|NCDHW",
     lambda x: x.max(tuple(range(2, x.ndim)), keepdims=True),
-    check=channels_first,
 )
 combines("Sum", "tensors[]: floats i8 u8 i32, out: ~tensors", lambda tensors: reduce(np.add, _some(tensors)))
 combines(
@@ -132,7 +134,7 @@ def _some(tensors: list[Array]) -> list[Array]:
 
 
 @combines("Aminmax", "self: reals bool, dim: IntArray, keepDim: bool, minOut: =self, maxOut: =self")
-@combines("AminmaxAll", "self: reals bool, minOut: =self, maxOut: =self")
+@combines("AminmaxAll", "self: reals bool, minOut: =self, maxOut: =self", idle_if_empty="self")
 def extremes(x: Array, dims: Axes = None, keep: bool = False) -> tuple[Array, Array]:
     return smallest(x, dims, keep), largest(x, dims, keep)
 
@@ -144,7 +146,12 @@ combines(
 )
 
 
-@combines("ArgMax", "self: reals u16, dim: int64_t, keepdim: bool, out: i32 i64", header="argmax")
+@combines(
+    "ArgMax",
+    "self: reals u16, dim: int64_t, keepdim: bool, out: i32 i64",
+    header="argmax",
+    idle_if_empty="self",
+)
 def arg_max(x: Array, dim: int, keep: bool) -> Array:
     return x.argmax(axis_of(dim, x), keepdims=keep)
 
@@ -158,11 +165,13 @@ combines(
     "MaxDim",
     "self: floats i32 i64 bool, dim: int64_t, keepdim: bool, out: =self, out indices: i32 i64",
     lambda x, dim, keep: (largest(x, [dim], keep), arg_max(x, dim, keep)),
+    idle_if_empty="self",
 )
 combines(
     "MinDim",
     "self: floats i32 i64 bool, dim: int64_t, keepdim: bool, out: =self, out indices: i32 i64",
     lambda x, dim, keep: (smallest(x, [dim], keep), arg_min(x, dim, keep)),
+    idle_if_empty="self",
 )
 
 
@@ -224,13 +233,16 @@ def norm(x: Array, p: float, dims: Axes, keep: bool) -> Array:
 @combines(
     "LinalgVectorNorm",
     "self: floats, ord: Number, dims: IntArray, keepDims: bool, dtype: DataType, out: floats",
+    idle_if_empty="self",
 )
 def vector_norm(x: Array, p: float, dims: Axes, keep: bool, dtype: DataType, *, out: TensorInfo) -> Array:
     return norm(_as(x, dtype, out), p, dims, keep)
 
 
 @combines(
-    "Renorm", "self: floats @2-8, p: Number, dim: int64_t, maxNorm: Number, out: =self", in_place=MUTABLE
+    "Renorm",
+    "self: floats @2-8, p: Number, dim: int64_t, maxNorm: Number, out: =self %self",
+    in_place=MUTABLE,
 )
 def renorm(x: Array, p: float, dim: int, most: float) -> Array:
     require(p > 0 and most >= 0, f"p is {p} and maxNorm {most}: p must be positive, and maxNorm at least 0.")
@@ -240,7 +252,7 @@ def renorm(x: Array, p: float, dim: int, most: float) -> Array:
 
 @combines(
     "CumsumV2",
-    "self: reals complex, dim: int64_t, exclusive: bool, reverse: bool, out: ~self",
+    "self: reals complex, dim: int64_t, exclusive: bool, reverse: bool, out: =self",
     header="cumsum",
 )
 def running_sum(x: Array, dim: int, exclusive: bool = False, reverse: bool = False) -> Array:

@@ -53,6 +53,7 @@ def top_k(x: Array, k: int, dim: int, largest: bool, is_sorted: bool) -> tuple[A
 @combines(
     "Kthvalue",
     "self: floats ints unsigned, k: int64_t, dim: int64_t, keepdim: bool, valuesOut: =self, indicesOut: i64",
+    idle_if_empty="self",
 )
 def kth_value(x: Array, k: int, dim: int, keep: bool) -> tuple[Array, Array]:
     _length(x, dim, k, 1)
@@ -77,10 +78,11 @@ combines(
     "self: floats ints, dim: int64_t, keepDim: bool, valuesOut: =self, indicesOut: i64",
     lambda x, dim, keep: _median(x, dim, keep, False),
     header="median",
+    idle_if_empty="self",
 )
 combines(
     "NanMedianDim",
-    "self: floats ints, dim: int64_t, keepDim: bool, valuesOut: ~self, indicesOut: i64",
+    "self: floats ints, dim: int64_t, keepDim: bool, valuesOut: =self, indicesOut: i64",
     lambda x, dim, keep: _median(x, dim, keep, True),
     header="median",
 )
@@ -123,7 +125,8 @@ def _bin_outline(x: Array, weights: Array | None, least: int, *, out: TensorInfo
 
 @combines(
     "Bincount",
-    "index self: ints @1, weights?: f16 f32 f64 ints bool @self, minlength: int64_t, out: f32 f64 i32 i64",
+    "index self: ints @1, weights?: f16 f32 f64 ints bool @self %self, minlength: int64_t, "
+    "out: f32 f64 i32 i64",
     outline=_bin_outline,
 )
 def bin_count(x: Array, weights: Array | None, least: int, *, out: TensorInfo) -> Array:

@@ -26,7 +26,7 @@ def _is_nz(tensors: Tensors) -> None:
 
 moves(
     "TransMatmulWeight",
-    "mmWeightRef: f16 bf16 i8 u8 e4m3 hif8 @2-6",
+    "mmWeightRef: f16 bf16 i8 u8 e4m3 hif8 @2-6 %ND",
     lambda weight: weight,
     to_nz=True,
     check=_is_one_matrix,
