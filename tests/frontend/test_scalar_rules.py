@@ -106,12 +106,12 @@ def test_a_literal_beyond_int64_is_unsigned():
     assert outputs(kernel, 2, dtype=np.uint64)[0] == 2**63 - 1
 
 
-def test_a_run_time_zero_divisor_is_a_warning():
+def test_a_run_time_zero_divisor_is_an_error():
     kernel = kernel_of("out[0] = a // b")
     _, [finding] = launch(kernel, 1, 0)
     assert (finding.kind, finding.severity, finding.sites[0].text.strip()) == (
         "misuse",
-        "warning",
+        "error",
         "out[0] = a // b",
     )
     assert outputs(kernel, -(2**63), -1)[0] == -(2**63)

@@ -149,4 +149,4 @@ def test_a_name_from_a_loop_that_did_not_run():
             out[0] = last
 
     assert numbers(kernel, 3)[0] == 6
-    expect(found(kernel, zeros(8, dtype=np.int64), 0), "uninitialized warning", "= last", says="has not run")
+    expect(found(kernel, zeros(8, dtype=np.int64), 0), "uninitialized error", "= last", says="has not run")

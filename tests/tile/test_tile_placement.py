@@ -59,7 +59,13 @@ def test_a_fractal_has_one_of_three_sizes():
 )
 def test_a_result_must_not_overwrite_what_is_still_to_be_read(code):
     [(severity, message)] = verdicts(code, a=ramp(64, 64), indices=random(np.int32, (64, 64), 0, 4096))
-    assert severity == "warning" and "may not have read yet" in message
+    is_in_order = code.startswith(("pl.add", "pl.cast"))  # the order of the others is not published
+    assert severity == ("error" if is_in_order else "warning") and "may not have read yet" in message
+
+
+def test_one_register_may_be_widened_in_place():
+    code = "pl.cast(a, pl.reinterpret(a, dtype=pl.DT_FP16, shape=[1, 64]))"
+    assert [severity for severity, _ in verdicts(code, a=ramp(1, 64))] == ["warning"]
 
 
 def test_a_result_may_trail_its_source_or_lie_between_its_rows():
@@ -87,9 +93,9 @@ def test_a_source_must_cover_the_result():
         ("pl.gather(b, a, a, offset=8)", "offset=8 has no effect"),
     ],
 )
-def test_what_the_chip_ignores_or_leaves_undefined_is_a_warning(code, words):
+def test_what_the_chip_ignores_or_leaves_undefined(code, words):
     [(severity, message)] = verdicts(code, a=ramp(8, 8, dtype=np.int32) - 1, b=zeros(8, 8, dtype=np.int32))
-    assert severity == "warning" and words in message
+    assert severity == ("warning" if "gather" in code else "error") and words in message
 
 
 def test_a_store_from_ub_has_no_phase():

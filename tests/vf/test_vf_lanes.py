@@ -178,4 +178,4 @@ def test_two_squeezes_without_a_store_are_reported():
 
     assert not launch(function, n=1)[1]
     [finding] = launch(function, n=2)[1]
-    assert finding.severity == "warning" and "NO_STORE_REG" in finding.hint
+    assert finding.severity == "error" and "NO_STORE_REG" in finding.hint

@@ -295,6 +295,12 @@ class Value:
         """The same value, which the function's twin takes to carry no mark of unwritten data."""
         return self if self.constant is not None else self.like(f"freeze {self}")
 
+    def where_written(self) -> Value:
+        """This condition, which the function's twin takes to be false where it rests on unwritten data."""
+        if self.constant is None:
+            self.function.line("; vetoes")
+        return self.as_written()
+
     def to_word(self) -> Value:
         """A scalar as an INT64: an integer's value, or a float's bit pattern."""
         return (self.bits() if self.dtype.floating else self).cast(DataType.INT64)

@@ -44,7 +44,7 @@ Names = dict[str, Any]
 
 _NEVER_ASSIGNED = Diagnostic(
     "uninitialized",
-    "warning",
+    "error",
     "This name is assigned only inside a loop, which has not run. On the chip it holds any value.",
     "Give it a value before the loop.",
     is_check=True,

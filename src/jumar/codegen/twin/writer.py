@@ -63,11 +63,13 @@ class _TwinWriter(Function):
         return f"{super().fresh(prefix)}.twin"
 
     def write(self) -> str:
+        previous = ""
         for statement in self.listing.statements:
             if statement.opcode == "alloca":
                 self._declare(statement)
                 continue
-            self.line(statement.line)
+            self.line(self._vetoed(statement) if previous == "; vetoes" else statement.line)
+            previous = statement.opcode
             name = (
                 ".".join(statement.detail.split(".")[:3]) if statement.opcode == "call" else statement.opcode
             )
@@ -79,6 +81,12 @@ class _TwinWriter(Function):
                 self._find_home(statement)
                 self.rules.apply(statement)
         return self.body_text()
+
+    def _vetoed(self, statement: Statement) -> str:
+        """See `Value.where_written`."""
+        [condition] = statement.operands
+        kept = self.rules.value(condition) & ~self.rules.mark(condition).is_marked
+        return f"{statement.result} = freeze {kept}"
 
     def _declare(self, statement: Statement) -> None:
         name, listing = statement.result, self.listing

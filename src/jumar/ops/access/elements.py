@@ -26,7 +26,7 @@ FAR = 1 << 56
 
 _STRIDES_IGNORED = Diagnostic(
     "misuse",
-    "warning",
+    "error",
     "A subscript ignores the strides of `{names[0]}`, so this one means element {0}, and not element {1}.",
     "Work out the offset from the strides, and pass it to pl.getval or pl.setval.",
     is_check=True,

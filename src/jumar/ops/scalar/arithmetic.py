@@ -12,20 +12,12 @@ from jumar.base.errors import InvalidType, InvalidVal, NotSupported, OutOfRange
 from jumar.emit.convert import round_to_integral
 from jumar.ir.builder import current
 from jumar.ir.expr import Apply, Const, Expr, constant_of
-from jumar.ir.sites import Diagnostic
+from jumar.ops import undefined
 from jumar.ops.scalar.types import Scalar, dtype_of, promoted, to_dtype
 
 Operator = Callable[..., Any]
 
 MAX_CONSTANT_BITS = 4096
-
-_ZERO_DIVISOR = Diagnostic(
-    "misuse",
-    "warning",
-    "An integer is divided by zero, and the chip's result is undefined.",
-    "Test the divisor before dividing.",
-    is_check=True,
-)
 
 
 def _truncated_remainder(value: Any, divisor: Any) -> tuple[Any, Any]:
@@ -109,10 +101,8 @@ def _at_run_time(function: Operator, dtype: DataType, left: Expr, right: Expr) -
             return Apply(BOOL, formula, operands)
         return to_dtype(Apply(FP32, formula, operands), dtype)
     if function in _DIVISIONS and not isinstance(right, Const):
-        builder = current()
-        right = builder.let(right)
-        if not builder.function_mode:
-            builder.report_if(right.eq(0), _ZERO_DIVISOR)
+        right = current().let(right)
+        undefined.check_divisor(right)
     return Apply(
         BOOL if function in _COMPARISONS else dtype, _FORMULAS.get(function, function), (left, right)
     )

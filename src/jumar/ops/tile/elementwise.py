@@ -8,11 +8,9 @@ from functools import partial
 from jumar.base.dtypes import BF16, INT8, INT16, INT32
 from jumar.base.errors import InvalidType
 from jumar.ir import rates
-from jumar.ir.builder import current
-from jumar.ir.sites import Diagnostic
 from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
-from jumar.ops import formulas
+from jumar.ops import formulas, undefined
 from jumar.ops.checks import Narrowed
 from jumar.ops.formulas import Formula
 from jumar.ops.registry import op
@@ -38,18 +36,6 @@ __all__ = [
 
 _op = partial(op, "Element-wise", traits=Trait.COMPUTES)
 _DIVISIBLE = FROM_16_BITS - {BF16}
-_BY_ZERO = Diagnostic(
-    "misuse",
-    "warning",
-    "This divides integers by zero, which the chip leaves undefined.",
-    "Test the divisor first.",
-)
-_SHIFT_TOO_FAR = Diagnostic(
-    "misuse",
-    "warning",
-    "The shift count is outside 0 to {0}, where the language defines it.",
-    "Keep the count below the width of the tile's type.",
-)
 
 
 def unary(formula: Formula, out: Tile, src: Tile, cycles: int = 1) -> None:
@@ -72,10 +58,7 @@ def _with_scalar(
 ) -> None:
     alike(flat_layout(out, lhs), out=out, lhs=lhs)
     scalar = uniform(rhs, "rhs", out.dtype)
-    if out.dtype.integer and formula in (formulas.div, formulas.rem):
-        current().report_if(scalar[1].eq(0), _BY_ZERO)
-    if formula in (formulas.shift_left, formulas.shift_right):
-        current().report_if((scalar[1] & -out.dtype.bits).ne(0), _SHIFT_TOO_FAR, out.dtype.bits - 1)
+    undefined.check_scalar(formula, out.dtype, scalar[1])
     issue_map(formula, out, (elements, lhs), scalar, unused=unused, cycles=cycles)
 
 

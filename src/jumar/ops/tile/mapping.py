@@ -14,7 +14,7 @@ from jumar.ir.builder import current
 from jumar.ir.expr import Expr
 from jumar.ir.records import Access
 from jumar.ir.values import Tile
-from jumar.ops import formulas
+from jumar.ops import formulas, undefined
 from jumar.ops.formulas import Formula
 from jumar.ops.tile import placement
 from jumar.ops.tile.constraints import scalar_word
@@ -134,6 +134,8 @@ def _map(
 
         def step(column: Value, mask: Value | None) -> None:
             values = [read(column, mask) for read in in_row]
+            if not isinstance(patterns[-1], Uniform):
+                undefined.check_lanes(e, formula, values[-1], mask)
             result = compute_as_set(e, formula, *(values[:1] * 2 if cancels else values))
             target.store(row, column, result.splat(lanes), mask)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jumar.base.chip import BLOCK_BYTES
+from jumar.base.chip import BLOCK_BYTES, REGISTER_BYTES
 from jumar.emit import Emitter, TileRef, Value, tiles
 from jumar.ir.sites import Diagnostic
 from jumar.ops.tile.grid import Area, row_major
@@ -27,14 +27,20 @@ def check_aligned(e: Emitter, tile: TileRef) -> None:
 
 def check_apart(e: Emitter, result: Operand, source: Operand) -> None:
     """For ops that take the source's elements in another order than they write the result's."""
-    e.report_if(_share_bytes(result, source), _clobbered(result[0], source[0], ""))
+    e.report_if(_share_bytes(result, source), _clobbered("warning", result[0], source[0], ""))
 
 
 def check_not_ahead(e: Emitter, result: Operand, source: Operand) -> None:
     """Element by element, a result may take the place of its source or trail it, but not overtake it."""
     ahead = (result[0].address > source[0].address) | (_end(*result) > _end(*source))
-    hint = ", or exactly in its place with elements no wider"
-    e.report_if(ahead & _share_bytes(result, source), _clobbered(result[0], source[0], hint))
+    hint, (tile, area) = ", or exactly in its place with elements no wider", result
+    with e.when(ahead & _share_bytes(result, source), rarely=True):
+        # A register is read whole before any of it is written, so a short row may overtake itself.
+        width = tiles.bytes_of(area.columns, tile.dtype)
+        reaches_next_row = _end(tile, area.first_row) > source[0].address + _pitch(source[0])
+        is_long = (width > REGISTER_BYTES) | ((area.rows > 1) & reaches_next_row)
+        e.report_if(is_long, _clobbered("error", tile, source[0], hint))
+        e.report_if(~is_long, _clobbered("warning", tile, source[0], hint))
 
 
 def check_covers(e: Emitter, source: TileRef, area: Area) -> None:
@@ -53,11 +59,11 @@ def check_covers(e: Emitter, source: TileRef, area: Area) -> None:
     )
 
 
-def _clobbered(result: TileRef, source: TileRef, alternative: str) -> Diagnostic:
+def _clobbered(severity: str, result: TileRef, source: TileRef, alternative: str) -> Diagnostic:
     written, read = (f"`{{names[{tile.operand}]}}`" for tile in (result, source))
     return Diagnostic(
         "misuse",
-        "warning",
+        severity,
         f"This op writes {written} over elements of {read} that it may not have read yet, so the chip's "
         "result can differ from this one.",
         f"Put the result in a tile apart from {read}{alternative}.",

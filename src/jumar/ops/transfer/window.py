@@ -218,7 +218,7 @@ def _outside_shape(operand: int) -> Diagnostic:
 def _stride_ignored(operand: int) -> Diagnostic:
     return Diagnostic(
         "misuse",
-        "warning",
+        "error",
         f"The tile's lines run along an axis of `{{names[{operand}]}}` with stride {{0}}, but a "
         "transfer takes consecutive elements whatever that stride is.",
         "Let the tile's lines run along the innermost axis; for one column, use an ND tile of valid width 1.",

@@ -8,7 +8,7 @@ from jumar.base.dtypes import BOOL, FP32, INT32, INT64, UINT32, UINT64
 from jumar.emit import Value
 from jumar.ir.expr import Var
 from jumar.ir.traits import Trait
-from jumar.ops import formulas
+from jumar.ops import formulas, undefined
 from jumar.ops.formulas import Formula
 from jumar.ops.tile.constraints import Scalar
 from jumar.ops.vf.enums import MergeMode
@@ -22,6 +22,7 @@ from jumar.ops.vf.operands import (
     compute_two,
     destination,
     element,
+    emitter_of,
     evaluate,
     lanewise,
     mask,
@@ -94,7 +95,14 @@ def div(
     src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None, precision: bool | None = None
 ) -> Register:
     """src0 / src1, correctly rounded at either precision. Integers round toward zero."""
-    return _binary(formulas.div, src0, src1, preg, mode)
+    quotient = _binary(formulas.div, src0, src1, preg, mode)
+    if quotient.dtype.integer:
+        evaluate(_check_divisors, mask(preg).at(quotient.lanes), src1, results=[])
+    return quotient
+
+
+def _check_divisors(active: Value, divisors: Value) -> None:
+    undefined.check_lanes(emitter_of(active), formulas.div, divisors, active)
 
 
 @_op(dtypes=NUMBERS)

@@ -57,7 +57,7 @@ _NOT_CLEARED = _misuse(
     "Call vf.clear_spr() before the first vf.squeeze of the stream.",
 )
 _SQUEEZED_TWICE = _misuse(
-    "warning",
+    "error",
     "{op} follows another vf.squeeze whose result was not stored, which can hang the chip.",
     "Follow each with vf.squeeze_store_unalign, or pass gather_mode=pl.SqueezeMode.NO_STORE_REG.",
 )
