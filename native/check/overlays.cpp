@@ -64,7 +64,7 @@ Overlays::Tile& Overlays::enter(const Use& use) {
     }
   });
   const auto [found, is_new] = memories_[use.memory].try_emplace(number);
-  if (is_new) found->second = {number, first_touched_word_, Bits(touched_.size()), {}};
+  if (is_new) found->second = {number, first_touched_word_, start, end, Bits(touched_.size()), {}};
   return found->second;
 }
 
@@ -77,13 +77,20 @@ bool Overlays::any_touched(const Tile& tile, const Bits& bits) const {
 
 void Overlays::read(const Use& use) {
   Tile& tile = enter(use);
-  tile.is_read = true;
+  tile.is_read = tile.was_ever_read = true;
+  if (const auto overlay = std::exchange(tile.held_back, std::nullopt))
+    findings_->overlay(overlay->write, overlay->read, tile.number, overlay->reader);
   bool is_own = any_touched(tile, tile.own);
   for (const auto& [other, loss] : tile.losses) {
     if (!any_touched(tile, loss.bits)) continue;
     is_own = true;
-    if (other >= 0 && views_.count(std::minmax(tile.number, other)) == 0)
+    if (other < 0 || views_.count(std::minmax(tile.number, other)) != 0) continue;
+    Tile& writer = memories_[use.memory][other];
+    if (writer.is_part_of(tile) && !writer.was_ever_read) {
+      writer.held_back = {loss.write, use.touch, tile.number};
+    } else {
       findings_->overlay(loss.write, use.touch, other, tile.number);
+    }
   }
   if (is_own) return;
   for (const auto& [number, other] : memories_[use.memory]) {

@@ -1,8 +1,10 @@
 // Declared tiles that share bytes. Reading one after another has overwritten what was written through it is
 // reported, unless the two have shown that they are views of each other: one read what the other wrote.
+// A tile inside a larger one that is only ever written is such a view too.
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -25,11 +27,21 @@ class Overlays {
     Touch write;  // the latest of that tile to overwrite anything
     Bits bits;
   };
+  struct Overlay {
+    Touch write, read;
+    int64_t reader;
+  };
   struct Tile {
-    int64_t number = 0, first_word = 0;
+    int64_t number = 0, first_word = 0, start = 0, end = 0;
     Bits own;                        // it wrote them last
     std::map<int64_t, Loss> losses;  // by the tile that overwrote them
     bool is_read = false;            // since it was last written
+    bool was_ever_read = false;
+    std::optional<Overlay> held_back{};  // until it is
+
+    bool is_part_of(const Tile& whole) const {
+      return start >= whole.start && end <= whole.end && end - start < whole.end - whole.start;
+    }
   };
   struct Use {
     Touch touch;

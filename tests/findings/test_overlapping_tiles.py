@@ -49,7 +49,7 @@ def test_a_scratch_tile_on_a_table(scratch_at):
         )
 
 
-@pytest.mark.parametrize("sharing", ["in turn", "halves", "view", "in place", "swapped"])
+@pytest.mark.parametrize("sharing", ["in turn", "halves", "patched", "view", "in place", "swapped"])
 def test_sharing_on_purpose(sharing):
     @pl.jit
     def kernel(x: Rows, out: Rows):
@@ -70,6 +70,10 @@ def test_sharing_on_purpose(sharing):
                     pl.expands(low, 1.0)
                     pl.expands(high, 1.0)
                     pl.add(first, first, 1.0)
+                    pl.add(row, row, first)
+                elif sharing == "patched":
+                    pl.expands(first, 2.0)
+                    pl.expands(high, 2.0)
                     pl.add(row, row, first)
                 elif sharing == "view":
                     pl.add(first, row, 2.0)
@@ -155,3 +159,18 @@ def test_inside_a_vector_function(has_barrier, scratch_at):
     (finding,) = found(kernel, ramp(1, 64), zeros(1, 64))
     assert finding.message.startswith("`source` (0x0-0xff") and "`scratch`" in finding.message
     assert "mem_bar" not in finding.hint and not finding.edits
+
+
+def test_a_scratch_tile_inside_another_that_is_read_only_later():
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            table, scratch = pl.make_tile(ROW, addr=0), pl.make_tile(HALF, addr=128)
+            row = locked(ROW, 0x200, 0)
+            pl.expands(table, 1.0)
+            pl.expands(scratch, 2.0)
+            pl.add(row, table, 0.0)
+            pl.add(row[:, :32], row[:, :32], scratch)
+            pl.store(out, row, [0, 0])
+
+    expect(found(kernel, ramp(4, 64), zeros(4, 64)), "misuse warning", "expands(scratch", "add(row, table")
