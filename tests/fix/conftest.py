@@ -1,17 +1,16 @@
 import linecache
 import os
-import pickle
 import runpy
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 import jumar
 from jumar.fix.runs import Run
 from jumar.fix.session import Session
-from jumar.machine.recording import SUFFIX, TIMES
 from jumar.runtime import recording
 
 
@@ -38,9 +37,7 @@ class InProcess:
                     runpy.run_path(str(self.path))
                     status = 0
         self.path.write_bytes(self.original)
-        samples = [pickle.loads(path.read_bytes()) for path in folder.glob(f"*{SUFFIX}")]
-        cycles = [int(each) for each in (folder / TIMES).read_text().split()] if seed is None else []
-        return Run(drafts, status, "", found, [], samples, cycles)
+        return replace(Run.read(folder, drafts, status, ""), findings=found)
 
 
 @pytest.fixture

@@ -206,3 +206,40 @@ def test_a_silenced_race_is_left_but_a_hostile_schedule_still_has_its_say(fixed)
     session = fixed(text)
     assert re.findall(r"sync_src\(set_pipe=pl.PipeType.(\w+)", session.text) == ["V"]
     assert session.latest.is_clean and session.hostile_failure and not session.is_clean
+
+
+def twice_in_registers(rows, first="", middle="", last=""):
+    loop = f"""
+        for row in pl.range({rows}):
+            a = vf.load_align(tile, [row, 0])
+            b = vf.add(a, a, on)
+            vf.store_align(tile, b, on, [row, 0])"""
+    kernel = f"""
+    @pl.vector_function
+    def twice(tile, rows):
+        on = vf.create_mask(dtype=pl.DT_FP32){first}{loop}{middle}{loop}{last}
+
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            tile = pl.make_tile_group(type=VEC, addrs=0, mutex_ids=[0]).next()
+            pl.load(tile, x, [0, 0])
+            twice(tile, x.shape[0])
+            pl.store(out, tile, [0, 0])
+    """
+    return script(kernel, 1, "4 * x")
+
+
+MEM_BAR = "\n        vf.mem_bar(mode=pl.MemBarMode.VST_VLD)"
+
+
+def test_minimize_keeps_only_the_barrier_that_a_vector_function_needs(fixed):
+    other = MEM_BAR.replace("VST_VLD", "VLD_VST")
+    session = fixed(twice_in_registers(64, MEM_BAR, MEM_BAR + other, MEM_BAR), minimize=True)
+    assert session.is_clean and session.text == twice_in_registers(64, middle=MEM_BAR)
+
+
+def test_minimize_leaves_a_vector_function_whose_loops_vary(fixed):
+    text = twice_in_registers("rows", MEM_BAR, MEM_BAR)
+    session = fixed(text, minimize=True)
+    assert session.text == text and ["varying length" in kept.reason for kept in session.kept] == [True] * 2

@@ -18,6 +18,7 @@ from jumar.base import outputs
 LIST_SEPARATOR = ";"
 MAX_THREADS = 1024
 FIXING_VARIABLE = "JUMAR_FIXING"  # the folder in which `jumar fix` collects a run
+FIXING_WAITS = "waits.txt"  # in that folder: the site of each wait of a stream
 
 
 class OptionError(ValueError):

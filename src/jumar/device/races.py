@@ -70,7 +70,7 @@ def _reused(work: Work, rival: Access, leftover: Leftover) -> Finding:
         "block and has died, and the allocator hands a block out again without waiting for other streams."
     )
     lines = _lines(rival, work, True, (leftover.site, "allocates the tensor that dies"))
-    return _finding(work.name, message, waits.for_reuse(rival.work), lines)
+    return _finding(work.name, message, waits.for_reuse(work, rival.work), lines)
 
 
 def _finding(name: str, message: str, remedy: Remedy, lines: tuple[SourceLine, ...]) -> Finding:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import json
 import os
 import threading
 import time
@@ -109,6 +110,9 @@ class Event:
 
     def hold_up(self, stream: Stream) -> None:
         """Makes the stream's later work wait for the latest recording."""
+        if folder := os.environ.get(options.FIXING_VARIABLE):
+            with open(os.path.join(folder, options.FIXING_WAITS), "a") as waits:
+                print(json.dumps(sites.here()), file=waits)
         if self._capture and self._capture.is_capturing:
             self._capture.join(stream)
         if stream.capture:

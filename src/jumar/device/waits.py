@@ -99,13 +99,15 @@ def for_host(work: Work, earlier: Work) -> Remedy:
     return _before(work, "Make the host wait. ", [wait])
 
 
-def for_reuse(earlier: Work) -> Remedy:
+def for_reuse(work: Work, earlier: Work) -> Remedy:
     assert earlier.stream
     name = _spelled(earlier.stream, Dialect.TORCH) or "..."
-    return Remedy(
+    advice = (
         f"Call record_stream({name}) on that tensor where {sites.describe(earlier.site)} uses it, or keep it "
         f"alive until its own stream has waited for {describe(earlier.stream)}."
     )
+    wait = for_stream(work, earlier) if work.stream else Remedy("")
+    return remedy(advice, " Or ", *wait.edits) if wait.edits else Remedy(advice)
 
 
 def _card_wait(stream: Stream, dialect: Dialect) -> str:

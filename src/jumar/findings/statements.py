@@ -113,9 +113,9 @@ def _loop_around(location: Location) -> range:
 def stands_between(sync: Location, first: Location, second: Location) -> bool:
     """Whether every path from `first` to `second` passes the start of the statement at `sync`."""
     around = holders(sync)
-    if (sync.file, sync.caller) != (second.file, second.caller) or len(around) < 2:
+    if (sync.file, sync.caller) != (second.file, second.caller) or not around:
         return False
-    statement, parent = around[-1], around[-2]
+    statement, parent = around[-1], around[-2] if len(around) > 1 else parsed(text_of(sync.file))[0]
     following = [each for each in siblings(statement, [parent]) if each.lineno >= statement.lineno]
     end = next((each for each in holders(second) if each in following), None)
     if end is None or _is_elif(statement, parent):
@@ -130,7 +130,7 @@ def siblings(statement: ast.stmt, nodes: Iterable[ast.AST]) -> list[ast.stmt]:
     return next((items for items in fields if statement in items), [statement])
 
 
-def _is_elif(statement: ast.stmt, outer: ast.stmt) -> bool:
+def _is_elif(statement: ast.stmt, outer: ast.AST) -> bool:
     return (
         isinstance(outer, ast.If) and statement in outer.orelse and statement.col_offset == outer.col_offset
     )
@@ -138,7 +138,7 @@ def _is_elif(statement: ast.stmt, outer: ast.stmt) -> bool:
 
 def holders(location: Location, text: str | None = None) -> list[ast.stmt]:
     """The statements around the place, outermost first. A place with no column means its line's first."""
-    nodes = in_text("".join(linecache.getlines(location.file)) if text is None else text)
+    _, nodes = parsed(text_of(location.file) if text is None else text)
     column = location.column or min((n.col_offset for n in nodes if n.lineno == location.line), default=0)
     return [
         node
@@ -149,9 +149,14 @@ def holders(location: Location, text: str | None = None) -> list[ast.stmt]:
     ]
 
 
+def text_of(file: str) -> str:
+    return "".join(linecache.getlines(file))
+
+
 @functools.lru_cache(maxsize=16)
-def in_text(text: str) -> list[ast.stmt]:
-    """All the statements, outermost first."""
+def parsed(text: str) -> tuple[ast.Module, list[ast.stmt]]:
+    """Also gives all the statements, outermost first."""
+    module = ast.Module([], [])
     with contextlib.suppress(SyntaxError, ValueError):  # the file may have changed since it was compiled
-        return [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.stmt)]
-    return []
+        module = ast.parse(text)
+    return module, [node for node in ast.walk(module) if isinstance(node, ast.stmt)]

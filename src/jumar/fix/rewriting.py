@@ -41,7 +41,7 @@ class _Rewriter:
         self.starts = [0]
         for line in self.lines:
             self.starts.append(self.starts[-1] + len(line))
-        self.nodes = statements.in_text(text)
+        self.module, self.nodes = statements.parsed(text)
         self.language = self._language_name()
         self.deleted = list(dict.fromkeys(self._statement(edit) for edit in edits if edit.action == "delete"))
 
@@ -125,9 +125,8 @@ class _Rewriter:
 
     def _deletions(self) -> Iterator[_Splice]:
         """Statements that share a line go together with the semicolons between them."""
-        blocks = {
-            id(block): block for node in self.deleted for block in [statements.siblings(node, self.nodes)]
-        }
+        found = (statements.siblings(node, [self.module, *self.nodes]) for node in self.deleted)
+        blocks = {id(block): block for block in found}
         anchors = [self._statement(edit) for edit in self.edits if edit.action in ("before", "after")]
         for block in blocks.values():
             needs_pass = set(block) <= set(self.deleted) and not set(block) & set(anchors)

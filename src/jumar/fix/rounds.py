@@ -6,6 +6,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jumar.base.locations import Location
+from jumar.findings import statements
 from jumar.findings.edits import Edit
 from jumar.findings.finding import RACE, Finding, SourceLine
 from jumar.fix import doubts, minimize, search
@@ -33,12 +34,18 @@ def _places(sample: Recording, race: Race) -> list[Location]:
     return [sample.sites[touch.place.site].location for touch in (race.first, race.second)]
 
 
+def attempt(finding: Finding) -> Hashable:
+    """Equal if a hint was followed and has not helped. One line of host code can race on many streams."""
+    is_hosts = not any(site.core for site in finding.sites)
+    return finding.fingerprint, is_hosts and tuple(edit.code for edit in finding.edits)
+
+
 def repairs(run: Run, given_up: Collection[Hashable]) -> tuple[list[Edit], list[Finding]]:
     """The edits, and the findings whose own hints are among them."""
     run.show_sources()
     edits: list[Edit] = []
     hinted: list[Finding] = []
-    rest = [finding for finding in run.findings if finding.fingerprint not in given_up]
+    rest = [finding for finding in run.findings if attempt(finding) not in given_up]
     for samples in related(run.samples):
         lines = _lines(site.location for sample in samples for site in sample.sites)
         own = [finding for finding in rest if _lines(finding.sites) & lines]
@@ -46,8 +53,20 @@ def repairs(run: Run, given_up: Collection[Hashable]) -> tuple[list[Edit], list[
         change, followed = _for_kernels(samples, own, run.baselined)
         edits += change.edits()
         hinted += followed
-    hinted += [finding for finding in rest if finding.edits]
+    hinted += _independent([finding for finding in rest if finding.edits])
     return [*edits, *dict.fromkeys(edit for finding in hinted for edit in finding.edits)], hinted
+
+
+def _independent(findings: Sequence[Finding]) -> list[Finding]:
+    """A wait often ends the later races too, so those whose lines it stands between are left for now."""
+    chosen: list[Finding] = []
+    for finding in sorted(findings, key=lambda finding: finding.edits[0].line):
+        others = [Location(site.file, site.line) for site in finding.sites[:-1]]
+        waits = (each.edits[0].location for each in chosen)
+        end = finding.edits[0].location
+        if not any(statements.stands_between(wait, start, end) for wait in waits for start in others[-1:]):
+            chosen.append(finding)
+    return chosen
 
 
 def _for_kernels(

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
 
 from jumar.findings.edits import Edit
-from jumar.fix import rounds
+from jumar.findings.finding import Finding
+from jumar.fix import rounds, trials
 from jumar.fix.rounds import Kept
 from jumar.fix.runs import Program, Run
 from jumar.fix.sources import Drafts
 
 HOSTILE_SEEDS = 1, 2
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 24
 _TRIES_PER_HINT = 2
 
 Trimming = Callable[[Run, Collection[str | None]], tuple[list[Edit], list[Kept]]]
@@ -37,7 +39,9 @@ class Session:
         if session.is_clean and program.runs > 2:
             session._trim(rounds.tidying)
         if session.is_clean and minimize:
+            session._try_without()
             session._trim(rounds.savings)
+            session.kept += (Kept(*pair) for pair in trials.candidates(session.latest).items() if pair[1])
         if session.is_clean and session.drafts.changed:
             tried = ((seed, program.run(session.drafts, seed)) for seed in HOSTILE_SEEDS)
             session.hostile_failure = next((pair for pair in tried if not pair[1].is_clean), None)
@@ -61,12 +65,26 @@ class Session:
     def _repair(self) -> None:
         tries: Counter[Hashable] = Counter()
         for _ in range(_MOST_ROUNDS):
-            given_up = {fingerprint for fingerprint, count in tries.items() if count >= _TRIES_PER_HINT}
+            given_up = {attempt for attempt, count in tries.items() if count >= _TRIES_PER_HINT}
             edits, hinted = rounds.repairs(self.latest, given_up)
-            tries.update({finding.fingerprint for finding in hinted})
+            tries.update(set(map(rounds.attempt, hinted)))
             if not edits or not self._can_run(drafts := self.drafts.edited(edits)):
                 return
             self.drafts, self.latest = drafts, self.program.run(drafts)
+
+    def _news(self, tried: Run) -> list[Finding]:
+        known = {finding.fingerprint for finding in self.latest.findings}
+        return [finding for finding in tried.findings if finding.fingerprint not in known]
+
+    def _try_without(self) -> None:
+        syncs = {sync for sync, doubt in trials.candidates(self.latest).items() if not doubt}
+        while syncs and all(os.path.isfile(sync.file) for sync in syncs):
+            tried = self.program.run(self.drafts.edited(trials.blanked(syncs)))
+            if tried.is_clean and not self._news(tried):
+                self.drafts = self.drafts.edited(Edit.at("delete", sync) for sync in syncs)
+                self.latest = self.program.run(self.drafts)
+                return
+            syncs -= trials.called_for(self._news(tried), syncs) or syncs
 
     def _trim(self, trimming: Trimming) -> None:
         """A recording is a sample, so a run has the last word. A kernel that it faults is left as it was."""
@@ -74,8 +92,8 @@ class Session:
             edits, self.kept = trimming(self.latest, self.spared)
             if not edits or not self._can_run(drafts := self.drafts.edited(edits)):
                 return
-            tried, known = self.program.run(drafts), {each.fingerprint for each in self.latest.findings}
-            faulted = {finding.kernel for finding in tried.findings if finding.fingerprint not in known}
+            tried = self.program.run(drafts)
+            faulted = {finding.kernel for finding in self._news(tried)}
             if tried.is_clean and not faulted:
                 self.drafts, self.latest = drafts, tried
             else:
