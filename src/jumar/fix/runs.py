@@ -101,7 +101,6 @@ class Program:
             "JUMAR_REPORT": str(folder / _REPORT),
             "JUMAR_REPORT_STARTED": str(folder / _REPORT),
             "JUMAR_SCHEDULE": "program" if seed is None else f"random:{seed}",
-            "JUMAR_TRACE": "",
-            "JUMAR_BREAK": "",
+            **dict.fromkeys(("JUMAR_TRACE", "JUMAR_BREAK", "JUMAR_WATCH", "JUMAR_WHY"), ""),
             "PYTEST_ADDOPTS": f"{self.environment.get('PYTEST_ADDOPTS', '')} --assert=plain",
         }

@@ -42,11 +42,11 @@ def blanked(syncs: Iterable[Location]) -> list[Edit]:
 def called_for(findings: Iterable[Finding], syncs: Collection[Location]) -> set[Location]:
     """For each race the last sync before its second access, unless one that is chosen stands between."""
     chosen: set[Location] = set()
-    for finding in sorted((each for each in findings if each.edits), key=lambda each: each.edits[0].line):
+    for finding in sorted((each for each in findings if each.edits), key=lambda each: each.sites[-1].line):
         first, wanted = finding.sites[0], finding.edits[0]
         near = [sync for sync in syncs if sync.file == wanted.file] or list(syncs)
         alike = [sync for sync in near if _words("".join(wanted.code)) <= _words(_text(sync))] or near
-        if not any(first.line < sync.line < wanted.line for sync in chosen.intersection(alike)):
+        if not any(first.line < sync.line < wanted.line for sync in chosen.intersection(near)):
             chosen.add(max(alike, key=lambda sync: (sync.line < wanted.line, position(sync))))
     return chosen
 

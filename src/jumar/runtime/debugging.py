@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from jumar import machine
@@ -28,7 +29,7 @@ def wanted(options: Options) -> Probes | None:
     if not (is_measured or is_fixing or options.debugging):
         return None
     names = _names(options.watches), _names(options.why)
-    return Probes(options.breakpoints, *names, options.first_nan, is_measured)
+    return Probes(options.breakpoints, *names, options.first_nan, is_measured, points=is_fixing)
 
 
 def _names(elements: Sequence[str]) -> frozenset[str]:
@@ -69,6 +70,10 @@ def runner(
             partial(measure, plan), compiled.name, tables, buffers, arguments, options, trail
         )
 
+    if tables.probed[Probes].points:
+        from jumar.runtime import recording
+
+        return partial(recording.run, compiled, Path(os.environ[FIXING_VARIABLE]), run)
     return run
 
 
