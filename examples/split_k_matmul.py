@@ -1,12 +1,14 @@
 """Split-K matmul: vector cores clear a workspace, then cube cores add their partial products into it.
 
-Run it with `jumar run examples/split_k_matmul.py`. Then delete both `sync_all` lines and run it again, to
-see how Jumar reports a race.
+Run it with `jumar run examples/split_k_matmul.py`. Then delete both `sync_all` lines, or the loop with
+`init_output`, and run it again, to see how Jumar reports a race or a workspace that was never cleared.
 """
 
 import numpy as np
 import pypto_pro.language as pl
 from pypto_pro.runtime.platform import get_platform_info
+
+import jumar
 
 M, N, K = 256, 256, 4096
 TILE = 128
@@ -68,7 +70,7 @@ def main():
     rng = np.random.default_rng(0)
     a = rng.standard_normal((M, K)).astype(np.float16)
     b = rng.standard_normal((K, N)).astype(np.float16)
-    workspace = np.full((M, N), np.nan, dtype=np.float32)  # An element that is not cleared stays NaN.
+    workspace = jumar.empty((M, N), np.float32)  # New device memory, as from torch.empty.
     blocks = get_platform_info().cube_core_num
 
     split_k_matmul[None, blocks](a, b, workspace)

@@ -31,3 +31,12 @@ def test_without_sync_all_the_clearing_races_with_the_adding(tmp_path):
     calls = {lines[site["line"] - 1].strip().partition("(")[0] for site in race["sites"]}
     assert (race["kind"], calls) == ("race", {"pl.init_output", "pl.store"})
     assert result.returncode != 0 and "sync_all" in result.stderr
+
+
+def test_without_init_output_the_workspace_is_unwritten(tmp_path):
+    source = EXAMPLE.read_text().replace("pl.init_output(", "pass  # ")
+    (tmp_path / "uncleared.py").write_text(source)
+    result = run("--report", tmp_path / "report.json", tmp_path / "uncleared.py")
+    (finding,) = json.loads((tmp_path / "report.json").read_text())["findings"]
+    assert (finding["kind"], finding["severity"]) == ("uninitialized", "error") and result.returncode != 0
+    assert "pl.init_output(workspace, offset=0, size=65536, value=0)" in finding["hint"]

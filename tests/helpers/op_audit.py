@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from jumar.ir.records import SPAN_WORDS
-from jumar.torch import random
+from jumar.torch import plain, random
 from jumar.torch.calls import Call, tensors_in
 from jumar.torch.operands import READS, WRITES
 
@@ -71,5 +71,5 @@ def audited_ops():
         audit.faults += [f"{name} {verb} bytes that it does not declare" for verb in faults_of(call)]
         return run(call, work)
 
-    with mock.patch.object(Call, "run", audited_run):
+    with mock.patch.object(Call, "run", audited_run), mock.patch.object(plain, "run", lambda *_: None):
         yield audit

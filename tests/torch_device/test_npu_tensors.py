@@ -62,6 +62,20 @@ def test_a_forgotten_move_is_an_error(host):
         host.npu() + host
 
 
+def test_a_tensor_may_be_updated_after_inference_mode(host):
+    x = host.npu()
+    with torch.inference_mode():
+        x[1:] + 1
+    x[1:] += 1
+    assert torch.equal(x[1:].cpu(), host[1:] + 1)
+
+
+def test_lazy_conjugates_and_negations_keep_their_sign():
+    z = torch.tensor([[1 + 2j, 3 - 1j], [0.5j, 2]])
+    for op in (lambda z: z.conj() @ z), (lambda z: z.conj().clone()), (lambda z: z.conj().imag + 1):
+        assert torch.equal(op(z.npu()).cpu(), op(z))
+
+
 def test_out_and_resize(host):
     out = torch.empty(0, device="npu")
     assert torch.mul(host.npu(), 2, out=out) is out

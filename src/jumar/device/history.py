@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -19,7 +20,8 @@ _MOST_NARROWINGS = 16  # each keeps its indices alive
 _LOW, _HIGH = itemgetter(0), itemgetter(1)
 
 
-class Work(NamedTuple):
+@dataclass(slots=True)
+class Work:
     """A launch, op or copy. In a replayed graph `site` is the replay's, and `captured` its own."""
 
     name: str
@@ -103,15 +105,40 @@ class Lane:
                 yield narrow(), work
 
 
-class History(dict[tuple[Stream, bool], Lane]):
+class Sole:
+    """A lane in which all accesses were to the same bytes, as most are."""
+
+    __slots__ = ("epoch", "footprint", "work")
+
+    def __init__(self, work: Work, footprint: Footprint) -> None:
+        self.epoch, self.footprint, self.work = work.epoch, footprint, work
+
+    def after(self, epoch: int, low: int, high: int) -> Iterator[tuple[Footprint, Work]]:
+        if self.epoch > epoch and self.footprint.low < high and low < self.footprint.high:
+            yield self.footprint, self.work
+
+
+class History(dict[tuple[Stream, bool], Lane | Sole]):
     """By stream, and by whether they write."""
+
+    __slots__ = ()
 
     def add(
         self, stream: Stream, work: Work, footprint: Footprint, writes: bool, narrow: Narrowing | None
     ) -> None:
         lane = self.get((stream, writes))
         if lane is None or lane.epoch <= stream.finished:
+            if not narrow:
+                self[stream, writes] = Sole(work, footprint)
+                return
             lane = self[stream, writes] = Lane()
+        elif isinstance(lane, Sole):
+            if lane.footprint == footprint and not narrow:
+                lane.epoch, lane.work = work.epoch, work
+                return
+            sole, lane = lane, Lane()
+            lane.add(sole.work, sole.footprint, None)
+            self[stream, writes] = lane
         lane.add(work, footprint, narrow)
 
     def is_pending_for(self, viewer: Stream | None) -> bool:

@@ -65,6 +65,11 @@ class Allocation:
     def whole(self) -> Footprint:
         return Footprint(0, self.size)
 
+    def reach_from(self, start: int) -> int:
+        """The addresses that are taken for it there: a mapping is whole pages."""
+        mapping = self.fence if self.fence and start == self.fence.address else self.owner
+        return mapping.size if type(mapping) is pages.Mapping else self.size
+
     def has_marks(self) -> bool:
         if self.marks and self.marks.is_clean:
             self.marks = None
@@ -81,7 +86,7 @@ class Allocation:
 
         data = (ctypes.c_char * self.size).from_address(self.address)
         vars(data)["keepers"] = self.owner, keeper
-        return np.frombuffer(data, np.uint8)
+        return np.frombuffer(memoryview(data), np.uint8)
 
 
 class Lease:
@@ -100,25 +105,29 @@ class Lease:
 
 class _AddressMap:
     def __init__(self) -> None:
-        self.blocks: dict[int, tuple[int, Allocation]] = {}
+        # Most results die before anything looks an address up, so they are sorted in only then.
+        self.unsorted: dict[int, Allocation] = {}
+        self._blocks: dict[int, Allocation] = {}
         self._starts: list[int] = []
 
-    def add(self, start: int, size: int, allocation: Allocation) -> None:
-        if size:
-            if start not in self.blocks:
-                insort(self._starts, start)
-            self.blocks[start] = start + size, allocation
-
     def remove(self, start: int, allocation: Allocation) -> None:
-        if start in self.blocks and self.blocks[start][1] is allocation:
-            del self.blocks[start], self._starts[bisect_left(self._starts, start)]
+        if self.unsorted.get(start) is allocation:
+            del self.unsorted[start]
+        elif self._blocks.get(start) is allocation:
+            del self._blocks[start], self._starts[bisect_left(self._starts, start)]
 
     def find(self, address: int) -> Allocation | None:
+        while self.unsorted:
+            start, allocation = self.unsorted.popitem()
+            if start not in self._blocks:
+                insort(self._starts, start)
+            self._blocks[start] = allocation
         index = bisect_right(self._starts, address)
         if not index:
             return None
-        end, allocation = self.blocks[self._starts[index - 1]]
-        return allocation if address < end else None
+        start = self._starts[index - 1]
+        allocation = self._blocks[start]
+        return allocation if address < start + allocation.reach_from(start) else None
 
 
 _addresses = _AddressMap()
@@ -140,7 +149,7 @@ def allocate_fenced(size: int, card: Card | None) -> Allocation:
     allocation = allocate(size, card)
     allocation.fence = fence
     with lock:
-        _addresses.add(fence.address, fence.size, allocation)
+        _addresses.unsorted[fence.address] = allocation
     return allocation
 
 
@@ -152,7 +161,7 @@ def allocate_pinned(size: int) -> Allocation:
     allocation = Allocation(memory, memory.address, size, None, None, sites.here())
     allocation.is_pinned = True
     with lock:
-        _addresses.add(memory.address, memory.size, allocation)
+        _addresses.unsorted[memory.address] = allocation
     return allocation
 
 
@@ -162,7 +171,8 @@ def adopt(
     """Device memory over bytes that are written already, such as an op's result."""
     allocation = Allocation(owner, address, size, card, stream, site)
     with lock:
-        _addresses.add(address, size, allocation)
+        if size:
+            _addresses.unsorted[address] = allocation
         if card:
             card.bytes_in_use += size
             if card.bytes_in_use > card.peak_bytes:
@@ -195,10 +205,15 @@ def free(allocation: Allocation, quarantine: bool = False) -> None:
         allocation.is_freed = True
         if allocation.card:
             allocation.card.bytes_in_use -= allocation.size
-        if allocation.history and type(allocation.owner) is pages.Poisoned:
+        if type(allocation.owner) is pages.Poisoned and allocation.history:
             allocation.owner.was_used = True
-        if allocation.stream:
-            _leave_over(allocation, allocation.stream)
+        if home := allocation.stream:
+            if allocation.leftover and allocation.leftover.history.is_pending_for(home):
+                home.leftovers.append(allocation.leftover)
+            for stream, _ in allocation.history:
+                if stream is not home:
+                    _leave_over(allocation, home)
+                    break
         if allocation.fence or not quarantine:
             _addresses.remove(allocation.address, allocation)
         if quarantine:
@@ -216,13 +231,6 @@ def _keep_address(allocation: Allocation) -> None:
 
 
 def _leave_over(allocation: Allocation, home: Stream) -> None:
-    if allocation.leftover and allocation.leftover.history.is_pending_for(home):
-        home.leftovers.append(allocation.leftover)
-    for stream, _ in allocation.history:
-        if stream is not home:
-            break
-    else:
-        return
     others = History(
         {key: lane for key, lane in allocation.history.items() if key[0] not in allocation.recorded}
     )
@@ -234,10 +242,11 @@ def _leave_over(allocation: Allocation, home: Stream) -> None:
 
 def collect() -> None:
     """Frees the allocations whose leases have ended."""
-    if Lease.ended:
-        with lock:
-            while Lease.ended:
-                free(Lease.ended.popleft())
+    while Lease.ended:
+        try:
+            free(Lease.ended.popleft())
+        except IndexError:  # another thread was first
+            return
 
 
 def find(address: int) -> Allocation | None:

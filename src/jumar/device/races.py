@@ -8,15 +8,17 @@ from dataclasses import replace
 from jumar.device import sites, verdicts, waits
 from jumar.device.history import Access, Leftover, Work
 from jumar.device.memory import Allocation
-from jumar.device.work import Task, Use
+from jumar.device.work import Use
 from jumar.findings import Finding, SourceLine
 from jumar.findings.edits import Remedy
 from jumar.findings.finding import ERROR, RACE, WARNING
 
 
-def report(work: Work, races: Iterable[tuple[Use, Access, Leftover | None]], task: Task) -> None:
+def report(
+    work: Work, races: Iterable[tuple[Use, Access, Leftover | None]], blocks_host: bool, only_shows: bool
+) -> None:
     verdicts.publish(
-        _reused(work, rival, leftover) if leftover else _unordered(work, use, rival, task)
+        _reused(work, rival, leftover) if leftover else _unordered(work, use, rival, blocks_host, only_shows)
         for use, rival, leftover in races
     )
 
@@ -43,7 +45,7 @@ def report_free(work: Work, allocation: Allocation, rivals: Iterable[Access]) ->
     verdicts.publish(map(finding, rivals))
 
 
-def _unordered(work: Work, use: Use, rival: Access, task: Task) -> Finding:
+def _unordered(work: Work, use: Use, rival: Access, blocks_host: bool, only_shows: bool) -> Finding:
     low, high = max(use.footprint.low, rival.footprint.low), min(use.footprint.high, rival.footprint.high)
     part = "" if high - low >= use.allocation.size else f"bytes {low:,} to {high - 1:,} of "
     other = waits.describe(rival.work.stream)
@@ -53,14 +55,14 @@ def _unordered(work: Work, use: Use, rival: Access, task: Task) -> Finding:
     )
     if work.stream is None:
         message += "it waits for no stream."
-    elif task.blocks_host:
+    elif blocks_host:
         message += f"it waits only for {waits.describe(work.stream)}."
     else:
         message += f"nothing makes {waits.describe(work.stream)} wait for it."
-    is_hosts = work.stream is None or task.blocks_host
+    is_hosts = work.stream is None or blocks_host
     remedy = (waits.for_host if is_hosts else waits.for_stream)(work, rival.work)
     finding = _finding(work.name, message, remedy, _lines(rival, work, use.writes))
-    return replace(finding, severity=WARNING) if task.only_shows else finding
+    return replace(finding, severity=WARNING) if only_shows else finding
 
 
 def _reused(work: Work, rival: Access, leftover: Leftover) -> Finding:

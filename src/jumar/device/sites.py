@@ -44,7 +44,9 @@ class _IsLibrary(dict[str, bool]):
     """By file name: whether its frames merely stand between the user's line and the device."""
 
     def __init__(self) -> None:
-        self.folders = (os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep,)
+        self.folders: tuple[str, ...] = (
+            os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep,
+        )
 
     def __missing__(self, file: str) -> bool:
         is_standard = os.path.dirname(file) == os.path.dirname(os.__file__) or file.startswith("<frozen ")

@@ -45,4 +45,4 @@ def copy_elements(name: str, target: Array, source: Array) -> None:
 
 def _view(array: Array) -> views.View | None:
     allocation = memory.find(array.ctypes.data)
-    return allocation and views.of_array(allocation, array)
+    return views.of_array(allocation, array) if allocation else None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from jumar.device import host_access, memory, sites
-from jumar.device.history import Narrowing, Work
+from jumar.device.history import Access, Leftover, Narrowing, Work
 from jumar.device.memory import Allocation
 from jumar.device.sites import Site
 from jumar.device.streams import Stream, lock
@@ -19,6 +19,9 @@ class Use(NamedTuple):
     footprint: Footprint
     writes: bool
     narrow: Narrowing | None = None
+
+
+PlainUse = tuple[Allocation, Footprint, bool, Narrowing | None]  # quicker to make
 
 
 class Task(NamedTuple):
@@ -46,33 +49,31 @@ def submit(stream: Stream | None, task: Task, captured: Site | None = None) -> N
     uses: Iterable[Use] = ()
     try:
         uses = list(task.run(work))
-        _enter(work, uses, task)
-        if stream and task.blocks_host:
-            stream.synchronize()
+        enter(work, uses, task.blocks_host, task.only_shows)
     finally:
         for allocation in shared:
             written = [use.footprint for use in uses if use.allocation is allocation and use.writes]
             host_access.return_to_host(allocation, written)
 
 
-def _enter(work: Work, uses: Iterable[Use], task: Task) -> None:
-    stream, races = work.stream, []
+def enter(work: Work, uses: Iterable[PlainUse], blocks_host: bool = False, only_shows: bool = False) -> None:
+    """Judges work that has run, and adds it to the history. It is all that `submit` does for plain memory."""
+    stream = work.stream
+    races: list[tuple[Use, Access, Leftover | None]] = []
     with lock:
         for use in uses:
             allocation, footprint, writes, narrow = use
-            if footprint.low == footprint.high:
+            if footprint[0] == footprint[1]:
                 continue
             history = allocation.history
             for other, _ in history:
                 if other is not stream:
-                    races += [
-                        (use, rival, None) for rival in history.rivals(stream, footprint, writes, narrow)
-                    ]
+                    rivals = history.rivals(stream, footprint, writes, narrow)
+                    races += [(Use(*use), rival, None) for rival in rivals]
                     break
             if writes and (leftover := allocation.leftover):
-                races += [
-                    (use, rival, leftover) for rival in leftover.history.rivals(stream, footprint, True)
-                ]
+                rivals = leftover.history.rivals(stream, footprint, True)
+                races += [(Use(*use), rival, leftover) for rival in rivals]
             if stream:
                 history.add(stream, work, footprint, writes, narrow)
         if stream:
@@ -80,7 +81,9 @@ def _enter(work: Work, uses: Iterable[Use], task: Task) -> None:
     if races:
         from jumar.device import races as reports
 
-        reports.report(work, races, task)
+        reports.report(work, races, blocks_host, only_shows)
+    if blocks_host and stream:
+        stream.synchronize()
 
 
 def show_to_host(view: View, name: str, is_tensor: bool) -> None:

@@ -19,7 +19,7 @@ from jumar.torch.memory import CPU, META, Backing
 from jumar.torch.operands import WRITES, Operand
 from jumar.torch.schemas import COPIES, Arguments, Picker, Schema, is_mask
 
-_backward_pass: Callable[[], int] = torch._C._current_graph_task_id
+backward_pass: Callable[[], int] = torch._C._current_graph_task_id
 
 
 def map_items(function: Callable[[Any], Any], value: Any) -> Any:
@@ -77,7 +77,7 @@ class Call:
         card, others = self._cards()
         stream = streams.current.streams[card.index]
         blocks = self._waits_for_results()
-        if others or _backward_pass() >= 0:
+        if others or backward_pass() >= 0:
             self._wait_as_torch_does(stream, others)
         if stream.capture:
             return self._capture(stream, written, blocks)
@@ -137,7 +137,7 @@ class Call:
     def _wait_as_torch_does(self, stream: Stream, others: list[Card]) -> None:
         """A copy between cards waits for both. Autograd orders a backward pass after its forward one."""
         awaited = {streams.current.streams[card.index] for card in others}
-        if _backward_pass() >= 0:
+        if backward_pass() >= 0:
             awaited |= {other for allocation in self._given() for other, _ in allocation.history}
         for other in awaited - {stream}:
             stream.wait(other.record())
@@ -209,12 +209,10 @@ class Call:
             self.value = None
             return
         for tensor in fresh:
-            if tensor.layout != torch.strided or tensor.is_quantized:
-                raise NotImplementedError("Jumar's npu device holds only dense tensors: use .cpu() first")
-            # Autograd's all-zero tensors have no bytes until they are cloned.
-            if tensor._is_zerotensor() or tensor.untyped_storage().data_ptr() in taken:
-                tensor = tensor.clone()
-            result = Operand(memory.adopt(tensor, stream, work.site), tensor, WRITES)
+            backing = memory.adopt(tensor, stream, work.site, taken)
+            assert backing.latest
+            tensor = backing.latest[1]
+            result = Operand(backing, tensor, WRITES)
             result.host, result.backing.allocation.was_given = tensor, True
             taken.append(result.backing.allocation.address)
             self.results.append(result)

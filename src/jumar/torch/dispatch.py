@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from jumar.torch import formats, memory, pinning
+from jumar.torch import formats, memory, pinning, plain
 from jumar.torch.calls import Call
 from jumar.torch.memory import CPU_KEYS, META
 from jumar.torch.schemas import overload_named, schema_of
@@ -34,8 +34,10 @@ _GENERIC = frozenset(
 )
 
 
-def _kernel(name: str) -> Callable[..., Any]:
-    return lambda *args, **kwargs: Call(schema_of(name), args, kwargs).submit()
+def _run(name: str, /, *args: object, **kwargs: object) -> Any:
+    schema = schema_of(name)
+    result = plain.run(schema, args, kwargs) if schema.is_plain else None
+    return Call(schema, args, kwargs).submit() if result is None else result
 
 
 def _to_copy(source: torch.Tensor, **options: Any) -> torch.Tensor:
@@ -49,7 +51,7 @@ def _to_copy(source: torch.Tensor, **options: Any) -> torch.Tensor:
             return pinning.empty_as(like(memory_format=layout)).copy_(source, non_blocking=True)
         if device.type == "npu" and memory.card_of(device) is not memory.card_of(source.device):
             return memory.empty_as(like(memory_format=layout), memory.card_of(device)).copy_(source)
-    return Call(schema_of("_to_copy"), (source,), options).submit()
+    return _run("_to_copy", source, **options)
 
 
 def _computing_ops() -> set[str]:
@@ -71,7 +73,9 @@ def _is_view(name: str) -> bool:
 
 def register(library: torch.library.Library) -> None:
     """Give the device a kernel for each aten op."""
-    kernels = {name: _kernel(name) for name in _computing_ops()}
+    kernels: dict[str, Callable[..., Any]] = {
+        name: functools.partial(_run, name) for name in _computing_ops()
+    }
     kernels |= {name: functools.partial(overload_named(name).redispatch, CPU_KEYS) for name in _GEOMETRY}
     for name in ("empty.memory_format", "empty_strided"):
         kernels[name] = functools.partial(memory.empty, overload_named(name))

@@ -76,8 +76,8 @@ streams.after_waits.append(_finish_awaited)
 
 class Group(dist.ProcessGroup):
     def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> None:
-        super().__init__(rank, size)  # type: ignore[call-overload]
-        self._gloo = dist.ProcessGroupGloo(store, rank, size, timeout)
+        super().__init__(rank, size)  # type: ignore[call-arg, arg-type]
+        self._gloo: Any = dist.ProcessGroupGloo(store, rank, size, timeout)
         self._ranks = range(size)
         self._streams: dict[streams.Card, streams.Stream] = {}
         self._name = ""

@@ -5,25 +5,30 @@ from __future__ import annotations
 import ctypes
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from jumar.device import copies, memory, streams
+from jumar.device import copies, footprints, memory, streams
 from jumar.device.copies import Place
 from jumar.device.memory import Allocation
 from jumar.device.sites import Site
 from jumar.device.streams import CARD_COUNT, CARDS, Card, Stream
+from jumar.ir.outcome import Footprint
 
 if TYPE_CHECKING:
     from jumar.torch.formats import Fractals
 
 CPU, META = torch.device("cpu"), torch.device("meta")
 CPU_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
+Geometry = tuple[Any, tuple[int, ...], tuple[int, ...], torch.dtype]  # offset, shape, strides, type
+StandIn = tuple[Geometry, torch.Tensor, Footprint]  # a CPU tensor over some of a storage's bytes
 
+_EMPTY = torch.empty(0, device=CPU)
 _storage_at: Callable[[int, torch.device, int], torch.UntypedStorage]
 _storage_at = torch._C._construct_storage_from_data_pointer  # type: ignore[assignment]
-_set_storage = torch.ops.aten.set_.source_Storage_storage_offset.redispatch
+_set_storage = torch.ops.aten.set_.source_Storage_storage_offset._handle.redispatch_boxed
+_create_tensor = torch._C._acc.create_empty_tensor
 _view_dtype = torch.ops.aten.view.dtype.redispatch
 _DLPACK_DEVICE_OFFSET = 8  # DLTensor: a data pointer, then the device's type and index
 _DLPACK_OUTSIDE_DEVICE = 12
@@ -46,8 +51,7 @@ class Backing:
     """The bytes of a storage. It keeps them valid, but does not keep the storage, or its allocation, live."""
 
     fractals: Fractals | None = None  # None: row-major
-    # A CPU tensor over the bytes, for reading only: an op that writes it could move its storage.
-    result: torch.Tensor | None = None
+    latest: StandIn | None = None  # the next op mostly wants the same
 
     def __init__(self, allocation: Allocation, size: int, start: int = 0) -> None:
         self.allocation = allocation
@@ -58,6 +62,22 @@ class Backing:
     def host_storage(self) -> torch.UntypedStorage:
         """It cannot be resized, so the bytes never move."""
         return _storage_at(self.allocation.address + self.start, CPU, self.size)
+
+    def stand_in(self, geometry: Geometry) -> StandIn:
+        """For an op that does not resize it, which could move the bytes."""
+        latest = self.latest
+        if latest is None or latest[0] != geometry:
+            offset, shape, strides, dtype = geometry
+            if latest and latest[0][3] is dtype:
+                host = latest[1].as_strided(shape, strides, offset)
+            else:
+                host = host_view(self.host_storage, geometry)
+            latest = self.latest = geometry, host, footprints.of_view(offset, shape, strides, dtype.itemsize)
+        return latest
+
+
+def host_view(storage: torch.UntypedStorage, geometry: Geometry) -> torch.Tensor:
+    return _EMPTY.new_empty(0, dtype=geometry[3]).set_(storage, *geometry[:3])
 
 
 def backing_of(storage: torch.UntypedStorage) -> Backing:
@@ -76,7 +96,7 @@ def storage_over(backing: Backing) -> torch.UntypedStorage:
     allocation = backing.allocation
     device = device_of(allocation.card) if allocation.card else CPU
     storage = _storage_at(allocation.address, device, allocation.size)
-    storage.__dict__.update(_jumar_backing=backing, _jumar_lease=memory.Lease(allocation))
+    storage.__dict__ = {"_jumar_backing": backing, "_jumar_lease": memory.Lease(allocation)}
     return storage
 
 
@@ -89,12 +109,19 @@ def new_storage(size: int, card: Card) -> torch.UntypedStorage:
     return storage_over(Backing(allocation, size))
 
 
-def adopt(result: torch.Tensor, stream: Stream, site: Site) -> Backing:
-    """Moves the storage of a CPU tensor that nothing else uses to the device."""
+def adopt(result: torch.Tensor, stream: Stream, site: Site, taken: Sequence[int] = ()) -> Backing:
+    """Moves a CPU kernel's result to the device, or a copy of it if its storage's address is `taken`."""
+    if result.layout is not torch.strided or result.is_quantized:
+        raise NotImplementedError("Jumar's npu device holds only dense tensors: use .cpu() first")
     storage = result.untyped_storage()
+    # Autograd's all-zero tensors have no bytes until they are cloned.
+    if result._is_zerotensor() or (address := storage.data_ptr()) in taken or result.is_conj():
+        return adopt(result.clone(), stream, site)
     size = storage.nbytes()
-    backing = Backing(memory.adopt(storage, storage.data_ptr(), size, stream.card, stream, site), size)
-    backing.result = result
+    backing = Backing(memory.adopt(storage, address, size, stream.card, stream, site), size)
+    offset, shape, strides, dtype = result.storage_offset(), result.shape, result.stride(), result.dtype
+    footprint = footprints.of_view(offset, shape, strides, dtype.itemsize)
+    backing.latest = (offset, shape, strides, dtype), result, footprint
     return backing
 
 
@@ -120,12 +147,19 @@ def point_at(tensor: torch.Tensor, storage: torch.UntypedStorage, like: torch.Te
 
 def device_view(storage: torch.UntypedStorage, like: torch.Tensor) -> torch.Tensor:
     """A new npu tensor over a device storage, with the type and geometry of `like`."""
-    index = storage.device.index
-    if index == 0:
-        tensor = torch._C._acc.create_empty_tensor((0,), like.dtype)
-    else:
-        tensor = _view_dtype(CPU_KEYS, _seed_tensor(index), like.dtype)
-    return point_at(tensor, storage, like)
+    return point_at(_blank(storage.device.index, like.dtype), storage, like)
+
+
+def _blank(index: int, dtype: torch.dtype) -> torch.Tensor:
+    return _view_dtype(CPU_KEYS, _seed_tensor(index), dtype) if index else _create_tensor((1,), dtype)
+
+
+def tensor_over(backing: Backing, card: Card, geometry: Geometry) -> torch.Tensor:
+    """The tensor that owns a new allocation."""
+    offset, shape, strides, dtype = geometry
+    tensor = _blank(card.index, dtype)
+    _set_storage(CPU_KEYS, tensor, storage_over(backing), offset, shape, strides)
+    return tensor
 
 
 def empty_as(like: torch.Tensor, card: Card) -> torch.Tensor:
@@ -147,7 +181,7 @@ def resize(
     if tuple(size) == tensor.shape and memory_format is None:
         return tensor
     layout = torch.empty(size, dtype=tensor.dtype, device=META, memory_format=memory_format)
-    needed = (tensor.storage_offset() + layout.numel()) * tensor.element_size()
+    needed = (int(tensor.storage_offset()) + layout.numel()) * tensor.element_size()
     storage, card = tensor.untyped_storage(), card_of(tensor.device)
     if needed > storage.nbytes():
         old, storage = backing_of(storage), new_storage(needed, card)

@@ -10,7 +10,7 @@ from jumar.device.views import View
 from jumar.device.work import Use
 from jumar.ir.outcome import Footprint
 from jumar.torch import memory
-from jumar.torch.memory import CPU, Backing
+from jumar.torch.memory import Backing
 
 # What an op does with a tensor. Plain numbers, since an enum's operators would be a tenth of a small op.
 SHAPE_ONLY, READS, WRITES, INDEXES = 0, 1, 2, 4
@@ -50,9 +50,9 @@ class Operand:
     def open(self, unpacked: dict[Backing, torch.UntypedStorage]) -> torch.Tensor:
         """`unpacked` gathers the row-major copies of NZ storages, for `close`."""
         backing = self.backing
-        result = backing.result
-        if result is not None and result.dtype is self.dtype and self.role < WRITES and not any(self.flags):
-            self.host = result.as_strided(self.shape, self.strides, self.offset)
+        geometry = self.offset, self.shape, self.strides, self.dtype
+        if backing.size and not (self.role & WRITES or backing.fractals or any(self.flags)):
+            self.host = backing.stand_in(geometry)[1]
             return self.host
         # The op may grow an empty storage: this is how `out=` usually arrives.
         storage = backing.host_storage if backing.size else torch.UntypedStorage()
@@ -60,7 +60,7 @@ class Operand:
             if backing not in unpacked:
                 unpacked[backing] = backing.fractals.unpack(storage)
             storage = unpacked[backing]
-        self.host = _EMPTY.new_empty(0, dtype=self.dtype).set_(storage, self.offset, self.shape, self.strides)
+        self.host = memory.host_view(storage, geometry)
         if any(self.flags):
             torch._C._set_conj(self.host, self.flags[0])
             torch._C._set_neg(self.host, self.flags[1])
@@ -72,9 +72,6 @@ class Operand:
         if backing.fractals:
             backing.fractals.pack(host.untyped_storage(), backing.host_storage)
         self.shape, self.strides, self.offset = host.shape, host.stride(), int(host.storage_offset())
-
-
-_EMPTY = torch.empty(0, device=CPU)
 
 
 def operand_of(tensor: torch.Tensor, role: int) -> Operand:

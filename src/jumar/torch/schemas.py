@@ -96,6 +96,23 @@ class Schema:
         self.finds_shape = torch.Tag.dynamic_output_shape in tags and packet not in ("index", "_unsafe_index")
         self.picker = next((picker for names, picker in _PICKERS.items() if packet in names), None)
         self.compute: Callable[..., Any] = self._widened if name in _MATMULS else self.overload._op
+        self.is_in_place = bool(self.roles.get("self", 0) & WRITES)
+        self.is_plain = self._is_plain()
+        # Before any other op, torch applies a tensor's pending conjugation or negation.
+        has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+        self.sees_lazy_signs = any(has_kernel(f"aten::{name}", key) for key in ("Conjugate", "Negative"))
+
+    def _is_plain(self) -> bool:
+        """Whether it reads whole tensors, and gives one value: a new one, or its first argument."""
+        schema = self.overload._schema
+        is_special = self.is_random or self.finds_shape or self.picker or self.packet in _UNDECLARED_WRITES
+        if is_special or [str(each.type) for each in schema.returns] not in (["Tensor"], ["number"]):
+            return False
+        if self.is_in_place and not (self.is_elementwise or self.packet in _OVERWRITE):
+            return False
+        others = schema.arguments[self.is_in_place :]
+        is_read = [self.roles[each.name] & (READS | WRITES) == READS for each in others]
+        return all(is_read) and not any(each.kwarg_only and "Tensor" in str(each.type) for each in others)
 
     def _role(self, argument: torch.Argument) -> int:
         is_first = argument.name == "self"

@@ -7,7 +7,8 @@ import operator
 
 import torch
 
-TESTED_TORCH = "2.13"
+_TESTED = "torch>=2.10,<2.15"
+RELEASE = torch.__version__.partition("+")[0]
 
 # Private parts of torch that the device is built on.
 _NEEDS = (
@@ -36,7 +37,7 @@ def check_torch() -> None:
     if missing:
         raise UnsupportedTorch(
             f"Jumar cannot add the npu device to torch {torch.__version__}, which has no torch.{missing[0]}. "
-            f"Install the tested release (pip install 'torch=={TESTED_TORCH}.*'), "
+            f"Install a tested release (pip install '{_TESTED}'), "
             "or pass NumPy arrays to kernels."
         )
     backend = torch._C._get_privateuse1_backend_name()

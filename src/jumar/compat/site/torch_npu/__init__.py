@@ -20,7 +20,7 @@ __all__ = [
     "npu_format_cast",
     "npu_trans_quant_param",
 ]
-__version__ = f"{_setup.TESTED_TORCH}.0+jumar"
+__version__ = f"{_setup.RELEASE}+jumar"
 
 
 def __getattr__(name: str) -> object:
