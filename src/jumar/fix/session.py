@@ -84,6 +84,7 @@ class Session:
                 self.drafts = self.drafts.edited(Edit.at("delete", sync) for sync in syncs)
                 self.latest = self.program.run(self.drafts)
                 return
+            self.latest.show_sources()
             syncs -= trials.called_for(self._news(tried), syncs) or syncs
 
     def _trim(self, trimming: Trimming) -> None:

@@ -38,8 +38,7 @@ def _hazard(severity: str, what: str, mode: str) -> Diagnostic:
         "race",
         severity,
         f"{{op}} {what} ({{2}} bytes of `{{names[0]}}`, from its byte {{1}}).",
-        "Inside one vector function, only mem_bar orders accesses through different registers. "
-        f"Between the two, also across the end of a loop, add:\n  vf.mem_bar(mode=pl.MemBarMode.{mode})",
+        "Inside one vector function, only mem_bar orders accesses through different registers.",
         barrier=f"vf.mem_bar(mode=pl.MemBarMode.{mode})",
         other_site=0,
         is_check=True,
