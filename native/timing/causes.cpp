@@ -262,8 +262,10 @@ void write_causes(const Plan& plan, const Logs& logs, const Schedule& schedule, 
     Blames blames;
     for (auto& [block, log] : altered) remedy(log, blames);
     if (blames.empty()) continue;
-    const int64_t cycles = replay(altered, plan.timing, plan.resident_blocks).cycles;
-    write_cause(cause, schedule.cycles - cycles, blames, writer);
+    const Schedule better = replay(altered, plan.timing, plan.resident_blocks);
+    // A replay that got stuck would seem to save all that it did not reach.
+    if (better.events.size() < schedule.events.size()) continue;
+    write_cause(cause, schedule.cycles - better.cycles, blames, writer);
   }
   write_evictions(plan, logs, schedule, writer);
 }

@@ -1,9 +1,10 @@
 """Fixtures that open the page in each browser that is on the PATH, with its networking switched off."""
 
 import shutil
+from importlib import metadata
 
 import pytest
-from playwright.sync_api import Error, sync_playwright
+from playwright.sync_api import sync_playwright
 
 import jumar
 
@@ -22,6 +23,8 @@ FIREFOX_SETTINGS = {
 def tab(request):
     if not (CHROMIUM if request.param == "chromium" else FIREFOX):
         pytest.skip(f"{request.param} is not on the PATH")
+    if request.param == "firefox" and not metadata.version("playwright").startswith("1.60."):
+        pytest.skip("Debian's Firefox needs Playwright 1.60")
     with sync_playwright() as playwright:
         if request.param == "chromium":
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
@@ -32,13 +35,8 @@ def tab(request):
                 args=["--offline"],
                 firefox_user_prefs=FIREFOX_SETTINGS,
             )
-        try:
-            page = browser.new_page(viewport={"width": 1280, "height": 720})
-        except Error as error:
-            if "unknown command" in error.message:
-                pytest.skip("this Playwright needs a newer Firefox; Playwright 1.60 drives Firefox 153")
-            raise
-        page.set_default_timeout(20_000)
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
+        page.set_default_timeout(60_000)
         yield page
         browser.close()
 

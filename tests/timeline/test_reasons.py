@@ -1,9 +1,12 @@
 """The bound, and the causes: each slow kernel has a twin without the cause, which shows what that saves."""
 
+import re
+
 import numpy as np
 import pytest
-from timed_kernels import Matrix, arrays, chain, estimate_of, make_stream, many, tile_group, vec
+from timed_kernels import Matrix, arrays, chain, estimate_of, make_stream, many, squashed, tile_group, vec
 
+import jumar
 import jumar.language as pl
 from jumar.ir import rates
 
@@ -161,3 +164,29 @@ def test_unbalanced_cores():
 
 def test_more_cores_do_not_save_the_latency():
     assert cause_of(estimate_of(chain[1], *arrays()), "idle-cores").cycles == 1777 - 2 * rates.MEMORY_LATENCY
+
+
+@pytest.mark.parametrize("check", ["error", "off"])
+def test_a_vector_function_opens_into_its_lines(check):
+    """A pass is 4 + 1 + 1 uses of the two arithmetic ports, and each of two cores makes 250 in 4 calls."""
+    with jumar.options(check=check):
+        estimate = estimate_of(squashed[2], *arrays(2))
+    (call,) = (line for line in estimate.critical_path if line.op == "squash")
+    parts = estimate.inside(call)
+    assert [(part.op, part.busy) for part in parts] == [
+        ("vf.exp", 2 * 250 * 2),
+        ("squash", 2 * 4 * rates.VECTOR_START),
+        ("vf.muls", 250),
+        ("vf.adds", 250),
+        ("vf.mem_bar", 2 * 4 * rates.MEMORY_BARRIER),
+    ]
+    assert sum(part.critical for part in parts) == pytest.approx(call.critical, abs=3)
+    assert re.search(r"of it +timed_kernels.py:\d+ +power = vf.exp\(value, full\)", str(estimate))
+    assert estimate.inside(estimate.critical_path[-1]) == []
+
+
+def test_unwritten_data_does_not_make_a_function_count_twice():
+    """It runs a second time then, to follow the marks."""
+    with jumar.capture_findings():
+        marked = estimate_of(squashed[2], jumar.empty((2, 6400), np.float32), arrays(2)[1])
+    assert marked.parts == estimate_of(squashed[2], *arrays(2)).parts

@@ -3,10 +3,11 @@
 import re
 
 import pytest
-from timed_kernels import Matrix, arrays, chain, make_stream, many, racy, stuck, tile_group, vec
+from timed_kernels import Matrix, arrays, chain, make_stream, many, racy, squashed, stuck, tile_group, vec
 
 import jumar.language as pl
 from jumar.base.errors import RuntimeFailure
+from jumar.language import Vf as vf
 from jumar.timeline import trace_file
 
 VIEW = """[page.launch.kernel, document.querySelector("select").selectedIndex, page.panel,
@@ -43,6 +44,21 @@ def races_late(x: Matrix, out: Matrix, passes: pl.DT_INT64):
                 pl.system.bar_all()
             pl.store(out, tile, [pl.get_block_idx(), 0])
             pl.system.bar_all()
+
+
+@pl.vector_function
+def store_and_reload(tile):
+    full = vf.create_mask(dtype=pl.DT_FP32)
+    vf.store_align(tile, vf.full(1.0, dtype=pl.DT_FP32), full)
+    reloaded = vf.load_align(tile)
+    vf.store_align(tile, reloaded, full, 64)
+
+
+@pl.jit
+def races_inside():
+    tile = pl.make_tile(vec(128), addr=0)
+    with pl.section_vector():
+        store_and_reload(tile)
 
 
 def selected(page):
@@ -180,6 +196,15 @@ def test_the_two_instructions_of_a_race_are_marked_and_joined(open_page, monkeyp
     assert "It races with" not in page.inner_text("#selection")
 
 
+def test_a_race_inside_a_vector_function_marks_its_call(open_page):
+    races_inside[1]()
+    page = open_page()
+    assert "inside one instruction: store_and_reload" in page.inner_text("#selection")
+    assert fault_colour_in_row(page, "AIV0", "V")
+    page.locator(".finding > div", has_text="reloaded =").locator(".link").first.click()
+    assert "reloaded = " in page.inner_text("tr.chosen") and selected(page) == ["AIV0", "V", 0]
+
+
 def test_the_page_opens_on_the_launch_that_hangs_and_draws_its_wait(open_page):
     for count in range(1, 5):
         many[1](count)
@@ -237,6 +262,18 @@ def test_a_helpers_line_is_one_row_with_its_callers_under_it(open_page, capsys):
     line = fetch.__code__.co_firstlineno + 1
     assert rows[1][:5] == [terminal[0], "AIV", "MTE2", "load", f":{line}"]
     assert sorted(row[1:3] for row in rows[2:4]) == [["from", f":{line + 10}"], ["from", f":{line + 13}"]]
+
+
+def test_a_vector_function_opens_into_its_lines(open_page):
+    squashed[2](*arrays(2))
+    page = open_page()
+    page.mouse.click(*point_at(page, "squash"))
+    assert "Inside it, over all its calls: 50% vf.exp" in page.inner_text("#selection")
+    page.click("#selection >> text=vf.exp")
+    assert re.match(r"\s*\d+%\s+\d+%\s+\d+\s+power = vf.exp", page.inner_text("tr.chosen"))
+    page.click("#tabs >> text=Critical path")
+    page.click("#panel .inner >> text=vf.muls")
+    assert "8 instructions marked" in page.inner_text("#selection")
 
 
 def test_memory_names_each_tile_in_full_with_its_caller_and_the_free_ranges(open_page):

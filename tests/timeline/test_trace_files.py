@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from timed_kernels import arrays, chain, make_stream, many, racy, stuck
+from timed_kernels import arrays, chain, make_stream, many, racy, squashed, stuck
 
 import jumar
 from jumar import cli
@@ -161,6 +161,12 @@ def test_compare(tmp_path, capsys):
     assert "only in A: many" in text and "us  pl.load(tile, x, [row, column])" in text
     cli.main(["compare", str(paths[1]), str(paths[1])])
     assert "stream: about the same" in capsys.readouterr().out
+
+
+def test_a_file_gives_back_the_whole_estimate(tmp_path):
+    with jumar.options(trace=tmp_path / "trace.json"), jumar.capture_estimates() as estimates:
+        squashed[2](*arrays(2))
+    assert estimates[0].causes and estimates[0].parts and chrome.read(tmp_path / "trace.json") == estimates
 
 
 def test_compare_takes_any_number_of_files(tmp_path, capsys):

@@ -4,6 +4,7 @@ import numpy as np
 
 import jumar
 import jumar.language as pl
+from jumar.language import Vf as vf
 
 Matrix = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP32]
 
@@ -82,3 +83,26 @@ def make_stream(columns, buffers):
                     pl.store(out, tile, [row, column])
 
     return stream
+
+
+@pl.vector_function
+def squash(tile, registers):
+    full = vf.create_mask(dtype=pl.DT_FP32)
+    for start in pl.range(0, 64 * registers, 64):
+        value = vf.load_align(tile, [0, start])
+        power = vf.exp(value, full)
+        value = vf.muls(power, 0.5, full)
+        vf.store_align(tile, vf.adds(value, 1.0, full), full, [0, start])
+    vf.mem_bar(mode=pl.MemBarMode.VST_VLD)
+
+
+@pl.jit
+def squashed(x: Matrix, out: Matrix):
+    """Its calls of `squash` take 25, 50, 75 and 100 registers."""
+    slots = tile_group(6400, [0])
+    with pl.section_vector():
+        tile = slots.next()
+        pl.load(tile, x, [pl.get_block_idx(), 0])
+        for step in pl.range(1, 5):
+            squash(tile, 25 * step)
+        pl.store(out, tile, [pl.get_block_idx(), 0])

@@ -125,5 +125,9 @@ def _instructions(finding: findings.Finding, outcome: Outcome, tables: Tables) -
             pair = race.first.place, race.second.place
             if all(map(is_at, pair, finding.sites)):
                 return pair
+        # Otherwise the race lies inside one vector or SIMT function, which reports it.
+        for place in (report.place for report in outcome.reports):
+            if any(is_at(place, site) for site in finding.sites):
+                return [place if site.core == place.core else None for site in finding.sites]
     stuck = [each.place for each in outcome.stuck if finding.kind == DEADLOCK]
     return [next((place for place in stuck if is_at(place, site)), None) for site in finding.sites]

@@ -17,13 +17,16 @@ function findingsPanel(launch, page) {
 
 // Indented lines are code to copy.
 function prose(text) {
-  return text.split("\n").map((line) => (line.startsWith(" ") ? element("pre", {}, line.trim()) : element("p", {}, line)));
+  return text.match(/^ .*(\n .*)*|^.+/gm).map((piece) => {
+    const [indent] = piece.match(/^ */);
+    return indent ? element("pre", {}, piece.replace(new RegExp(`^${indent}`, "gm"), "")) : element("p", {}, piece);
+  });
 }
 
 function findingSite({ file, line, core, pipe, note, text, called_from: calls }, event, page) {
   const { selection } = page, place = [file, line];
   return element("div", {},
-    link(placeName(place), () => (event ? selection.jump(event) : selection.markLine(place))),
+    link(placeName(place), () => (event ? selection.jump(event, place) : selection.markLine(place))),
     core && pipe in model.pipes && [pipeChip(core, pipe), " "], note,
     calls.map((call) => [faint(", called from "), link(placeName([call.file, call.line]), () => selection.markLine([call.file, call.line]))]),
     text && element("pre", {}, text));

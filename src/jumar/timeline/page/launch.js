@@ -27,6 +27,7 @@ class Launch {
     for (let at = 0; at < data.events.length; at += EVENT_WORDS) this.unpack(data.events.slice(at, at + EVENT_WORDS));
     this.drawn = this.events.length;
     this.criticalPath = this.events.filter((event) => event.isCritical);
+    this.functionCalls = [...new Set(this.parts.map(({ call }) => this.sites[call]))];
     this.texts = new Map(this.sources.map(({ file, lines }) => [file, new Map(lines)]));
     // A launch that hangs gets room at its end for the waits that go on for ever.
     const hangs = data.findings.some(({ kind, instructions }) => kind === "deadlock" && instructions.some(Boolean));
@@ -73,6 +74,12 @@ class Launch {
 
   sitesAt(place) {
     return this.sites.filter(({ chain }) => chain.some((each) => String(each) === String(place)));
+  }
+
+  // The site, and the call that runs it if it lies inside a vector function.
+  withCalls(site) {
+    const isWithin = ({ chain }) => String(site.chain.slice(-chain.length)) === String(chain);
+    return [site, ...this.functionCalls.filter(isWithin)];
   }
 
   // The lines inside the vector functions that these sites call, the dearest first. Each is a list of parts.

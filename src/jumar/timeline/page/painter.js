@@ -139,7 +139,7 @@ class Painter {
 
   drawFinding({ events }) {
     Object.assign(this.context, { strokeStyle: this.colours.fault, lineWidth: 2 });
-    const drawn = events.filter(Boolean);
+    const drawn = [...new Set(events.filter(Boolean))];
     for (const event of drawn) {
       if (event.awaited) this.drawStuck(event);
       this.outline(event);

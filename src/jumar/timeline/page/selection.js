@@ -25,13 +25,14 @@ class Picker {
     byId("tooltip").hidden = true;
   }
 
-  select(event) {
-    this.set({ event }, null, event?.site.chain[0], ...event ? this.describe(event) : [faint(HELP)]);
+  select(event, place = event?.site.chain[0]) {
+    const lines = event ? [...this.describe(event), ...this.describeInside(event.site)] : [faint(HELP)];
+    this.set({ event }, null, place, ...lines);
   }
 
-  jump(event) {
+  jump(event, place) {
     if (!event) return;
-    this.select(event);
+    this.select(event, place);
     this.chart.reveal(event);
   }
 
@@ -57,9 +58,7 @@ class Picker {
 
   // Dims the chart but for the line's instructions, or for those that a sync on it holds back.
   markLine(place, site) {
-    const sites = new Set(site ? [site] : this.launch.sitesAt(place));
-    const { parts, sites: all } = this.launch;
-    for (const part of parts) if (sites.has(all[part.site])) sites.add(all[part.call]);
+    const sites = new Set((site ? [site] : this.launch.sitesAt(place)).flatMap((each) => this.launch.withCalls(each)));
     const own = this.launch.events.filter((event) => sites.has(event.site));
     const isSync = !own.length && [...sites].some((each) => each.is_sync);
     const isHeld = ({ stall, waitSite, signalSite }) => stall && (sites.has(waitSite) || sites.has(signalSite));
@@ -83,14 +82,20 @@ class Picker {
   }
 
   markFinding(finding) {
-    const { kind, sites, events } = finding, drawn = events.filter(Boolean);
-    const names = sites.map(({ file, line, core }, index) =>
-      (events[index] ? this.eventLink(events[index]) : `${placeName([file, line])} on ${core} (beyond what is drawn)`));
-    const text = kind === "race"
-      ? [["These two race: ", names[0], " and ", names[1], "."], NO_ORDER]
-      : [["Stuck for ever: ", drawn.map((event, index) => [index > 0 && ", ", this.eventLink(event)]), "."]];
-    this.set({ finding }, drawn, [sites[0].file, sites[0].line], ...text);
+    const [{ file, line }] = finding.sites, drawn = [...new Set(finding.events.filter(Boolean))];
+    const stuck = drawn.map((event, index) => [index > 0 && ", ", this.eventLink(event)]);
+    const text = finding.kind === "race" ? this.tellOfRace(finding) : [["Stuck for ever: ", stuck, "."]];
+    this.set({ finding }, drawn, [file, line], ...text);
     if (drawn.length) this.chart.reveal(...drawn);
+  }
+
+  tellOfRace({ sites, events }) {
+    if (events[0] && events.every((event) => event === events[0])) {
+      return [["The race lies inside one instruction: ", this.eventLink(events[0]), "."]];
+    }
+    const names = sites.map(({ file, line }, index) =>
+      (events[index] ? this.eventLink(events[index]) : `${placeName([file, line])} (not on the chart)`));
+    return [["These two race: ", names[0], " and ", names[1], "."], NO_ORDER];
   }
 
   eventLink(event) {
@@ -108,7 +113,7 @@ class Picker {
       event.isCritical && "on the critical path",
     ];
     const timing = [`${facts.filter(Boolean).join(", ")}. `, this.describeStall(event)];
-    return [title, timing, ...this.describeInside(site), ...this.describeRaces(event)];
+    return [title, timing, ...this.describeRaces(event)];
   }
 
   describeInside(site) {
@@ -144,9 +149,9 @@ class Picker {
     tooltip.hidden = !event || event === this.picked.event;
     if (tooltip.hidden) return;
     tooltip.replaceChildren(...this.describe(event).map((line) => element("div", {}, line)));
-    const bottom = innerHeight - this.chart.canvas.getBoundingClientRect().top;
-    Object.assign(tooltip.style, { left: 0, bottom: `${bottom}px` });
+    tooltip.style.left = 0;
     const left = Math.min(pointer.clientX - tooltip.offsetWidth / 2, innerWidth - tooltip.offsetWidth - 8);
-    tooltip.style.left = `${Math.max(0, left)}px`;
+    const top = this.chart.canvas.getBoundingClientRect().top - tooltip.offsetHeight;
+    Object.assign(tooltip.style, { left: `${Math.max(0, left)}px`, top: `${Math.max(0, top)}px` });
   }
 }
