@@ -8,6 +8,7 @@ import pytest
 
 from jumar import acl
 from jumar.acl import DataType, Format, ops
+from jumar.acl.abi.table import functions
 from jumar.acl.python.pyacl import EXPORTS
 
 torch = pytest.importorskip("torch")
@@ -117,6 +118,10 @@ def test_a_tensor_of_rank_0_is_compared_in_its_partners_type():
     check("eq_tensor", torch.tensor([True]), torch.tensor([0.1], dtype=torch.half), torch.tensor(0.1))
 
 
+def test_a_remainder_rounds_its_scalar_to_the_tensors_type():
+    check("remainder_tensor_scalar", torch.tensor([44.0]).bfloat16(), torch.tensor([300.0]).bfloat16(), 257.0)
+
+
 def test_use_fp16_leaves_bfloat16_alone():
     x = torch.tensor([[2.0**20]], dtype=torch.bfloat16)
     check("mm", x * x, x, x, after=[2])
@@ -172,6 +177,29 @@ def test_products_read_weights_in_nz():
     memory = in_nz(weight.T.contiguous()).memory
     turned = acl.Tensor([20, 40], "float16", memory, strides=[1, 20], format=Format.FRACTAL_NZ)
     check("matmul", x @ weight, x, turned, after=[0])
+
+
+def test_a_format_cast_goes_to_nz_and_back():
+    weight = sample(torch.int32, 20, 40)
+    source, back = upload(weight), acl.Tensor([20, 40], "int32")
+    calculate = functions["aclnnNpuFormatCastCalculateSizeAndFormat"]
+    storage, format = calculate(source.handle, Format.FRACTAL_NZ, DataType.FLOAT16)
+    assert (storage, format) == ((3, 2, 16, 16), 50)
+    packed = acl.Tensor([20, 40], "int32", acl.Buffer(4 * 1536), format=format, storage_shape=storage)
+    ops.npu_format_cast(source, packed)
+    padded = torch.nn.functional.pad(weight, [0, 8, 0, 12])
+    assert packed.memory.numpy("int32").tolist() == torch.cat(padded.split(16, 1)).flatten().tolist()
+    ops.npu_format_cast(packed, back)
+    assert back.torch().equal(weight)
+
+
+def test_rows_beyond_the_groups_stay_unwritten(found):
+    x, out = upload(torch.ones(3, 4)), f32(3, 2)
+    ops.clipped_swiglu(x, upload(torch.tensor([2])), -1, 0.0, 7.0, 1.0, True, out)
+    assert acl.Tensor([2, 2], "float32", out.memory).numpy().tolist() == [[1, 1], [1, 1]]
+    assert found == []
+    out.numpy()
+    assert [each.kind for each in found] == ["uninitialized"]
 
 
 def test_an_index_out_of_range_fails_the_launch_and_writes_nothing():

@@ -17,7 +17,12 @@ for module in pkgutil.iter_modules(operator_cases.__path__):
     importlib.import_module(f"operator_cases.{module.name}")
 
 ENTRIES = table.load_all()
-IN_OTHER_TESTS = {"aclnnTransMatmulWeight", "aclnnMatmulWeightNz", "aclnnBatchMatMulWeightNz"}
+IN_OTHER_TESTS = {
+    "aclnnTransMatmulWeight",
+    "aclnnMatmulWeightNz",
+    "aclnnBatchMatMulWeightNz",
+    "aclnnNpuFormatCast",
+}
 TOLERANCES = {torch.float16: 2e-3, torch.bfloat16: 2e-2}
 
 
@@ -68,7 +73,10 @@ def run(entry, inputs, expected, dtype, strided):
         )
     for argument, values in zip(entry.outputs, expected, strict=True):
         if argument.name not in given:
-            stand_in = None if argument.parameter.optional else torch.zeros(())
+            kind = (
+                torch.float32 if takes(argument, torch.float32) or takes(argument, torch.half) else torch.long
+            )
+            stand_in = None if argument.parameter.optional else torch.zeros((), dtype=kind)
             given[argument.name] = each(
                 lambda x, a=argument: output(a, x), stand_in if values is None else values
             )

@@ -33,15 +33,17 @@ each_real(
 each_real(
     "Reciprocal", "self: reals bool complex, out: floats f64 complex %self", np.reciprocal, in_place=CONST
 )
-each("FmodScalar", "self: floats f64 i8 u8 i32 i64, other: Scalar, out: ~self", np.fmod, in_place=MUTABLE)
+each_exact(
+    "FmodScalar", "self: floats f64 i8 u8 i32 i64, other: Scalar, out: ~self", np.fmod, in_place=MUTABLE
+)
 each("FmodTensor", "self: floats f64 i8 u8 i32 i64, other: ~self, out: ~self", np.fmod, in_place=MUTABLE)
-each(
+each_exact(
     "RemainderScalarTensor",
     "self: Scalar, other: floats f64 i32 i64, out: ~other",
     np.remainder,
     header="remainder",
 )
-each(
+each_exact(
     "RemainderTensorScalar",
     "self: floats f64 i32 i64, other: Scalar, out: reals complex",
     np.remainder,

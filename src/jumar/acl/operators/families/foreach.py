@@ -1,4 +1,4 @@
-"""Element-wise operators on lists of tensors, as optimisers use them. A list holds one type."""
+"""Optimisers, and the element-wise operators on lists of tensors that they use. A list holds one type."""
 
 from __future__ import annotations
 
@@ -236,3 +236,21 @@ def copies(members: list[Array], *, out: TensorInfo | None) -> list[Array]:
         f"It cannot convert between {' and '.join(t.c_name for t in sorted(pair))}.",
     )
     return members
+
+
+@combines(
+    "ApplyAdamW",
+    "varRef: floats, mRef: =varRef @varRef, vRef: =varRef @varRef, beta1Power: =varRef, beta2Power: =varRef, "
+    "lr: =varRef, weightDecay: =varRef, beta1: =varRef, beta2: =varRef, eps: =varRef, grad: =varRef @varRef, "
+    "maxGradNormOptional?: =varRef @varRef, amsgrad: bool, maximize: bool",
+)
+def adam_w(weight: Array, mean: Array, square: Array, *rest: Any) -> tuple[Array, Array, Array]:
+    """The powers are those of the step before. amsgrad needs maxGradNormOptional, which is not updated."""
+    *settings, grad, peak, uses_peak, maximises = rest
+    require(all(each.size == 1 for each in settings), "Each power, rate, beta and eps must be one element.")
+    require(peak is not None or not uses_peak, "amsgrad needs maxGradNormOptional.")
+    power1, power2, rate, decay, beta1, beta2, eps = (each.reshape(()) for each in settings)
+    mean = beta1 * mean + (1 - beta1) * (-grad if maximises else grad)
+    square = beta2 * square + (1 - beta2) * grad * grad
+    size = np.sqrt((np.maximum(peak, square) if uses_peak else square) / (1 - power2 * beta2)) + eps
+    return weight * (1 - rate * decay) - rate * mean / (1 - power1 * beta1) / size, mean, square

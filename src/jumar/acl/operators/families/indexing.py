@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from jumar.acl.descriptors.views import Array, TensorInfo
+from jumar.acl.operators.families.reductions import renorm
 from jumar.acl.operators.promotion import convert, type_of
 from jumar.acl.operators.shapes import axis_of, blank, require, require_shape
 from jumar.acl.operators.table import MUTABLE, combines, moves
@@ -219,6 +222,33 @@ def scatter_points(x: Array, indices: Array, updates: Array) -> Array:
     key = _points(x, indices)
     require_shape("updates", updates, indices.shape[:-1] + x.shape[len(key) :])
     return _updated(x, key, updates)
+
+
+def _scatter_rows(combine: np.ufunc, x: Array, indices: Array, updates: Array, locks: bool = False) -> Array:
+    require_shape("updates", updates, indices.shape + x.shape[1:])
+    return _updated(x, _along(x, 0, indices), updates, combine)
+
+
+_ROWS = "varRef: f16 f32 i8 u8 i32 @1-8, index indices: i32 i64 @1-8, updates: =varRef, useLocking: bool"
+combines("ScatterMax", _ROWS, partial(_scatter_rows, np.maximum), tiled=True)
+combines("ScatterMin", _ROWS, partial(_scatter_rows, np.minimum), tiled=True)
+combines("ScatterMul", _ROWS, partial(_scatter_rows, np.multiply), tiled=True)
+
+
+@combines("TfScatterAdd", "varRef: floats i8 u8 i32 @1-8, index indices: i32 i64 @1-8, updates: =varRef")
+def scatter_sums(x: Array, indices: Array, updates: Array) -> Array:
+    """The shape of updates says whether indices holds rows or points."""
+    if updates.shape == indices.shape + x.shape[1:]:
+        return _scatter_rows(np.add, x, indices, updates)
+    key = _points(x, indices)
+    require_shape("updates", updates, indices.shape[:-1] + x.shape[len(key) :])
+    return _updated(x, key, updates, np.add)
+
+
+@combines("EmbeddingRenorm", "selfRef: floats @2, index indices: i32 i64, maxNorm: double, normType: double")
+def embedding_renorm(weight: Array, indices: Array, most: float, p: float) -> Array:
+    rows = in_range(indices.reshape(-1), len(weight))
+    return _updated(weight, (rows,), renorm(weight[rows], p, 0, most))
 
 
 def _slices(x: Array, dim: int, index: Array, source: Array) -> Key:

@@ -96,7 +96,7 @@ each("IsFinite", "self: reals bool, out: bools", np.isfinite, header="isfinite")
 each("IsInf", "x: reals bool, const out: bools", np.isinf)
 each("IsNegInf", "self: floats ints bool, out: bools", np.isneginf, header="isneginf")
 each("IsPosInf", "self: floats ints bool, out: bools", np.isposinf, header="isposinf")
-each("Signbit", "self: reals unsigned bool, out: bools", np.signbit)
+each("Signbit", "self: reals unsigned bool, out: ~self", np.signbit)
 each_exact(
     "IsInTensorScalar",
     "element: reals, testElement: Scalar, assumeUnique: bool, invert: bool, out: bools",

@@ -218,3 +218,31 @@ def likelihood_backward(
 def softmax_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     logs = log_softmax(logits, -1)
     return -(labels * logs).sum(-1), np.exp(logs) - labels
+
+
+@combines(
+    "CrossEntropyLoss",
+    "input: floats @2, index target: i32 i64 @1, weightOptional?: f32 @1, mutable reductionOptional?: str, "
+    "ignoreIndex: int64_t, labelSmoothing: double, lseSquareScaleForZloss: double, returnZloss: bool, "
+    "const lossOut: =input, const logProbOut: =input, const zlossOut: =input, const lseForZlossOut: =input",
+    tiled=True,
+)
+def cross_entropy(
+    x: Array,
+    target: Array,
+    weight: Array | None,
+    name: str | None,
+    ignored: int,
+    smoothing: float,
+    *zloss: float,
+) -> tuple[Array | None, ...]:
+    """The reduction is none, mean or sum. As in the real operator, the settings of zloss do nothing."""
+    names = ["none", "mean", "sum"]
+    require(name in (*names, None), f"reductionOptional is {name!r}; it must be none, mean or sum.")
+    require(0 <= smoothing <= 1, f"labelSmoothing is {smoothing}; it must be 0 to 1.")
+    logs, weight = log_softmax(x, 1), np.ones(x.shape[1], x.dtype) if weight is None else weight
+    terms, count = likelihood(logs, target, weight, _NONE, ignored)
+    if smoothing:
+        terms = (1 - smoothing) * terms - smoothing * np.where(target == ignored, 0, (logs * weight).mean(1))
+    reduction = names.index(name or "mean")
+    return terms if reduction == _NONE else terms.sum() * _share(reduction, float(count)), logs, None, None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from jumar.acl.abi.enums import DataType, Format
@@ -232,6 +234,53 @@ def group_norm_silu(
 
 
 @combines(
+    "GroupNormSwish",
+    "x: floats @2-8, gamma: floats @1, beta: =gamma @1, numGroups: int64_t, "
+    "mutable dataFormatOptional?: str, eps: double, activateSwish: bool, swishScale: double, "
+    "const yOut: =x, const meanOut: =gamma, const rstdOut: =gamma",
+    check=_own_type_or_float,
+    tiled=True,
+)
+def group_norm_swish(
+    x: Array,
+    gamma: Array,
+    beta: Array,
+    groups: int,
+    layout: str | None,
+    eps: float,
+    activates: bool,
+    slope: float,
+) -> Triple:
+    require(layout in (None, "NCHW"), f"dataFormatOptional is {layout!r}; Jumar implements only NCHW.")
+    y, mean, rstd = _group_norm(x, gamma, beta, groups, eps)
+    return swish(y, slope) if activates else y, mean, rstd
+
+
+@combines(
+    "GroupNormBackward",
+    "in gradOut: floats, input: =gradOut, mean: floats, rstd: =mean, gamma?: =mean, N: int64_t, C: int64_t, "
+    "HxW: int64_t, group: int64_t, outputMask: BoolArray, out gradInput?: =gradOut, gradGammaOut?: =mean, "
+    "gradBetaOut?: =mean",
+    check=channels_first,
+)
+def group_norm_backward(
+    grad: Array, x: Array, mean: Array, rstd: Array, gamma: Array | None, *settings: Any
+) -> tuple[Array | None, ...]:
+    n, c, rest, groups, mask = settings
+    require(groups > 0 and c % groups == 0, f"{c} channels do not make {groups} groups.")
+    shape = n, groups, c // groups, rest
+    grad, mean, rstd = grad.reshape(shape), mean.reshape(n, groups, 1, 1), rstd.reshape(n, groups, 1, 1)
+    unit, scaled = (
+        (x.reshape(shape) - mean) * rstd,
+        grad if gamma is None else grad * gamma.reshape(groups, -1, 1),
+    )
+    of_gamma, of_beta = (total(terms, (0, 3)).reshape(c) for terms in (grad * unit, grad))
+    return wanted(
+        mask, _standardised_backward(scaled, unit, rstd, (2, 3)).reshape(x.shape), of_gamma, of_beta
+    )
+
+
+@combines(
     "BatchNormStats", "input: floats @2-8, eps: double, out mean: f32, out invstd: f32", check=channels_first
 )
 def batch_moments(x: Array, eps: float) -> tuple[Array, Array]:
@@ -312,3 +361,24 @@ def batch_apply_backward(
     count = float(counts.sum())
     spread = batch_apply(x, None, sums / count, mean, rstd * rstd * products / count, 0)
     return batch_apply(grad - spread, weight, None, np.zeros_like(mean), rstd, 0)
+
+
+@combines(
+    "BatchNormBackward",
+    "in gradOut: floats @2-8, input: =gradOut @gradOut %gradOut, weight?: floats @1, "
+    "runningMean?: floats @1, runningVar?: floats @1, saveMean?: floats @1, saveInvstd?: floats @1, "
+    "training: bool, eps: double, outputMask: BoolArray, out gradInput?: =gradOut %gradOut, "
+    "out gradWeight?: floats, out gradBias?: floats",
+    check=_batch_format,
+)
+def batch_norm_backward(grad: Array, x: Array, weight: Array | None, *rest: Any) -> tuple[Array | None, ...]:
+    """It needs the saved statistics in training, and the running ones otherwise."""
+    *statistics, training, eps, mask = rest
+    mean, spread = statistics[2:] if training else statistics[:2]
+    if mean is None or spread is None:
+        raise null_error("A mean or deviation")
+    rstd, axes = spread if training else 1 / np.sqrt(spread + eps), _leading(x, (1,))
+    unit = batch_apply(x, None, None, mean, rstd, eps)
+    of_unit = _standardised_backward(grad, unit, np.ones((), x.dtype), axes) if training else grad
+    of_input = batch_apply(of_unit, weight, None, np.zeros_like(mean), rstd, eps)
+    return wanted(mask, of_input, total(grad * unit, axes), total(grad, axes))

@@ -51,7 +51,7 @@ def _element_type(out: TensorInfo) -> DataType:
     return DataType.INT4 if out.dtype is DataType.INT32 else out.dtype
 
 
-def _quantised(values: Array, out: TensorInfo, rounding: np.ufunc = np.rint) -> Array:
+def quantised(values: Array, out: TensorInfo, rounding: np.ufunc = np.rint) -> Array:
     codes = _saturated(values, _element_type(out), rounding)
     require(out.dtype.bits != 4 or codes.shape[-1] % 2 == 0, f"The last axis of {list(codes.shape)} is odd.")
     return pack_int4(codes) if out.dtype is DataType.INT32 else codes
@@ -118,7 +118,7 @@ def scale_and_round(
     require(mode in modes, f"roundMode is {mode!r}; for {y.dtype.c_name}, Jumar has {', '.join(modes)}.")
     require(axis_of(axis, x) >= x.ndim - 2, f"axis is {axis}; it must be one of the last two.")
     scaled = x * _along(scale, x, axis) * (_along(scale, x, axis) if squares else 1)
-    return _quantised(scaled + _along(offset, x, axis), y, roundings[mode])
+    return quantised(scaled + _along(offset, x, axis), y, roundings[mode])
 
 
 @combines(
@@ -145,7 +145,7 @@ def dynamic_quantize(x: Array, smoothing: Array | None, *, yOut: TensorInfo) -> 
     require_shape("smoothScalesOptional", smoothing, x.shape[-1:])
     x = x if smoothing is None else x * smoothing
     scale = abs(x).max(-1, initial=0) / _RANGES[_element_type(yOut)][1]
-    return _quantised(np.where(x == 0, 0, x / scale[..., None]), yOut), scale
+    return quantised(np.where(x == 0, 0, x / scale[..., None]), yOut), scale
 
 
 @combines(
@@ -175,7 +175,7 @@ def dynamic_quantize_groups(
     low, high = _RANGES[_element_type(yOut)]
     scale = (x.max(-1) - x.min(-1)) / (high - low)
     offset = high - x.max(-1) / scale
-    return _quantised(x / scale[..., None] + offset[..., None], yOut), scale, offset
+    return quantised(x / scale[..., None] + offset[..., None], yOut), scale, offset
 
 
 @combines(
@@ -254,7 +254,9 @@ def quantised_product(
     *,
     out: TensorInfo,
 ) -> Array:
-    """An integer bias is added before the scales, and any other after them."""
+    """An integer bias is added before the scales, and any other after them. An offset needs an INT8 out."""
+    require(offset is None or out.dtype is DataType.INT8, f"With an offset, {out.name} must be ACL_INT8.")
+    require(bias is None or bias.ndim != 2, "bias must have 1 or 3 dimensions.")
     a, b = (unpack_int4(x).swapaxes(-1, -2 if turns else -1) for x, turns in ((a, turns_a), (b, turns_b)))
     product_outline(a, b)
     y = a.astype(np.float64) @ b.astype(np.float64)
@@ -329,4 +331,5 @@ def block_product(
     if a_scale is not None:
         a = _block_scaled(a, a_scale, turns_a, is_mx, (m, k))
     b = _block_scaled(b, b_scale, not turns_b, is_mx, (n, k))
+    bias = bias[0] if bias is not None and bias.shape[:-1] == (1,) else bias
     return quantised_product(a, b, np.ones(1), None, None, bias, False, True, out=out)

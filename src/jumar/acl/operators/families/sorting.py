@@ -140,3 +140,29 @@ def histogram(x: Array, bins: int, low: float, high: float) -> Array:
     if low == high and x.size:
         low, high = float(x.min()), float(x.max())
     return np.histogram(x, bins, (low, high) if low != high else (low - 1, high + 1))[0]
+
+
+@combines(
+    "Unique",
+    "index self: reals unsigned bool dense, sorted: bool, returnInverse: bool, valueOut: =self, "
+    "inverseOut: i64",
+    resizes=True,
+)
+def unique(x: Array, is_sorted: bool, gives_inverse: bool) -> tuple[Array, Array | None]:
+    """Jumar always sorts the values."""
+    values, inverse = np.unique(x, return_inverse=True, equal_nan=False)
+    return values, inverse.reshape(x.shape) if gives_inverse else None
+
+
+@combines(
+    "UniqueConsecutive",
+    "index self: floats ints unsigned, returnInverse: bool, returnCounts: bool, dim: int64_t, "
+    "valueOut: =self, inverseOut: i32 i64, countsOut: =inverseOut",
+    resizes=True,
+)
+def runs(x: Array, gives_inverse: bool, gives_counts: bool, dim: int) -> tuple[Array, None, Array | None]:
+    """As on a 950, returnInverse must be false, and dim 1000, which flattens."""
+    require(not gives_inverse and dim == 1000, "On a 950, returnInverse must be false, and dim 1000.")
+    x = x.reshape(-1)
+    starts = np.flatnonzero(np.append(True, x[1:] != x[:-1])[: x.size])
+    return x[starts], None, np.diff(starts, append=x.size) if gives_counts else None

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from math import prod
 
-from jumar.acl.abi.enums import DataType
+from jumar.acl.abi.enums import DataType, Format
 from jumar.acl.abi.handles import find
+from jumar.acl.abi.status import AclError
+from jumar.acl.descriptors.tensors import Descriptor, Dims
 from jumar.acl.descriptors.values import IntArray
+from jumar.acl.descriptors.views import describe
 from jumar.acl.operators.families.products import matmul, product_outline
 from jumar.acl.operators.packing import fractal_shape
 from jumar.acl.operators.shapes import require
@@ -67,3 +70,43 @@ def weight_size(handle: int, code: int = DataType.FLOAT16) -> int:
     )
     require(dtype.bits, f"dataType {code} is no type that a weight can have.")
     return prod(fractal_shape(shape, dtype))
+
+
+def _changes_format(tensors: Tensors) -> None:
+    """One tensor must be in FRACTAL_NZ, and the other not. Jumar does not implement other formats."""
+    (source,), (target,) = tensors.values()
+    require(source.format.is_nz != target.format.is_nz, "Exactly one of the tensors must be in FRACTAL_NZ.")
+    packed = source if source.format.is_nz else target
+    needed = fractal_shape(packed.shape, packed.dtype, packed.format)
+    fits = packed.size and packed.storage_shape == needed
+    require(fits, f"{packed.name} is stored as {list(packed.storage_shape)}, not as {list(needed)}.")
+
+
+moves(
+    "NpuFormatCast",
+    "srcTensor: floats i8 u8 i32 e4m3 hif8 fp4 nz dense @2-6, out dstTensor: =srcTensor nz dense",
+    lambda x: x,
+    check=_changes_format,
+)
+
+
+@companion(
+    "npu_format_cast",
+    "aclnnStatus aclnnNpuFormatCastCalculateSizeAndFormat(const aclTensor* srcTensor, int dstFormat, "
+    "int additionalDtype, out int64_t** dstShape[dstShapeSize], out uint64_t* dstShapeSize, "
+    "out int* actualFormat)",
+)
+def storage_for(handle: int, wanted: int, partner: int) -> tuple[Dims, int]:
+    """The type that the weight is multiplied with, or -1 for its own, decides the width of its fractals."""
+    source = describe("srcTensor", find(handle, Descriptor, "srcTensor").fields)
+    require(source.size, "srcTensor is empty.")
+    if source.format.is_nz and wanted == Format.ND:
+        return source.shape, Format.ND
+    other = source.dtype if partner == -1 else DataType(partner)
+    widths = {16: Format.FRACTAL_NZ_C0_16, 8: Format.FRACTAL_NZ_C0_32}
+    format = Format.FRACTAL_NZ if other is source.dtype else widths.get(other.bits)
+    if wanted != Format.FRACTAL_NZ or source.format.private or format is None or other.bits > 16:
+        raise AclError(
+            f"Jumar does not cast {source.format.c_name} to the format {wanted} for {other.c_name}."
+        )
+    return fractal_shape(source.shape, source.dtype, format), format
