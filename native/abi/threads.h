@@ -33,6 +33,9 @@ enum class Status : int64_t { Finished, Paused, AtGridBarrier };
 enum class Kind : int64_t { Read, Write, Atomic };
 constexpr int kKinds = 3;
 
+// When the Ledger judges an access. IfAliased: if another argument shares its memory.
+enum class Handed : int64_t { Never, IfAliased, Always };
+
 // One access in the program's text.
 struct Point {
   int64_t site;
@@ -41,13 +44,14 @@ struct Point {
   int64_t flags;
   int64_t element;  // bytes
   int64_t watched;  // 0: a read of a space that the function never writes
-  int64_t handed;   // the Ledger judges it
+  Handed handed;
 };
 
 // Its points follow it.
 struct Function {
   int64_t frame_slots, point_count;
   int64_t has_fences;  // its kernel has a threadfence() that an atomic may follow
+  int64_t grain;       // the bytes of one cell of the Ledger
   // Diagnostics. A race reports the earlier site, both threads and the element's offset.
   using Races = std::array<std::array<int64_t, kKinds>, kKinds>;  // by the earlier kind, then the later
   Races in_block, between_blocks;

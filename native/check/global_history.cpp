@@ -32,6 +32,7 @@ GlobalHistory::GlobalHistory(const Plan& plan, Findings& findings)
     Storage& storage = storages_.back();
     storage.end = std::max(storage.end, address + size);
     storage.written = storage.written || written != 0;
+    ++storage.buffers;
     storage_of_[index] = &storage;
   }
   for (Storage*& storage : storage_of_) {

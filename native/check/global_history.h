@@ -26,6 +26,7 @@ class GlobalHistory {
   GlobalHistory(const Plan& plan, Findings& findings);
 
   bool watches(int32_t buffer) const { return storage_of_[buffer] != nullptr; }
+  bool is_aliased(int32_t buffer) const { return watches(buffer) && storage_of_[buffer]->buffers > 1; }
   // The first address of the cache line that holds this one; 0 outside the watched memory.
   int64_t line_of(int64_t address) const;
 
@@ -46,7 +47,7 @@ class GlobalHistory {
   // Buffers that overlap, as one.
   struct Storage {
     Storage(int64_t low, int64_t high) : start(low), end(high) {}
-    int64_t start, end;
+    int64_t start, end, buffers = 0;
     bool written = false, is_cached = false;
     AccessIndex reads{start}, writes{start}, atomics{start}, cached_writes{start};
   };

@@ -105,7 +105,10 @@ void Accesses::note(int thread, int64_t index, int64_t owner, int64_t address, i
   if (verdict.rival.time != 0)
     report(thread, index, offset, function_->point(verdict.rival.point), verdict.rival.thread, true);
   if (function_->has_fences != 0) {
-    const Ledger::Entry rival = fences_.add(thread, point, address, value);
+    const bool is_handed = point.handed == Handed::Always ||
+                           (point.handed == Handed::IfAliased &&
+                            core_->block->launch().global_history().is_aliased(static_cast<int32_t>(owner)));
+    const Ledger::Entry rival = fences_.add(thread, point, address, value, is_handed ? function_->grain : 0);
     if (rival.batch) report(thread, index, offset, *rival.point, rival.batch->thread, false);
   }
   // The write's region stands for this access.

@@ -49,7 +49,7 @@ bool Fences::overflowed() const {
   return ledger_->overflowed();
 }
 
-Ledger::Entry Fences::add(int thread, const Point& point, int64_t address, uint64_t value) {
+Ledger::Entry Fences::add(int thread, const Point& point, int64_t address, uint64_t value, int64_t grain) {
   News& news = news_[thread];
   const bool is_atomic = point.kind == Kind::Atomic;
   if (point.space != Space::GM) {
@@ -59,17 +59,21 @@ Ledger::Entry Fences::add(int thread, const Point& point, int64_t address, uint6
     }
     return {};
   }
-  if (point.handed == 0 && !is_atomic) return {};
+  if (grain == 0 && !is_atomic) return {};
   const std::scoped_lock lock(ledger_->mutex);
   const bool is_signal = is_atomic && news.follows_fence;
   Ledger::Entry rival;
   std::shared_ptr<Batch> batch;
-  if (point.handed != 0) {
+  if (grain != 0) {
     // Whoever hears of a signal follows that atomic itself too.
     batch = is_signal ? new_batch(thread) : open_batch(thread);
     const Place& place = core_->running->place;
     const Viewpoint view{core_->pipes[place.pipe].known, place.block};
-    rival = ledger_->add({batch, &point}, address, value, news.heard, view);
+    for (int64_t byte = 0; byte < point.element; byte += grain) {
+      const uint64_t piece = value >> 8 * byte & ~uint64_t{0} >> (64 - 8 * grain);
+      const Ledger::Entry found = ledger_->add({batch, &point}, address + byte, piece, news.heard, view);
+      if (found.batch) rival = found;
+    }
   }
   if (is_signal) {
     signal(news, address, batch.get());

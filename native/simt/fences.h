@@ -15,8 +15,9 @@ class Fences {
 
   // The core's earlier SIMT functions count as being before a barrier.
   void start(Core& core, int64_t threads);
-  // Returns an earlier access of another core that races with this one, if any.
-  Ledger::Entry add(int thread, const Point& point, int64_t address, uint64_t value);
+  // Returns an earlier access of another core that races with this one, if any. The Ledger judges it in
+  // pieces of `grain` bytes, unless that is 0.
+  Ledger::Entry add(int thread, const Point& point, int64_t address, uint64_t value, int64_t grain);
   bool overflowed() const;
 
   void fence(int thread);  // after History's own

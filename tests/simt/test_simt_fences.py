@@ -249,3 +249,26 @@ def test_a_grid_barrier_orders_what_no_fence_does(faulty):
     out = ints(BLOCKS)
     judge(faulty, findings_of(kernel, BLOCKS, 1, ints(BLOCKS), ints(1), out), "block + turn", "out[block]")
     assert faulty or out.tolist() == list(range(BLOCKS, 0, -1))
+
+
+@twins
+def test_a_handover_between_arguments_that_share_memory_in_different_widths(faulty):
+    @pl.jit(mode="simt", max_threads=1)
+    def kernel(words: tensor(2), parts: tensor(8, dtype=pl.DT_UINT8), ready: tensor(1), out: tensor(1)):
+        if simt.block_idx().x == 0:
+            if not faulty:
+                words[1] = 0x0700
+        for step in pl.range(1):
+            if simt.block_idx().x == 0:
+                simt.threadfence()
+                simt.atomic_add(ready, [0], 1)
+                if faulty:
+                    words[1] = 0x0900
+            else:
+                while simt.atomic_add(ready, [0], 0) <= step:
+                    simt.nop(16)
+                out[0] = simt.cast(parts[5], pl.DT_INT32)
+
+    words, out = ints(2), ints(1)
+    judge(faulty, findings_of(kernel, 2, 1, words, words.view(np.uint8), ints(1), out), "0x0900", "parts[5]")
+    assert faulty or out[0] == 7

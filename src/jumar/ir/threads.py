@@ -44,6 +44,14 @@ class Status(IntEnum):
     AT_GRID_BARRIER = 2
 
 
+class Handed(IntEnum):
+    """When the machine judges an access that a fence may order. IF_ALIASED: if arguments share its memory."""
+
+    NEVER = 0
+    IF_ALIASED = 1
+    ALWAYS = 2
+
+
 class Kind(IntEnum):
     READ = 0
     WRITE = 1

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from jumar.base.enums import Space
 from jumar.ir.program import Loop, Statement, walk
 from jumar.ir.records import RegionFlag
-from jumar.ir.threads import Kind
+from jumar.ir.threads import Handed, Kind
 from jumar.ops.simt.state import Point, ThreadFunction
 
 UNKNOWN_BUFFERS = (None, -1)
@@ -36,15 +36,25 @@ class Fences:
         acquired = {p for p, (_, end) in points.items() if end >= first_atomic}
         self._published, self._acquired = published, acquired
         # The points whose flags excuse them from a conflict, which the machine must then judge.
-        self.handed = _in_conflict(published, acquired) | _in_conflict(acquired, published)
+        self._handed, self._handed_if_aliased = (
+            _in_conflict(published, acquired, aliased) | _in_conflict(acquired, published, aliased)
+            for aliased in (False, True)
+        )
+        # The machine judges an element in pieces of the narrowest type that may be handed over.
+        self.grain = min((point.dtype.size for point in self._handed_if_aliased), default=1)
+
+    def handed(self, point: Point) -> Handed:
+        if point in self._handed:
+            return Handed.ALWAYS
+        return Handed.IF_ALIASED if point in self._handed_if_aliased else Handed.NEVER
 
     def flags(self, point: Point) -> RegionFlag:
         flags = RegionFlag.PUBLISHED if point in self._published else RegionFlag.NONE
         return flags | RegionFlag.ACQUIRED if point in self._acquired else flags
 
 
-def _in_conflict(points: set[Point], others: set[Point]) -> set[Point]:
-    uses = {(other.kind, other.buffer) for other in others}
+def _in_conflict(points: set[Point], others: set[Point], aliased: bool) -> set[Point]:
+    uses = {(other.kind, None if aliased else other.buffer) for other in others}
     return {point for point in points if any(_conflicts(point, *use) for use in uses)}
 
 

@@ -129,7 +129,7 @@ def _run(e: Emitter, body: SubprogramRef, count: Value, _locked: Any, *, functio
     ]
     numbers = map(e.tables.diagnostics.number, [*diagnostics, _LEFT_EARLY, _OTHER_BARRIER])
     fences = Fences(function.siblings)
-    header = code.frame_slots, len(function.points), int(fences.in_use and e.checks), *numbers
+    header = code.frame_slots, len(function.points), int(fences.in_use and e.checks), fences.grain, *numbers
     table = e.table(INT64, [*header, *_points(function, fences)])
     status = e.call("jumar_threads_run", INT64, 0, e.core, table, code.program, code.shared, count)
     with e.when(status.ne(int(Status.PAUSED))):
@@ -163,7 +163,7 @@ def _points(function: ThreadFunction, fences: Fences) -> Iterator[int]:
         if point.space is Space.GM and point.buffer in only_atomic:
             flags |= RegionFlag.HULL  # nothing in the launch can race with it
         yield from map(int, (point.statement.site, point.kind, point.space, flags, point.dtype.size))
-        yield from map(int, (point.space in written, point in fences.handed))
+        yield from map(int, (point.space in written, fences.handed(point)))
 
 
 def _only_atomic(points: list[Point]) -> set[int | None]:
