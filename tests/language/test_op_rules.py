@@ -6,6 +6,7 @@ from ir_only import assert_older_only, assert_rejected, notices_of, variants
 
 from jumar.base import options
 from jumar.base.errors import PyptoProError
+from jumar.runtime.tiling import TilingKeyField
 
 
 def on_tiles(op, count, faulty, legal, more="", shape="[8, 64]"):
@@ -223,3 +224,11 @@ def test_a_kernel_declares_no_result():
     with pytest.raises(PyptoProError, match="returns no value"):
         faulty.build({}, {}, options.current())
     assert twin.build({}, {}, options.current()).cores
+
+
+def test_a_tiling_key_field_does_not_hide_a_global():
+    head = "class Key:\n  ROWS = Field(bits=1, values=[8, 16])\n@pl.jit(tiling_key=Key)\n"
+    faulty, twin = variants(f"<ROWS|MOST_ROWS> = 16\n{head}def kernel(p: pl.Ptr[pl.DT_INT8]): pass")
+    with pytest.raises(PyptoProError, match="field `ROWS` of kernel has the name of a variable"):
+        execute(faulty, Field=TilingKeyField)
+    assert list(execute(twin, Field=TilingKeyField)["kernel"].tiling_key.fields) == ["ROWS"]

@@ -13,7 +13,14 @@ from typing import Any, overload
 from jumar import codegen, frontend
 from jumar.base import options
 from jumar.base.dtypes import DataType
-from jumar.base.errors import InvalidArgument, InvalidType, NotSupported, PyptoProError, RuntimeFailure
+from jumar.base.errors import (
+    InvalidArgument,
+    InvalidOperation,
+    InvalidType,
+    NotSupported,
+    PyptoProError,
+    RuntimeFailure,
+)
 from jumar.device import streams
 from jumar.frontend.program import BuiltProgram
 from jumar.ir.builder import Settings
@@ -167,6 +174,13 @@ class Kernel:
                 f"in {self.name}, the names {clashes} conflict",
                 hint="give parameters, tiling-key fields and datatype names different names",
             )
+        outer = {**self.function.__globals__, **self._scope}
+        for field in sorted(fields & outer.keys()):
+            if not callable(outer[field]):
+                raise InvalidOperation(
+                    f"the tiling-key field `{field}` of {self.name} has the name of a variable around it",
+                    hint="rename one of them",
+                )
 
 
 def _is_kernel(function: Callable[..., Any]) -> bool:
