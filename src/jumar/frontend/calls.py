@@ -61,7 +61,7 @@ class Invocation:
         return [*self.arguments, *self.keywords.values()]
 
 
-def call(walker: Walker, node: ast.Call, targets: tuple[str, ...] = ()) -> Any:
+def call(walker: Walker, node: ast.Call, targets: tuple[str, ...] = ()) -> object:
     """`targets` are the names that the result is assigned to."""
     callee = walker.visit(node.func)
     invocation = Invocation(node, items_of(walker, node.args), _keywords(walker, node), targets)
@@ -77,14 +77,16 @@ def call(walker: Walker, node: ast.Call, targets: tuple[str, ...] = ()) -> Any:
     if not callable(callee):
         raise InvalidType(f"`{text_of(node.func)}` is {describe(callee)}, which cannot be called")
     if debugging.is_breakpoint(callee):
-        return debugging.add_breakpoint(walker, node)
+        debugging.add_breakpoint(walker, node)
+        return None
     if is_op(callee) or belongs_to_language(callee):
         return _call_op(walker, callee, invocation)
     if isinstance(callee, MethodType) and isinstance(callee.__func__, FunctionType):
         invocation.arguments.insert(0, callee.__self__)
         callee = callee.__func__
     if isinstance(callee, FunctionType) and is_stage(callee) and walker.pipeline:
-        return _call_stage(walker, walker.pipeline, callee, invocation)
+        _call_stage(walker, walker.pipeline, callee, invocation)
+        return None
     if isinstance(callee, FunctionType):
         return _call_helper(walker, callee, invocation)
     return _call_builtin(walker, callee, invocation)
@@ -121,7 +123,7 @@ def _collect_names(names: dict[int, str], nodes: Sequence[ast.expr], values: Seq
             _collect_names(names, node.elts, value)
 
 
-def _previous(walker: Walker, name: str) -> Any:
+def _previous(walker: Walker, name: str) -> object:
     """Only register ops keep part of what their target held."""
     binding = walker.frame.names.get(name)
     if not walker.builder.function_mode or isinstance(binding, Partial):
@@ -132,7 +134,7 @@ def _previous(walker: Walker, name: str) -> Any:
         return None
 
 
-def _call_op(walker: Walker, function: Callable[..., Any], invocation: Invocation) -> Any:
+def _call_op(walker: Walker, function: Callable[..., object], invocation: Invocation) -> object:
     entry = op_of(function)
     name = entry.name if entry else getattr(function, "__name__", "call")
     if any(isinstance(value, dict) for value in invocation.values):
@@ -161,7 +163,7 @@ def _call_op(walker: Walker, function: Callable[..., Any], invocation: Invocatio
     return result
 
 
-def _bind(name: str, function: Callable[..., Any], invocation: Invocation) -> dict[str, Any]:
+def _bind(name: str, function: Callable[..., object], invocation: Invocation) -> dict[str, Any]:
     signature = inspect.signature(function)
     try:
         bound = signature.bind(*invocation.arguments, **invocation.keywords)
@@ -172,7 +174,7 @@ def _bind(name: str, function: Callable[..., Any], invocation: Invocation) -> di
     return dict(bound.arguments)
 
 
-def _call_builtin(walker: Walker, function: Callable[..., Any], invocation: Invocation) -> Any:
+def _call_builtin(walker: Walker, function: Callable[..., object], invocation: Invocation) -> object:
     name, arguments = getattr(function, "__name__", "call"), invocation.arguments
     if name in _MUTATORS and isinstance(getattr(function, "__self__", None), list | dict | set):
         raise NotSupported(
@@ -193,13 +195,13 @@ def _call_builtin(walker: Walker, function: Callable[..., Any], invocation: Invo
     return _run_natively(function, invocation)
 
 
-def _run_natively(function: Callable[..., Any], invocation: Invocation) -> Any:
+def _run_natively(function: Callable[..., object], invocation: Invocation) -> object:
     """In a context without a builder, so that any op that would add code raises instead."""
     keywords = {name: untyped(value) for name, value in invocation.keywords.items()}
     return literal(contextvars.Context().run(function, *untyped(invocation.arguments), **keywords))
 
 
-def _call_helper(walker: Walker, function: FunctionType, invocation: Invocation) -> Any:
+def _call_helper(walker: Walker, function: FunctionType, invocation: Invocation) -> object:
     """A function of constants that uses nothing of the language is plain Python, with all of its syntax."""
     if is_constant(invocation.values) and _is_plain_python(walker, function):
         walker.dependencies.everything_in(function, invocation.values)
@@ -240,7 +242,7 @@ def _call_stage(walker: Walker, pipeline: Pipeline, function: FunctionType, invo
     parameters = _bind(function.__name__, function, invocation)
     restrictions.check_call(function, invocation.node)
 
-    def run(arguments: list[Any]) -> Any:
+    def run(arguments: list[object]) -> object:
         return _inline(walker, function, dict(zip(parameters, arguments, strict=True)), invocation.node)
 
     pipeline.call_stage(
@@ -248,7 +250,7 @@ def _call_stage(walker: Walker, pipeline: Pipeline, function: FunctionType, invo
     )
 
 
-def _call_vector_function(walker: Walker, callee: VectorFunction, invocation: Invocation) -> Any:
+def _call_vector_function(walker: Walker, callee: VectorFunction, invocation: Invocation) -> object:
     from jumar.ops.vf import call as vector_call
 
     function = inspect.unwrap(callee.function)
@@ -275,10 +277,10 @@ def _call_vector_function(walker: Walker, callee: VectorFunction, invocation: In
 def _inline(
     walker: Walker,
     function: FunctionType,
-    parameters: dict[str, Any],
+    parameters: dict[str, object],
     node: ast.Call,
     mode: str | None = None,
-) -> Any:
+) -> object:
     caller = walker.frame
     chain = caller.chain
     if any(frame.function is function for frame in chain):
@@ -295,7 +297,7 @@ def _inline(
         walker.frame = caller
 
 
-def run_body(walker: Walker) -> Any:
+def run_body(walker: Walker) -> object:
     """Compiles the function of the current frame, and returns its result."""
     frame, builder = walker.frame, walker.builder
     body, definition = frame.scope.body, function_ast(frame.function)

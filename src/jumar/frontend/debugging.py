@@ -112,7 +112,7 @@ def listeners(probes: Probes) -> list[Listener]:
     return [listener for listener, is_wanted in wanted.items() if is_wanted]
 
 
-def _mark(walker: Walker, moment: Moment, node: ast.stmt, _result: Any) -> None:
+def _mark(walker: Walker, moment: Moment, node: ast.stmt, _result: object) -> None:
     from jumar.probes import points
 
     if moment in (Moment.BEFORE, Moment.AFTER):
@@ -121,7 +121,7 @@ def _mark(walker: Walker, moment: Moment, node: ast.stmt, _result: Any) -> None:
         )
 
 
-def _cover(walker: Walker, moment: Moment, node: ast.stmt, _result: Any) -> None:
+def _cover(walker: Walker, moment: Moment, node: ast.stmt, _result: object) -> None:
     from jumar.probes import coverage
 
     if moment in (Moment.BEFORE, Moment.SKIPPING, Moment.RETURNING):
@@ -159,7 +159,7 @@ def _stop(walker: Walker, moment: Moment, node: ast.stmt, result: Any) -> None:
         _add_stop(walker, node, result=result, returns=True, at_end=not isinstance(node, ast.Return))
 
 
-def _name(walker: Walker, moment: Moment, node: ast.stmt, _result: Any) -> None:
+def _name(walker: Walker, moment: Moment, node: ast.stmt, _result: object) -> None:
     """Tells the record what the text calls its tiles, registers and scalars."""
     from jumar.probes.trail import naming
 

@@ -57,7 +57,7 @@ _UNARY: dict[type, Callable[..., Any]] = {
 }
 
 
-def _name(walker: Walker, node: ast.Name) -> Any:
+def _name(walker: Walker, node: ast.Name) -> object:
     value, binding = walker.lookup(node.id), walker.frame.names.get(node.id)
     if isinstance(binding, LeftByLoop) and not walker.builder.function_mode:
         walker.announce(node.id, node)
@@ -110,11 +110,11 @@ def _by_protocol(symbol: str, function: Callable[..., Any], left: object, right:
     raise InvalidType(f"`{symbol}` does not work on {describe(left)} and {describe(right)}", hint=hint)
 
 
-def _binary(walker: Walker, node: ast.BinOp) -> Any:
+def _binary(walker: Walker, node: ast.BinOp) -> object:
     return operate(walker, node, node.op, walker.visit(node.left), walker.visit(node.right))
 
 
-def _unary(walker: Walker, node: ast.UnaryOp) -> Any:
+def _unary(walker: Walker, node: ast.UnaryOp) -> object:
     value = walker.visit(node.operand)
     if isinstance(node.op, ast.Not):
         return arithmetic.negation(condition_of(value))
@@ -124,7 +124,7 @@ def _unary(walker: Walker, node: ast.UnaryOp) -> Any:
     )
 
 
-def _compare(walker: Walker, node: ast.Compare) -> Any:
+def _compare(walker: Walker, node: ast.Compare) -> object:
     values = [walker.visit(part) for part in (node.left, *node.comparators)]
     if len(node.ops) > 1 and not is_constant(values):
         raise NotSupported("run-time comparisons cannot be chained", hint="write `a < b and b < c`")
@@ -189,7 +189,7 @@ def _combined(formula: Callable[..., Any], decisive: bool, conditions: Sequence[
     return reduce(lambda a, b: Apply(BOOL, formula, (a, b)), unknown) if unknown else not decisive
 
 
-def _logic(walker: Walker, node: ast.BoolOp) -> Any:
+def _logic(walker: Walker, node: ast.BoolOp) -> object:
     decisive = isinstance(node.op, ast.Or)
     result = walker.visit(node.values[0])
     for operand in node.values[1:]:
@@ -220,7 +220,7 @@ def _arms(branch: If) -> list[Edge]:
     return [Edge(branch.then, None, {}), Edge(branch.otherwise, None, {})]
 
 
-def _choice(walker: Walker, node: ast.IfExp) -> Any:
+def _choice(walker: Walker, node: ast.IfExp) -> object:
     condition = condition_of(walker.visit(node.test))
     if isinstance(condition, bool):
         return walker.visit(node.body if condition else node.orelse)
@@ -259,7 +259,7 @@ def _slice(walker: Walker, node: ast.Slice) -> slice:
     return slice(*(part and walker.visit(part) for part in (node.lower, node.upper, node.step)))
 
 
-def _plain_python(walker: Walker, node: ast.expr) -> Any:
+def _plain_python(walker: Walker, node: ast.expr) -> object:
     """Comprehensions and the like have no run-time form, so Python evaluates them."""
     names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
     own = {name.id for name in names if isinstance(name.ctx, ast.Store)}

@@ -33,7 +33,7 @@ _ATTRIBUTES: dict[type, dict[str, str]] = {
 }
 
 
-def read_attribute(walker: Walker, node: ast.Attribute, owner: object) -> Any:
+def read_attribute(walker: Walker, node: ast.Attribute, owner: object) -> object:
     name = node.attr
     if isinstance(owner, Stored | NamedTuple):
         return owner.read(name)
@@ -58,7 +58,7 @@ def read_attribute(walker: Walker, node: ast.Attribute, owner: object) -> Any:
     return walker.held(literal(value)) if isinstance(owner, Composite) else literal(value)
 
 
-def read_item(walker: Walker, node: ast.Subscript, owner: object, index: object) -> Any:
+def read_item(walker: Walker, node: ast.Subscript, owner: object, index: object) -> object:
     if isinstance(owner, Tile | Tensor):
         return _read_memory(walker, node, owner, index if isinstance(index, tuple) else (index,))
     if isinstance(owner, VectorFunction):
@@ -111,13 +111,15 @@ def write_item(walker: Walker, node: ast.Subscript, owner: object, index: object
         )
 
 
-def _array_index(index: object) -> Any:
+def _array_index(index: object) -> object:
     if isinstance(index, str):
         raise InvalidType("an index must be an integer; a field is written `value.field`")
     return index
 
 
-def _read_memory(walker: Walker, node: ast.Subscript, owner: Tile | Tensor, indices: tuple[Any, ...]) -> Any:
+def _read_memory(
+    walker: Walker, node: ast.Subscript, owner: Tile | Tensor, indices: tuple[Any, ...]
+) -> object:
     sliced = any(isinstance(part, slice) for part in indices)
     walker.announce("slice" if sliced else "getval", node, {id(owner): text_of(node.value)})
     if not sliced:
@@ -127,7 +129,7 @@ def _read_memory(walker: Walker, node: ast.Subscript, owner: Tile | Tensor, indi
     return slice_tile(owner, indices)
 
 
-def _sequence_item(walker: Walker, items: Sequence[Any], index: Any) -> Any:
+def _sequence_item(walker: Walker, items: Sequence[Any], index: Any) -> object:
     index = untyped(index)
     if isinstance(index, slice) and is_constant(index):
         return items[slice(*untyped((index.start, index.stop, index.step)))]

@@ -41,8 +41,8 @@ class BuiltProgram(KernelProgram):
 class _Compilation:
     kernel: FunctionType
     start: Call
-    arguments: dict[str, Any]
-    constants: dict[str, Any]
+    arguments: dict[str, object]
+    constants: dict[str, object]
     settings: Settings
     argument_words: int
 
@@ -124,8 +124,8 @@ def build_program(
     function: Callable[..., Any],
     *,
     name: str,
-    arguments: dict[str, Any],
-    constants: dict[str, Any],
+    arguments: dict[str, object],
+    constants: dict[str, object],
     settings: Settings,
     argument_words: int,
     pipeline: object = None,

@@ -51,7 +51,12 @@ class Pipeline(Protocol):
     def leave_kernel(self, walker: Walker) -> None: ...
 
     def call_stage(
-        self, walker: Walker, node: ast.Call, name: str, arguments: list[Any], run: Callable[[list[Any]], Any]
+        self,
+        walker: Walker,
+        node: ast.Call,
+        name: str,
+        arguments: list[object],
+        run: Callable[[list[object]], object],
     ) -> None: ...
 
 

@@ -27,7 +27,7 @@ from jumar.ops.resources.structs import frozen, like
 class _Running:
     """A stage in the pass for its core."""
 
-    run: Callable[[list[Any]], Any]
+    run: Callable[[list[object]], object]
     calls: Element  # how many iterations have reached the stage's call
     arguments: list[Any]
     rings: dict[int, Array] = field(default_factory=dict)  # by id(): each run-time scalar's latest values
@@ -54,7 +54,12 @@ class Schedule:
                 )
 
     def call_stage(
-        self, walker: Walker, node: ast.Call, name: str, arguments: list[Any], run: Callable[[list[Any]], Any]
+        self,
+        walker: Walker,
+        node: ast.Call,
+        name: str,
+        arguments: list[object],
+        run: Callable[[list[object]], object],
     ) -> None:
         builder, plan = walker.builder, self.plans[walker.frame.loops[0].node]
         stage = next(stage for stage in plan.stages if stage.node is node)
@@ -114,7 +119,7 @@ class Schedule:
             _run_stage(builder, plan, stage, turn, run)
 
 
-def _check_tiles(stage: Stage, arguments: list[Any], first_in_loop: int) -> None:
+def _check_tiles(stage: Stage, arguments: list[object], first_in_loop: int) -> None:
     """By the time a delayed stage runs, a view that the loop makes is that of a later iteration."""
     for operand in memory_operands(arguments):
         if isinstance(operand, Tile) and (constant_of(operand.handle) or -1) >= first_in_loop:
@@ -130,7 +135,7 @@ def _in_slots(value: object, turn: Expr) -> Any:
     return slot_of(value, turn) if isinstance(value, Tensor) and value.rings else value
 
 
-def _run_stage(builder: Builder, plan: Plan, stage: Stage, turn: Expr, body: Callable[[], Any]) -> None:
+def _run_stage(builder: Builder, plan: Plan, stage: Stage, turn: Expr, body: Callable[[], object]) -> None:
     for handover in plan.handovers:
         if handover.waiter is stage:
             _signal(builder, system.wait_cross_core, stage, handover.wait_pipe, handover.ids, turn)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from jumar.base.enums import CoreKind, PipeType
 from jumar.base.errors import InvalidOperation
@@ -44,7 +43,12 @@ class Survey:
         pass
 
     def call_stage(
-        self, walker: Walker, node: ast.Call, name: str, arguments: list[Any], run: Callable[[list[Any]], Any]
+        self,
+        walker: Walker,
+        node: ast.Call,
+        name: str,
+        arguments: list[object],
+        run: Callable[[list[object]], object],
     ) -> None:
         builder, loops = walker.builder, walker.frame.loops
         _check_place(walker, name)

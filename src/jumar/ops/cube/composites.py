@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from jumar.base.enums import Layout, MemorySpace
 from jumar.base.errors import InvalidArgument, InvalidShape, InvalidType, InvalidVal, NotSupported
@@ -120,8 +119,8 @@ def _checked(
     acc: object,
     l1a: object,
     l1b: object,
-    extents: tuple[Any, Any, Any],
-    flips: tuple[Any, Any],
+    extents: tuple[Index | None, Index | None, Index | None],
+    flips: tuple[bool, bool],
     init: object,
     bias: object,
 ) -> _Product:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from jumar.base.dtypes import DataType
 from jumar.ir.expr import Const, Index
@@ -93,7 +92,7 @@ def _compare(
     return op(viewed_as(src0, dtype), viewed_as(src1, dtype) if isinstance(src1, Register) else src1, preg)
 
 
-def _has_indices(arguments: list[Any], _keywords: dict[str, Any]) -> bool:
+def _has_indices(arguments: list[object], _keywords: dict[str, object]) -> bool:
     counters = [turn.counter for turn in vector_function().loops]
     indices = [index for index in arguments[::2] if not isinstance(index, int | Const)]
     return len(arguments) % 2 == 0 and any(index is counter for index in indices for counter in counters)

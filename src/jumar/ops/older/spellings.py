@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from jumar.base.errors import InvalidArgument, NotSupported
 from jumar.ir.builder import current
@@ -51,7 +50,7 @@ NAMES: dict[str, Function] = {}  # as written after `pl.`
 @dataclass(frozen=True)
 class _Form:
     spelling: str
-    is_used: Callable[[list[Any], dict[str, Any]], bool]
+    is_used: Callable[[list[object], dict[str, object]], bool]
     rewrite: Function
 
 
@@ -66,7 +65,7 @@ def named(name: str, function: Function, *, like: Function | None = None) -> Fun
     """Makes a function the meaning of an older name. It has the traits of the op that it is `like`."""
 
     @functools.wraps(function)
-    def call(*arguments: object, **keywords: object) -> Any:
+    def call(*arguments: object, **keywords: object) -> object:
         if name in SPELLINGS:
             note(name)
         return function(*arguments, **keywords)
@@ -89,12 +88,12 @@ def older_form(
     instead: str,
     *ops: Function,
     keywords: tuple[str, ...] = (),
-    when: Callable[[list[Any], dict[str, Any]], bool] | None = None,
+    when: Callable[[list[object], dict[str, object]], bool] | None = None,
 ) -> Callable[[Function], Function]:
     """A call of one of `ops` that has one of the `keywords` becomes `rewrite(op, ...)`; so does one for whose
     arguments and keywords `when` holds."""
 
-    def is_used(arguments: list[Any], given: dict[str, Any]) -> bool:
+    def is_used(arguments: list[object], given: dict[str, object]) -> bool:
         return any(keyword in given for keyword in keywords) or bool(when and when(arguments, given))
 
     def register(rewrite: Function) -> Function:
@@ -106,7 +105,7 @@ def older_form(
     return register
 
 
-def rewritten(op: Function, arguments: list[Any], keywords: dict[str, Any]) -> Function:
+def rewritten(op: Function, arguments: list[object], keywords: dict[str, object]) -> Function:
     """What to call with these arguments: the op itself, unless they are in an older form."""
     for keyword in keywords.keys() & DROPPED_KEYWORDS.keys():
         raise InvalidArgument(

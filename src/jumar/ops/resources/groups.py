@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any
 
 from jumar.base.chip import EVENT_COUNT, MUTEX_COUNT
 from jumar.base.dtypes import INT64
@@ -102,7 +101,7 @@ class TileGroup(Composite):
         return Element(INT64, self.descriptors, self.cursor)
 
     @property
-    def signature(self) -> Any:
+    def signature(self) -> Hashable:
         return TileGroup, replace(self.type, valid_shape=None), self.depth
 
     @property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, Union
@@ -157,7 +157,7 @@ class Stored(Composite):
         return self.kind.item, position * len(_dtypes(self.kind.item))
 
     @property
-    def signature(self) -> Any:
+    def signature(self) -> Hashable:
         return Stored, self.kind, self.written is None
 
     @property
@@ -176,7 +176,7 @@ class NamedTuple(tuple[Any, ...]):
 
     names: tuple[str, ...]
 
-    def __new__(cls, fields: dict[str, Any]) -> NamedTuple:
+    def __new__(cls, fields: dict[str, object]) -> NamedTuple:
         instance = super().__new__(cls, fields.values())
         instance.names = tuple(fields)
         return instance
@@ -253,7 +253,7 @@ def _dtypes(kind: Kind) -> tuple[DataType, ...]:
     return (kind,) if isinstance(kind, DataType) else kind.dtypes
 
 
-def _struct_kind(name: object, fields: dict[str, Any]) -> StructKind:
+def _struct_kind(name: object, fields: dict[str, object]) -> StructKind:
     if not isinstance(name, str) or not name.isidentifier():
         raise InvalidArgument(
             f"a struct's name must be a string that is an identifier, got {checks.describe(name)}",

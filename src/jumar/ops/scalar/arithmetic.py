@@ -9,6 +9,7 @@ from typing import Any
 from jumar.base.dtypes import BOOL, FP32, INT64, DataType
 from jumar.base.enums import RoundMode
 from jumar.base.errors import InvalidType, InvalidVal, NotSupported, OutOfRange
+from jumar.emit import Value
 from jumar.emit.convert import round_to_integral
 from jumar.ir.builder import current
 from jumar.ir.expr import Apply, Const, Expr, constant_of
@@ -20,18 +21,18 @@ Operator = Callable[..., Any]
 MAX_CONSTANT_BITS = 4096
 
 
-def _truncated_remainder(value: Any, divisor: Any) -> tuple[Any, Any]:
+def _truncated_remainder(value: Value, divisor: Value) -> tuple[Value, Value]:
     """C's `fmod`, and whether rounding down gives a quotient one lower than its own."""
     rest = value.like(f"frem {value}, {divisor.text}")
     return rest, rest.ne(0.0) & ((rest < 0.0) ^ (divisor < 0.0))
 
 
-def _float_remainder(value: object, divisor: object) -> Any:
+def _float_remainder(value: Value, divisor: Value) -> Value:
     rest, lower = _truncated_remainder(value, divisor)
     return lower.select(rest + divisor, rest).intrinsic("copysign", divisor)
 
 
-def _float_quotient(value: Any, divisor: Any) -> Any:
+def _float_quotient(value: Value, divisor: Value) -> Value:
     """Taken from the remainder, as Python's is: flooring `value / divisor` is wrong where that rounds up."""
     rest, lower = _truncated_remainder(value, divisor)
     whole = round_to_integral((value - rest) / divisor, RoundMode.CAST_RINT)
@@ -135,5 +136,5 @@ def negation(condition: Expr | bool) -> Expr | bool:
     return Apply(BOOL, _is_false, (condition,))
 
 
-def _is_false(condition: Any) -> Any:
+def _is_false(condition: Value) -> Value:
     return condition.eq(0)

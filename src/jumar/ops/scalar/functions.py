@@ -6,11 +6,11 @@ import builtins
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
 
 from jumar.base.dtypes import FP32, DataType
 from jumar.base.enums import RoundMode
 from jumar.base.errors import InvalidType, NotSupported, OutOfRange
+from jumar.emit import Value
 from jumar.emit.convert import round_to_integral
 from jumar.ir.expr import Apply, Const, Expr, constant_of
 from jumar.ir.traits import Trait
@@ -21,7 +21,7 @@ from jumar.ops.scalar.types import Scalar, dtype_of, is_storage_only, promoted, 
 
 
 @op("Scalars", traits=Trait.COMPUTES, literals={"value": "write the number, or use pl.astype"})
-def const(value: int | float, dtype: DataType, /) -> Any:
+def const(value: int | float, dtype: DataType, /) -> Expr:
     """A literal number, as a compile-time constant of the given type."""
     number = constant_of(value)
     if number is None:
@@ -42,7 +42,7 @@ def const(value: int | float, dtype: DataType, /) -> Any:
 
 
 @op("Scalars", traits=Trait.COMPUTES)
-def astype(x: Scalar, dtype: DataType, /) -> Any:
+def astype(x: Scalar, dtype: DataType, /) -> Expr:
     """The scalar converted to `dtype`. Integers wrap, and floats become integers by truncation."""
     for role, side in {"source": dtype_of(x), "destination": _scalar_dtype("astype", dtype)}.items():
         if is_storage_only(side):
@@ -54,19 +54,19 @@ def astype(x: Scalar, dtype: DataType, /) -> Any:
 
 
 @op("Scalars", traits=Trait.COMPUTES)
-def min(lhs: Scalar, rhs: Scalar, /) -> Any:
+def min(lhs: Scalar, rhs: Scalar, /) -> Scalar:
     """The smaller of two scalars. In a kernel, Python's `min` means the same."""
     return _extreme(builtins.min, lhs, rhs)
 
 
 @op("Scalars", traits=Trait.COMPUTES)
-def max(lhs: Scalar, rhs: Scalar, /) -> Any:
+def max(lhs: Scalar, rhs: Scalar, /) -> Scalar:
     """The larger of two scalars. In a kernel, Python's `max` means the same."""
     return _extreme(builtins.max, lhs, rhs)
 
 
 @op("Scalars", traits=Trait.COMPUTES)
-def scalar_abs(x: Scalar, /) -> Any:
+def scalar_abs(x: Scalar, /) -> Scalar:
     """The absolute value, in the scalar's own type."""
     dtype = dtype_of(x)
     if not isinstance(x, Expr):
@@ -79,31 +79,31 @@ def scalar_abs(x: Scalar, /) -> Any:
 
 
 @op("Scalars", traits=Trait.COMPUTES)
-def scalar_ceil(x: Scalar, /) -> Any:
+def scalar_ceil(x: Scalar, /) -> Scalar:
     """The scalar rounded up to a whole number, in its own type."""
     return _rounded(x, math.ceil, _ceil)
 
 
 @op("Scalars", traits=Trait.COMPUTES)
-def scalar_floor(x: Scalar, /) -> Any:
+def scalar_floor(x: Scalar, /) -> Scalar:
     """The scalar rounded down to a whole number, in its own type."""
     return _rounded(x, math.floor, _floor)
 
 
 @op("Scalars", traits=Trait.COMPUTES)
-def ceil(x: Scalar, /) -> Any:
+def ceil(x: Scalar, /) -> Scalar:
     """Another name for `scalar_ceil`."""
     return scalar_ceil(x)
 
 
 @op("Scalars", traits=Trait.COMPUTES)
-def floor(x: Scalar, /) -> Any:
+def floor(x: Scalar, /) -> Scalar:
     """Another name for `scalar_floor`."""
     return scalar_floor(x)
 
 
 @op("Scalars", traits=Trait.COMPUTES)
-def ceildiv(lhs: Scalar, rhs: Scalar, /) -> Any:
+def ceildiv(lhs: Scalar, rhs: Scalar, /) -> Scalar:
     """The quotient, rounded up, in the type that `lhs // rhs` has."""
     if promoted(dtype_of(lhs), dtype_of(rhs)).floating:
         return scalar_ceil(binary(operator.truediv, lhs, rhs))
@@ -120,12 +120,12 @@ def _scalar_dtype(name: str, dtype: object) -> DataType:
     return dtype
 
 
-def _extreme(choice: Callable[..., Any], lhs: Any, rhs: Any) -> Scalar:
+def _extreme(choice: Callable[..., Scalar], lhs: Scalar, rhs: Scalar) -> Scalar:
     dtype_of(lhs), dtype_of(rhs)
     return binary(choice, lhs, rhs)
 
 
-def _rounded(x: Scalar, fold: Callable[[float], int], formula: Callable[[Any], Any]) -> Scalar:
+def _rounded(x: Scalar, fold: Callable[[float], int], formula: Callable[[Value], Value]) -> Scalar:
     dtype, number = dtype_of(x), constant_of(x)
     if not dtype.floating:
         return x
@@ -135,17 +135,17 @@ def _rounded(x: Scalar, fold: Callable[[float], int], formula: Callable[[Any], A
     return Const(dtype, whole) if isinstance(x, Const) else whole
 
 
-def _ceil(value: Any) -> Any:
+def _ceil(value: Value) -> Value:
     return round_to_integral(value, RoundMode.CAST_CEIL)
 
 
-def _floor(value: Any) -> Any:
+def _floor(value: Value) -> Value:
     return round_to_integral(value, RoundMode.CAST_FLOOR)
 
 
-def _float_magnitude(value: Any) -> Any:
+def _float_magnitude(value: Value) -> Value:
     return value.intrinsic("fabs")
 
 
-def _integer_magnitude(value: Any) -> Any:
+def _integer_magnitude(value: Value) -> Value:
     return (value < 0).select(-value, value)

@@ -10,7 +10,7 @@ from typing import Any
 from jumar.base.dtypes import BOOL, FP32, INT16, INT32, INT64, UINT64, DataType
 from jumar.base.enums import RoundMode
 from jumar.base.errors import InvalidType, OutOfRange
-from jumar.emit import formats
+from jumar.emit import Value, formats
 from jumar.emit.convert import convert
 from jumar.ir.expr import Apply, Const, Expr
 from jumar.ops.checks import describe
@@ -93,8 +93,8 @@ def _constant(number: int | float, dtype: DataType, wrap: bool) -> Const:
 
 
 @cache
-def _conversion(dtype: DataType) -> Callable[[Any], Any]:
-    def formula(value: Any) -> Any:
+def _conversion(dtype: DataType) -> Callable[[Value], Value]:
+    def formula(value: Value) -> Value:
         if value.dtype.floating and value.dtype is not FP32:
             value = convert(value, FP32)
         if not dtype.floating:

@@ -17,6 +17,7 @@ from jumar.ir.threads import WARP, Stop
 from jumar.ir.values import Composite
 from jumar.ops import checks
 from jumar.ops.registry import op
+from jumar.ops.resources.structs import NamedTuple
 from jumar.ops.scalar import to_dtype
 from jumar.ops.simt import indices, warps
 from jumar.ops.simt.indices import lane, lanes_between, thread_number
@@ -44,7 +45,7 @@ _lanes = op(_FAMILY, namespace="simt.CoalescedGroup")
 @dataclass(frozen=True, eq=False)
 class _Group(Composite):
     @property
-    def signature(self) -> Any:
+    def signature(self) -> type:
         return type(self)
 
     @property
@@ -87,12 +88,12 @@ class GridGroup(_Group):
         return to_dtype(_product(function().grid), UINT64)
 
     @_grid
-    def group_dim(self) -> Any:
+    def group_dim(self) -> NamedTuple:
         """`grid_dim()`."""
         return indices.grid_dim()
 
     @_grid
-    def block_index(self) -> Any:
+    def block_index(self) -> NamedTuple:
         """`block_idx()`."""
         return indices.block_idx()
 
@@ -114,17 +115,17 @@ class ThreadBlock(_Group):
         return to_dtype(_product(function().block), UINT32)
 
     @_block
-    def group_index(self) -> Any:
+    def group_index(self) -> NamedTuple:
         """`block_idx()`."""
         return indices.block_idx()
 
     @_block
-    def thread_index(self) -> Any:
+    def thread_index(self) -> NamedTuple:
         """`thread_idx()`."""
         return indices.thread_idx()
 
     @_block
-    def group_dim(self) -> Any:
+    def group_dim(self) -> NamedTuple:
         """`block_dim()`."""
         return indices.block_dim()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from jumar.base.dtypes import INT32, UINT32, DataType
 from jumar.ir.builder import current
@@ -18,25 +17,25 @@ _index = op("SIMT", namespace="simt")
 
 
 @_index
-def thread_idx() -> Any:
+def thread_idx() -> NamedTuple:
     """The thread's `x`, `y` and `z` within its block, as UINT32."""
     return _coordinates(thread_number(), function().block)
 
 
 @_index
-def block_dim() -> Any:
+def block_dim() -> NamedTuple:
     """The block's threads along `x`, `y` and `z`, as UINT32."""
     return _named(function().block)
 
 
 @_index
-def block_idx() -> Any:
+def block_idx() -> NamedTuple:
     """The block's `x`, `y` and `z` within the grid. In a SIMT function, `x` is `pl.get_block_idx()`."""
     return _coordinates(function().block_number, function().grid)
 
 
 @_index
-def grid_dim() -> Any:
+def grid_dim() -> NamedTuple:
     """The grid's blocks along `x`, `y` and `z`. In a SIMT function, `x` counts the vector cores."""
     return _named(function().grid)
 

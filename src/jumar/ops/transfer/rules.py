@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import BF16, FP4E1M2, FP4E2M1, FP8E4M3FN, FP8E5M2, FP8E8M0, FP16, FP32, HF8, DataType
@@ -13,7 +12,7 @@ from jumar.base.layouts import FRACTAL_LINES, block_elements
 from jumar.emit import Emitter, Number, TileRef, Value
 from jumar.emit.tiles import SCALE_LAYOUTS, along_lines, strip_of
 from jumar.ir.builder import current
-from jumar.ir.expr import Expr, constant_of
+from jumar.ir.expr import Expr, Index, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks
@@ -81,7 +80,7 @@ def _other_dtype(tile: DataType, tensor: DataType) -> Diagnostic:
     )
 
 
-def offsets_within(offsets: list[Expr], shape: Any, parameter: str, whose: str) -> None:
+def offsets_within(offsets: list[Expr], shape: Sequence[Index | None], parameter: str, whose: str) -> None:
     """Constant offsets must lie inside a constant shape."""
     for axis, (offset, size) in enumerate(
         zip(map(constant_of, offsets), map(constant_of, shape), strict=True)

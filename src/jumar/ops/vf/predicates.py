@@ -9,9 +9,8 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from jumar.base.chip import REGISTER_BYTES
 from jumar.base.dtypes import BOOL, INT16, UINT8, UINT64, DataType, integer_type
@@ -95,7 +94,7 @@ class Mask(Composite):
         return next(lanes for lanes in (64, 128, 256) if used <= set(first_bits(lanes)))
 
     @property
-    def signature(self) -> Any:
+    def signature(self) -> Hashable:
         return Mask
 
     @property

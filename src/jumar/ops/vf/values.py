@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from jumar.base.chip import REGISTER_BYTES
 from jumar.base.dtypes import UINT8, DataType
@@ -34,7 +33,7 @@ class Register(Composite):
         return lanes_of(self.dtype)
 
     @property
-    def signature(self) -> Any:
+    def signature(self) -> Hashable:
         return Register, self.dtype
 
     @property
@@ -52,7 +51,7 @@ class AddressRegister(Composite):
     offset: Expr
 
     @property
-    def signature(self) -> Any:
+    def signature(self) -> Hashable:
         return AddressRegister
 
     @property
@@ -108,7 +107,7 @@ class TilePointer(Composite):
         return TilePointer(self.argument, address, builder.statements, self.certain)
 
     @property
-    def signature(self) -> Any:
+    def signature(self) -> Hashable:
         return TilePointer, self.dtype
 
     @property
