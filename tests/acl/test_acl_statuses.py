@@ -106,7 +106,7 @@ def test_a_free_waits_for_nothing(device, found, waits):
 def test_a_tensor_spans_mappings_and_their_memory_keeps_its_bytes(device, found):
     properties = acl.util.bytes_to_ptr(ON_CARD_0)
     assert acl.rt.mem_get_allocation_granularity(properties, 1) == (GRAIN, 0)
-    start = ok(acl.rt.reserve_mem_address(512 * GRAIN, 0, 0, 0))
+    start = ok(acl.rt.reserve_mem_address(1 << 40, 0, 0, 0))
     first, second = (ok(acl.rt.malloc_physical(GRAIN, properties, 0)) for _ in range(2))
     host, seam = np.arange(16, dtype=np.float32), start + GRAIN - 32
     assert acl.rt.map_mem(start, GRAIN, 0, first, 0) == 0

@@ -76,7 +76,8 @@ def reserve(size: int, alignment: int, wanted: int, flags: int) -> int:
     require_zero(alignment=alignment, expectPtr=wanted)
     current_context()
     with allocating(size):
-        block = allocator.allocate_fenced(size, None)
+        # Programs reserve more than they could ever map.
+        block = allocator.allocate_fenced(min(size, pages.CAPACITY // _GRAIN * _GRAIN), None)
     memory.mapped[block] = {}
     return block.pointer
 
