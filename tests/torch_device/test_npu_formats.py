@@ -14,7 +14,7 @@ def raw(tensor, dtype):
     return np.frombuffer(ctypes.string_at(storage.data_ptr(), storage.nbytes()), dtype)
 
 
-@pytest.mark.parametrize("dtype, width", [(np.int8, 32), (np.float16, 16), (np.float32, 8)])
+@pytest.mark.parametrize("dtype, width", [(np.int8, 32), (np.float16, 16), (np.float32, 16), (np.int32, 16)])
 def test_nz_bytes_lie_in_padded_strips(dtype, width):
     values = np.random.default_rng(0).integers(1, 100, (2, 20, 40)).astype(dtype)
     nz = torch_npu.npu_format_cast(torch.from_numpy(values).npu(), 29)
@@ -46,7 +46,29 @@ def test_nz_tensors_keep_their_values_when_saved_or_resized():
     assert torch.equal(nz.cpu(), torch.cat([host, torch.full((2, 20), 7.0)]))
 
 
+def test_the_partner_type_sets_the_width_of_a_fractal():
+    x = torch.arange(16 * 32, dtype=torch.int32).reshape(16, 32).npu()
+    for partner, width in (torch.int32, 8), (torch_npu.float16, 16), (torch.int8, 32):
+        assert raw(torch_npu.npu_format_cast(x, 29, customize_dtype=partner), np.int32)[width] == 32
+    assert torch_npu.empty_with_format([16, 8], acl_format=29).untyped_storage().nbytes() == 1024
+
+
+def test_a_row_major_tensor_keeps_the_name_of_its_format():
+    x = torch.ones(1, 1, 2, 2).npu()
+    assert torch_npu.get_npu_format(torch_npu.npu_format_cast(x, 0)) == 0
+    assert torch_npu.get_npu_format(torch_npu.npu_format_cast(x, 2)) == 2
+
+
+@pytest.mark.filterwarnings("ignore:As on a card")
+def test_a_cast_to_float64_gives_float32():
+    x, wide = torch.ones(2, dtype=torch.float16).npu(), torch.ones(2, dtype=torch.float64)
+    assert x.double().dtype == x.to(torch.float64).dtype == torch.float32
+    assert x.to("cpu", torch.float64).dtype == wide.npu().double().dtype == torch.float64
+
+
 def test_bad_format_casts_are_refused():
+    with pytest.raises(RuntimeError, match="non-contiguous"):
+        torch_npu.npu_format_cast(torch_npu.npu_format_cast(torch.ones(2, 3).npu(), 29).T, 2)
     with pytest.raises(NotImplementedError, match="format 3"):
         torch_npu.npu_format_cast(torch.ones(2, 2).npu(), 3)
     with pytest.raises(ValueError, match="two dimensions"):

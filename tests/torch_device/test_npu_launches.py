@@ -57,8 +57,8 @@ def test_torch_and_kernels_agree_on_the_nz_layout(dtype, element, strip):
             pl.store(out, tile, [0, 0])
 
     values = (torch.arange(32 * 64) % 127).reshape(32, 64).to(dtype)
-    out = torch_npu.empty_with_format([16, strip], dtype=dtype, acl_format=29)
-    cut[1](torch_npu.npu_format_cast(values.npu(), 29), out)
+    out = torch_npu.npu_format_cast(torch.zeros(16, strip, dtype=dtype).npu(), 29, customize_dtype=dtype)
+    cut[1](torch_npu.npu_format_cast(values.npu(), 29, customize_dtype=dtype), out)
     assert torch.equal(out.cpu(), values[16:, 32 : 32 + strip])
 
 

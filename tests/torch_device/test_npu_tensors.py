@@ -217,7 +217,7 @@ def test_the_current_device_follows_set_device():
 
 
 def test_what_is_missing_is_named(host):
-    with pytest.raises(AttributeError, match="Jumar has no torch_npu.npu_fusion_attention"):
-        _ = torch_npu.npu_fusion_attention
+    with pytest.raises(AttributeError, match="Jumar has no torch_npu.npu_lstm"):
+        _ = torch_npu.npu_lstm
     with pytest.raises(NotImplementedError, match="only dense tensors"):
         host.npu().to_sparse()

@@ -38,6 +38,7 @@ class Allocation:
     as_seen: pages.Poisoned | None = None  # if the host may write it: its bytes as the device left them
     host_grain = 8  # the bytes that the host is taken to write at a time
     tensor: tuple[str, Geometry] | None = None  # the name and shape under which it was last given
+    overwritten_at: Site | None = None  # of a compiled function's result: the next call
     leftover: Leftover | None = None  # of the tensor that had this block before
     recorded: frozenset[Stream] = frozenset()  # the streams that `record_stream` has named
 

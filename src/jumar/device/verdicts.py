@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, NoReturn
 from jumar.base import options
 from jumar.base.locations import Location
 from jumar.device import pages, sites
+from jumar.device.history import Work
 from jumar.device.memory import Allocation
 from jumar.device.sites import Site
 from jumar.findings import Finding, SourceLine, exit_status, journal, terminal
-from jumar.findings.finding import ERROR, MISUSE
+from jumar.findings.finding import ERROR, MISUSE, WARNING
 
 if TYPE_CHECKING:
     from jumar.device.origins import Line
@@ -55,6 +56,17 @@ def report_dead_tensor(name: str, captured: Site, allocation: Allocation) -> Non
     )
     lines = lines_of([(captured, "is captured with the block's address"), (sites.here(), "replays it")])
     publish([Finding(MISUSE, ERROR, name, 1, message, hint, lines)])
+
+
+def report_overwritten(work: Work, allocation: Allocation) -> None:
+    call, allocation.overwritten_at = allocation.overwritten_at, None
+    message = (
+        f"`{work.name}` uses a result of a function compiled with npugraph_ex, which has been called again "
+        "since. A graph writes its results to fixed addresses, so on a card this one may hold the later values."
+    )
+    hint = 'Clone the result before the next call, or compile with options={"clone_output": True}.'
+    lines = lines_of([(allocation.site, "makes it"), (call, "overwrites it"), (work.site, "uses it")])
+    publish([Finding(MISUSE, WARNING, work.name, 1, message, hint, lines)])
 
 
 def stop_at_device_pointer(allocation: Allocation, offset: int, direction: int, site: Site) -> NoReturn:

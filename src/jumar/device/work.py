@@ -65,6 +65,10 @@ def enter(work: Work, uses: Iterable[PlainUse], blocks_host: bool = False, only_
             allocation, footprint, writes, narrow = use
             if footprint[0] == footprint[1]:
                 continue
+            if allocation.overwritten_at:
+                from jumar.device import verdicts
+
+                verdicts.report_overwritten(work, allocation)
             history = allocation.history
             for other, _ in history:
                 if other is not stream:

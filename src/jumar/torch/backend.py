@@ -9,7 +9,16 @@ import torch
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 from jumar.device import sites, streams
-from jumar.torch import dispatch, memory, npu, pinning, random
+from jumar.torch import (
+    autocast,
+    compiling,
+    dispatch,
+    fused,  # noqa: F401  (it defines torch.ops.npu)
+    memory,
+    npu,
+    pinning,
+    random,
+)
 
 _KERNELS = torch.library.Library("aten", "IMPL")  # The kernels last as long as this object.
 
@@ -57,6 +66,7 @@ def register() -> None:
     _setup_privateuseone_for_python_backend("npu", npu)
     sys.modules["torch_npu.npu"] = npu
     dispatch.register(_KERNELS)
+    autocast.register(_KERNELS)
     pinning.register()
     if torch.distributed.is_available():
         torch.distributed.Backend.register_backend("hccl", _process_group, devices=["npu"])
@@ -67,6 +77,7 @@ def register() -> None:
         (torch.UntypedStorage, "__new__", staticmethod(_new_storage)),
         (torch.UntypedStorage, "new", _empty_storage_like),
         (torch.UntypedStorage, "_write_file", _write_file),
+        (torch, "compile", compiling.with_backend(torch.compile)),
         (torch, "Generator", random.Generator),
         (torch.Tensor, "record_stream", _record_stream),
         (torch._tensor_str, "_tensor_str", _tensor_text),

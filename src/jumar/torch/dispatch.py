@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -40,9 +41,21 @@ def _run(name: str, /, *args: object, **kwargs: object) -> Any:
     return Call(schema, args, kwargs).submit() if result is None else result
 
 
+@functools.cache
+def _warn_of_doubles() -> None:
+    warnings.warn(
+        "As on a card, casting an npu tensor to float64 gives float32. For float64, use .cpu().double().",
+        stacklevel=3,
+    )
+
+
 def _to_copy(source: torch.Tensor, **options: Any) -> torch.Tensor:
     """A copy into pinned memory, or onto another card, needs its target first."""
     device = options.get("device")
+    is_cast = device is None and options.get("layout") is None and source.dtype != torch.float64
+    if is_cast and options.get("dtype") == torch.float64:
+        _warn_of_doubles()
+        options["dtype"] = torch.float32
     if device is not None and not source.is_cpu:
         is_async = bool(options.get("non_blocking"))
         like = functools.partial(torch.empty_like, source, dtype=options.get("dtype"), device=META)

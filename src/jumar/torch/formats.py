@@ -14,6 +14,7 @@ import torch
 from jumar.base import layouts
 from jumar.base.chip import BLOCK_BYTES
 from jumar.torch import memory
+from jumar.torch.numbering import number_of, type_numbered
 
 
 class Format(enum.IntEnum):
@@ -36,24 +37,21 @@ class Fractals:
 
     shape: tuple[int, ...]
     itemsize: int
+    strip: int  # the elements in a row of a fractal
 
     def __post_init__(self) -> None:
         if len(self.shape) < 2:
             raise ValueError(f"FRACTAL_NZ needs at least two dimensions, and the shape is {list(self.shape)}")
 
     @property
-    def _strip(self) -> int:
-        return BLOCK_BYTES // self.itemsize
-
-    @property
     def nbytes(self) -> int:
-        matrix = layouts.padded_matrix(self.shape[-2], self.shape[-1], self._strip)
+        matrix = layouts.padded_matrix(self.shape[-2], self.shape[-1], self.strip)
         return math.prod((*self.shape[:-2], *matrix, self.itemsize))
 
     @functools.cached_property
     def order(self) -> np.typing.NDArray[np.int64]:
         """Where each element lies, in elements, by its number in row-major order."""
-        return layouts.nz_offset(self.shape, np.indices(self.shape, sparse=True), self._strip).ravel()
+        return layouts.nz_offset(self.shape, np.indices(self.shape, sparse=True), self.strip).ravel()
 
     def _elements(self, storage: torch.UntypedStorage) -> np.typing.NDArray[np.void]:
         data = torch.empty(0, dtype=torch.uint8, device=memory.CPU).set_(storage)
@@ -100,30 +98,50 @@ def empty_with_format(
 ) -> torch.Tensor:
     """An uninitialised npu tensor in the given format."""
     if Format(acl_format) is not Format.FRACTAL_NZ:
-        return torch.empty(size, dtype=dtype, device=device)
+        return _named(torch.empty(size, dtype=dtype, device=device), Format(acl_format))
     return _in_fractals(torch.empty(size, dtype=dtype, device=memory.META), device, zeroed=False)
 
 
-def _in_fractals(like: torch.Tensor, device: torch.device | str | int, zeroed: bool) -> torch.Tensor:
-    fractals = Fractals(tuple(like.shape), like.itemsize)
+def _named(tensor: torch.Tensor, name: Format) -> torch.Tensor:
+    """The row-major formats differ in name alone."""
+    memory.backing_of(tensor.untyped_storage()).format = name
+    return tensor
+
+
+def _in_fractals(
+    like: torch.Tensor, device: torch.device | str | int, zeroed: bool, partner: int | None = None
+) -> torch.Tensor:
+    """Rows are cut for a product with the type `partner`, which for the types over 16 bits is float16."""
+    bits = min(8 * like.itemsize, 16) if partner is None else max(type_numbered(partner).bits, 8)
+    fractals = Fractals(tuple(like.shape), like.itemsize, 8 * BLOCK_BYTES // bits)
     data = torch.empty(fractals.nbytes, dtype=torch.uint8, device=device)
     storage = (data.zero_() if zeroed else data).untyped_storage()
     memory.backing_of(storage).fractals = fractals
     return memory.device_view(storage, like)
 
 
-def npu_format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
+def npu_format_cast(
+    tensor: torch.Tensor, acl_format: int, customize_dtype: torch.dtype | int | None = None
+) -> torch.Tensor:
     """The same values stored in another format: 2 for ND, 29 for FRACTAL_NZ."""
     require_npu(tensor, "npu_format_cast")
-    if Format(acl_format) is get_npu_format(tensor):
-        return tensor
+    wanted, is_nz = Format(acl_format), fractals_of(tensor) is not None
+    if is_nz == (wanted is Format.FRACTAL_NZ):
+        return tensor if is_nz else _named(tensor, wanted)
     like = torch.empty(tensor.shape, dtype=tensor.dtype, device=memory.META)
-    if Format(acl_format) is Format.FRACTAL_NZ:
-        return _in_fractals(like, tensor.device, zeroed=True).copy_(tensor)
-    return memory.empty_as(like, memory.card_of(tensor.device)).copy_(tensor)
+    if not is_nz:
+        partner = None if customize_dtype is None else number_of(customize_dtype)
+        return _in_fractals(like, tensor.device, zeroed=True, partner=partner).copy_(tensor)
+    if not tensor.is_contiguous():
+        raise RuntimeError(
+            "npu_format_cast does not support a non-contiguous tensor in FRACTAL_NZ. "
+            "Cast the whole tensor first, and transpose or slice the result."
+        )
+    return _named(memory.empty_as(like, memory.card_of(tensor.device)).copy_(tensor), wanted)
 
 
 def get_npu_format(tensor: torch.Tensor) -> Format:
-    """The format of a tensor's storage: FRACTAL_NZ (29), or ND (2) for any row-major one."""
+    """The format of a tensor's storage. A row-major one is ND (2) until it is cast to another."""
     require_npu(tensor, "get_npu_format")
-    return Format.FRACTAL_NZ if fractals_of(tensor) else Format.ND
+    backing = memory.backing_of(tensor.untyped_storage())
+    return Format.FRACTAL_NZ if backing.fractals else Format(backing.format)

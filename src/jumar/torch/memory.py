@@ -52,6 +52,7 @@ class Backing:
 
     fractals: Fractals | None = None  # None: row-major
     latest: StandIn | None = None  # the next op mostly wants the same
+    format = 2  # if row-major: torch_npu's number for what it is called
 
     def __init__(self, allocation: Allocation, size: int, start: int = 0) -> None:
         self.allocation = allocation
@@ -97,6 +98,15 @@ def storage_over(backing: Backing) -> torch.UntypedStorage:
     device = device_of(allocation.card) if allocation.card else CPU
     storage = _storage_at(allocation.address, device, allocation.size)
     storage.__dict__ = {"_jumar_backing": backing, "_jumar_lease": memory.Lease(allocation)}
+    return storage
+
+
+def borrowed_storage(backing: Backing) -> torch.UntypedStorage:
+    """One that keeps the bytes valid, but not the allocation live."""
+    assert backing.allocation.card
+    address, device = backing.allocation.address + backing.start, device_of(backing.allocation.card)
+    storage = _storage_at(address, device, backing.size)
+    storage.__dict__.update(_jumar_backing=backing)
     return storage
 
 

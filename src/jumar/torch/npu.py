@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial as _partial
 from types import SimpleNamespace
 from typing import NoReturn
 
@@ -13,6 +14,7 @@ from jumar.device import pages as _pages
 from jumar.device import streams as _cards
 from jumar.runtime import platform
 from jumar.torch import streams as _streams
+from jumar.torch.autocast import amp
 from jumar.torch.random import get_rng_state, initial_seed, manual_seed, set_rng_state
 from jumar.torch.streams import (
     Device,
@@ -35,6 +37,10 @@ from jumar.torch.streams import (
 )
 
 manual_seed_all = manual_seed
+is_autocast_enabled = _partial(torch.is_autocast_enabled, "npu")
+set_autocast_enabled = _partial(torch.set_autocast_enabled, "npu")
+get_autocast_dtype = _partial(torch.get_autocast_dtype, "npu")
+set_autocast_dtype = _partial(torch.set_autocast_dtype, "npu")
 config = SimpleNamespace(allow_internal_format=False)
 npugraph_ex = SimpleNamespace(scope=SimpleNamespace(limit_core_num=_streams.limit_core_num))
 
@@ -96,8 +102,7 @@ def set_compile_mode(jit_compile: bool = False) -> None:
 
 
 def get_amp_supported_dtype() -> list[torch.dtype]:
-    """None, so `torch.autocast("npu")` warns that it stays off."""
-    return []
+    return [torch.float16, torch.bfloat16, torch.float32]
 
 
 def get_soc_version() -> int:

@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-
 import torch
 
-from jumar.base.dtypes import HF8
-from jumar.emit.formats import decode
 from jumar.torch.formats import require_npu
+from jumar.torch.fused.aclnn import aclnn
+from jumar.torch.numbering import NUMBERS, typed
 
-hifloat8 = 290  # torch has no such dtype: torch_npu names it by a number and keeps the codes in uint8.
-
-_SCALE_MASK = 0xFFFFE000  # The fixpipe keeps a scale's sign, exponent and 10 bits of mantissa.
-_SIGNED_RESULT = 1 << 46
-_OFFSET_SHIFT = 37
-
-_HIF8_SIGN = 0x80  # alone, it is NaN
-_HIF8_OVERFLOW = 1.5 * 2**15  # where infinity stands when rounding
+_HIF8 = NUMBERS["hifloat8"]  # torch has no such dtype, so the codes are kept in uint8
 
 
 def npu_trans_quant_param(
@@ -36,31 +27,10 @@ def npu_trans_quant_param(
             )
     if round_mode not in (0, 1):
         raise ValueError(f"round_mode must be 0 (truncate) or 1 (round), not {round_mode!r}")
-    bits = scale.contiguous().view(torch.int32).to(torch.int64)
-    if round_mode:
-        bits = bits + 0xFFF + ((bits >> 13) & 1)
-    words = (bits & _SCALE_MASK) | _SIGNED_RESULT
-    if offset is None:
-        return words
-    return words | ((offset.round().clamp(-256, 255).to(torch.int64) & 0x1FF) << _OFFSET_SHIFT)
-
-
-@functools.cache
-def _hif8_values() -> torch.Tensor:
-    return torch.tensor([decode(code, HF8) for code in range(256)], dtype=torch.float32, device="cpu")
-
-
-def _encode_hif8(values: torch.Tensor) -> torch.Tensor:
-    """Round to the nearest code, and away from zero on a tie."""
-    magnitudes, codes = _hif8_values()[:_HIF8_SIGN].clamp(max=_HIF8_OVERFLOW).to(values.device).sort()
-    midpoints = (magnitudes[:-1] + magnitudes[1:]) / 2
-    nearest = codes[torch.bucketize(values.abs().contiguous(), midpoints, right=True)]
-    signed = torch.where((values < 0) & (nearest != 0), nearest | _HIF8_SIGN, nearest)
-    return signed.masked_fill(values.isnan(), _HIF8_SIGN).to(torch.uint8)
-
-
-def _decode_hif8(codes: torch.Tensor) -> torch.Tensor:
-    return _hif8_values().to(codes.device)[codes.view(torch.uint8).long()]
+    shape = scale.shape if offset is None else torch.broadcast_shapes(scale.shape, offset.shape)
+    words = scale.new_empty(shape, dtype=torch.int64)
+    aclnn("PackScales", scale, offset, round_mode, words)
+    return words
 
 
 def npu_dtype_cast(
@@ -68,7 +38,14 @@ def npu_dtype_cast(
 ) -> torch.Tensor:
     """Convert to a torch dtype or to `hifloat8`. `input_dtype=hifloat8` reads uint8 as such codes."""
     require_npu(tensor, "npu_dtype_cast")
-    if input_dtype not in (None, hifloat8) or not (dtype == hifloat8 or isinstance(dtype, torch.dtype)):
+    if input_dtype not in (None, _HIF8) or not (dtype == _HIF8 or isinstance(dtype, torch.dtype)):
         raise NotImplementedError("Jumar's npu_dtype_cast converts only between torch's dtypes and hifloat8")
-    values = tensor if input_dtype is None else _decode_hif8(tensor)
-    return values.to(dtype) if isinstance(dtype, torch.dtype) else _encode_hif8(values.float())
+    values = tensor
+    if input_dtype is not None:
+        values = tensor.new_empty(tensor.shape, dtype=torch.float32)
+        aclnn("Recode", typed(tensor, _HIF8), values)
+    if isinstance(dtype, torch.dtype):
+        return values.to(dtype)
+    codes = tensor.new_empty(tensor.shape, dtype=torch.uint8)
+    aclnn("Recode", values.float(), typed(codes, _HIF8))
+    return codes

@@ -120,13 +120,13 @@ class _Attention(NamedTuple):
         require(fits, f"attenMask {list(mask.shape)} does not cover {batch} x {rows} x {longest} scores.")
         return masks
 
-    def outside_band(self, rows: int, columns: int) -> Array:
-        """The scores that the sparse mode leaves out."""
-        mode = self.sparse_mode
-        ahead = np.arange(columns) - np.arange(rows)[:, None] - (columns - rows) * (mode >= _BOTTOM_RIGHT)
-        if mode in (_TOP_LEFT, _BOTTOM_RIGHT):
-            return ahead > 0
-        return (mode != _WHOLE_MASK) & ((ahead > self.after) | (-ahead > self.before))
+
+def outside_band(rows: int, columns: int, mode: int, before: int, after: int) -> Array:
+    """The scores that a sparse mode leaves out."""
+    ahead = np.arange(columns) - np.arange(rows)[:, None] - (columns - rows) * (mode >= _BOTTOM_RIGHT)
+    if mode in (_TOP_LEFT, _BOTTOM_RIGHT):
+        return ahead > 0
+    return (mode != _WHOLE_MASK) & ((ahead > after) | (-ahead > before))
 
 
 def _lengths(name: str, given: Sequence[int] | None, room: list[int]) -> list[int]:
@@ -138,19 +138,24 @@ def _lengths(name: str, given: Sequence[int] | None, room: list[int]) -> list[in
     return lengths
 
 
-def attend(
-    query: Array, key: Array, value: Array, shift: Array | float, hidden: Array
-) -> tuple[Array, Array]:
-    """One sequence's result and log-sum-exp, by head. A row that sees nothing gives zeros and infinity."""
+def weigh(query: Array, key: Array, shift: Array | float, hidden: Array) -> tuple[Array, Array, Array]:
+    """By head: one sequence's exp(score - peak), and each row's peak and total, 1 if it sees nothing."""
     heads, rows, width = query.shape
     scores = query.reshape(len(key), -1, width) @ key.swapaxes(1, 2)
     scores = np.where(hidden, -np.inf, scores.reshape(heads, rows, -1) + shift)
     peak = scores.max(-1, keepdims=True)
     is_blind = peak == -np.inf
     weights = np.exp(scores - np.where(is_blind, 0, peak))
-    total = np.where(is_blind, 1, weights.sum(-1, keepdims=True))
-    y = weights.reshape(len(key), -1, key.shape[1]) @ value
-    return y.reshape(heads, rows, -1) / total, np.where(is_blind, np.inf, peak + np.log(total))
+    return weights, peak, np.where(is_blind, 1, weights.sum(-1, keepdims=True))
+
+
+def attend(
+    query: Array, key: Array, value: Array, shift: Array | float, hidden: Array
+) -> tuple[Array, Array]:
+    """One sequence's result and log-sum-exp, by head. A row that sees nothing gives zeros and infinity."""
+    weights, peak, total = weigh(query, key, shift, hidden)
+    y = (weights.reshape(len(key), -1, key.shape[1]) @ value).reshape(*query.shape[:2], -1)
+    return y / total, np.where(peak == -np.inf, np.inf, peak + np.log(total))
 
 
 def _attention_outline(*arguments: Any) -> tuple[Array, Array | None]:
@@ -202,7 +207,8 @@ def fused_attention(*arguments: Any) -> tuple[Array, Array | None]:
         require(0 <= min(used) and max(used) < len(keys), f"blockTable names {used}, of {len(keys)} pages.")
         key, value = (np.concatenate([x[at] for at in used], 1)[:, :columns] for x in (keys, values))
         is_sparse = query.shape[2] > 1 and call.mask is not None
-        hidden = call.outside_band(rows, columns) if is_sparse else np.zeros((), bool)
+        band = call.sparse_mode, call.before, call.after
+        hidden = outside_band(rows, columns, *band) if is_sparse else np.zeros((), bool)
         if masks is not None:
             hidden = hidden | (masks[n % len(masks), :rows, :columns] != 0)
         shift = 0.0 if call.shift is None else call.shift[n % len(call.shift), :, :rows, :columns]
