@@ -15,7 +15,9 @@ import pytest
 import jumar
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = [path for path in sorted(DOCS.iterdir()) if path.stem in ("commands", "device", "torch")]
+PAGES = [
+    path for path in sorted(DOCS.iterdir()) if path.stem in ("commands", "device", "fused-operators", "torch")
+]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 SETS_UP = re.compile(r"pip install|scripts/")
 

@@ -62,7 +62,7 @@ def report_overwritten(work: Work, allocation: Allocation) -> None:
     call, allocation.overwritten_at = allocation.overwritten_at, None
     message = (
         f"`{work.name}` uses a result of a function compiled with npugraph_ex, which has been called again "
-        "since. A graph writes its results to fixed addresses, so on a card this one may hold the later values."
+        "since. A graph writes to fixed addresses, so on a card this result may hold the later values."
     )
     hint = 'Clone the result before the next call, or compile with options={"clone_output": True}.'
     lines = lines_of([(allocation.site, "makes it"), (call, "overwrites it"), (work.site, "uses it")])

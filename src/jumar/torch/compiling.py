@@ -1,4 +1,4 @@
-"""The `npugraph_ex` backend of `torch.compile`: what torch has traced is captured as a graph, and replayed."""
+"""The `npugraph_ex` backend of `torch.compile`: what torch has traced is captured, and replayed."""
 
 from __future__ import annotations
 

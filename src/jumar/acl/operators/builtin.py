@@ -30,9 +30,9 @@ builtins: dict[str, Operator] = {}
 def _operator(entry: Entry) -> Operator:
     if entry.name not in builtins:
         parameters = tuple(argument.parameter for argument in entry.arguments)
-        plan = partial(_plan, entry)
+        first = partial(plan, entry)
         builtins[entry.name] = Operator(
-            entry.name, entry.header, parameters, plan, True, entry.family, entry.flow, entry.null_status
+            entry.name, entry.header, parameters, first, True, entry.family, entry.flow, entry.null_status
         )
         functions.update({phase.name: phase for phase in builtins[entry.name].phases()})
     return builtins[entry.name]
@@ -151,7 +151,8 @@ def _check_presence(entry: Entry, given: dict[str, Any]) -> None:
             raise null_error(f"outputMask asks for {out.name}, which")
 
 
-def _plan(entry: Entry, *arguments: Any) -> Plan:
+def plan(entry: Entry, *arguments: Any) -> Plan:
+    """The first phase. The arguments hold a `TensorInfo` for each tensor."""
     given = {argument.name: value for argument, value in zip(entry.arguments, arguments, strict=True)}
     tensors = {a.name: members(given[a.name]) for a in entry.arguments if a.is_tensor}
     every = [tensor for listed in tensors.values() for tensor in listed]

@@ -1,4 +1,4 @@
-"""Runs an operator of the aclnn table on torch's tensors, as torch_npu does. Its rules and formula are kept there."""
+"""Runs an operator of the aclnn table on torch's tensors, as torch_npu does."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def _submit(entry: Entry, arguments: Sequence[Any], stream: streams.Stream) -> N
             operands.append((argument.parameter, operand.tensor))
             value = _described(argument.name, operand)
         values.append(value)
-    plan = builtin._plan(entry, *values)
+    plan = builtin.plan(entry, *values)
     bound = [
         running.Bound(info.name, *views.view(info, tensor.data_ptr()), each.reads, each.writes, each.is_index)
         for (each, tensor), info in zip(operands, plan.stored or (), strict=True)

@@ -91,7 +91,7 @@ def scatter_pa_kv_cache(
             pages, row = cache.transpose(1, 2), torch.Size([rows.shape[1] * rows.shape[2] // strip, strip])
         require(
             pages.shape[2:] == row,
-            f"{name}_cache {list(cache.shape)} does not fit {name} {list(rows.shape)} in the mode {cache_mode!r}.",
+            f"As {cache_mode!r}, {name}_cache {list(cache.shape)} does not fit {name} {list(rows.shape)}.",
         )
         pairs.append((pages, rows))
     for pages, rows in pairs:

@@ -73,7 +73,8 @@ def _route(inputs: list[Any], outputs: list[Any], active: range, capacity: int, 
     "npu_moe_init_routing_v2(Tensor x, Tensor expert_idx, *, Tensor? scale=None, Tensor? offset=None, "
     "int active_num=-1, int expert_capacity=-1, int expert_num=-1, int drop_pad_mode=0, "
     "int expert_tokens_num_type=0, bool expert_tokens_num_flag=False, int quant_mode=-1, "
-    "int[2] active_expert_range=[], int row_idx_type=0, int? x_dtype=None) -> (Tensor, Tensor, Tensor, Tensor)"
+    "int[2] active_expert_range=[], int row_idx_type=0, int? x_dtype=None)"
+    " -> (Tensor, Tensor, Tensor, Tensor)"
 )
 def init_routing(
     x: Tensor,

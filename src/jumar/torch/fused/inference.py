@@ -219,8 +219,9 @@ def infer_attention_workspace(query: Tensor, **rest: object) -> Tensor:
 
 
 @kernel(
-    "_npu_paged_attention(Tensor query, Tensor key_cache, Tensor value_cache, int num_kv_heads, int num_heads, "
-    "float scale_value, Tensor block_table, Tensor context_lens, Tensor(a!) out, *, Tensor? workspace=None) -> ()",
+    "_npu_paged_attention(Tensor query, Tensor key_cache, Tensor value_cache, int num_kv_heads, "
+    "int num_heads, float scale_value, Tensor block_table, Tensor context_lens, Tensor(a!) out, *, "
+    "Tensor? workspace=None) -> ()",
     on_host="context_lens",
 )
 def paged_attention(

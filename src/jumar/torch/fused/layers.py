@@ -77,7 +77,8 @@ def _rotary_derivative(
 
 
 @kernel(
-    "npu_rotary_mul(Tensor self, Tensor r1, Tensor r2, str rotary_mode='half', Tensor? rotate=None) -> Tensor",
+    "npu_rotary_mul(Tensor self, Tensor r1, Tensor r2, str rotary_mode='half', Tensor? rotate=None)"
+    " -> Tensor",
     _rotary_derivative,
 )
 def rotary_mul(x: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> Tensor:

@@ -1,4 +1,4 @@
-"""Steps of fused operators that are no aclnn operator themselves, in the table's form and from its formulas."""
+"""Steps of fused operators that are no aclnn operator themselves, made from the table's formulas."""
 
 from __future__ import annotations
 
@@ -64,7 +64,8 @@ ENTRIES = {
     ),
     "AttendBackward": Entry(
         "attention's backward pass",
-        f"dy: floats @3, y: =dy @dy, max: f32, sum: f32, {_SCORES}, dqOut: =query, dkOut: =query, dvOut: =query",
+        f"dy: floats @3, y: =dy @dy, max: f32, sum: f32, {_SCORES}, "
+        "dqOut: =query, dkOut: =query, dvOut: =query",
         _attend_backward,
         Flow.COMBINE,
         outline=lambda *operands: operands[4:7],

@@ -56,7 +56,8 @@ def dynamic_quant(
 
 @kernel(
     "npu_dynamic_mx_quant(Tensor input, *, int axis=-1, str round_mode='rint', int dst_type=296, "
-    "int block_size=32, int? scale_alg=0, float dst_type_max=0.0, float max_low_bound=0.0) -> (Tensor, Tensor)"
+    "int block_size=32, int? scale_alg=0, float dst_type_max=0.0, float max_low_bound=0.0)"
+    " -> (Tensor, Tensor)"
 )
 def dynamic_mx_quant(
     x: Tensor, axis: int, round_mode: str, dst_type: int, block_size: int, scale_alg: int | None
@@ -101,10 +102,10 @@ def multiply(
 
 
 @kernel(
-    "npu_quant_matmul(Tensor x1, Tensor x2, Tensor scale, *, Tensor? offset=None, Tensor? pertoken_scale=None, "
-    "Tensor? bias=None, int? output_dtype=None, int? x1_dtype=None, int? x2_dtype=None, "
-    "int? pertoken_scale_dtype=None, int? scale_dtype=None, int[]? group_sizes=None, Tensor? y_scale=None)"
-    " -> Tensor"
+    "npu_quant_matmul(Tensor x1, Tensor x2, Tensor scale, *, Tensor? offset=None, "
+    "Tensor? pertoken_scale=None, Tensor? bias=None, int? output_dtype=None, int? x1_dtype=None, "
+    "int? x2_dtype=None, int? pertoken_scale_dtype=None, int? scale_dtype=None, int[]? group_sizes=None, "
+    "Tensor? y_scale=None) -> Tensor"
 )
 def quant_matmul(
     x1: Tensor,
