@@ -57,3 +57,17 @@ def test_a_compiled_function_is_captured_once_and_replayed(monkeypatch):
         assert len(captures) == 2 and found == []
         results[0].cpu()
     assert [(f.severity, "clone_output" in f.hint) for f in found] == [("warning", True)]
+
+
+@pytest.mark.filterwarnings("error:Dynamo does not know")
+def test_a_compiled_function_trains_across_a_graph_break():
+    def loss(x):
+        with torch.npu.npugraph_ex.scope.limit_core_num(2, 2):
+            doubled = x * 2
+        return square(doubled)
+
+    square = torch.compile(lambda x: (x * x).sum(), backend="npugraph_ex")
+    x = torch.tensor([1.0, 3.0], device="npu", requires_grad=True)
+    for _ in range(2):
+        torch.compile(loss, backend="npugraph_ex")(x).backward()
+    assert x.grad.tolist() == [16, 48]

@@ -28,9 +28,8 @@ def _identity(value: object) -> Hashable:
 class _Replayer:
     """A graph holds addresses, so there is one for each set of inputs."""
 
-    _boxed_call = True
-
     def __init__(self, traced: Callable[..., Any], is_overwritten: bool) -> None:
+        self._boxed_call = True  # torch passes the inputs as one list
         self._traced = traced
         self._is_overwritten = is_overwritten
         self._captures: OrderedDict[Hashable, tuple[streams.NPUGraph, Any]] = OrderedDict()
@@ -102,6 +101,7 @@ def backend(
 @functools.cache
 def _register() -> None:
     torch._dynamo.register_backend(backend, NAME)  # type: ignore[arg-type]
+    torch._dynamo.trace_rules.add("jumar")  # The device is written in Python, but is not the program's code.
 
 
 def with_backend(compile: Callable[..., Any]) -> Callable[..., Any]:
