@@ -63,18 +63,17 @@ void EarlierLoads::make_stale(const Load& earlier, const Span& later, Shadow& sh
       for_each_run(part, [&](int64_t start) { std::memset(&is_left_[start - low], value, part.run); });
     });
   };
-  set(earlier.span, UINT8_MAX);
+  set(earlier.span, 1);
   set(later, 0);
   for (const Span& span : earlier.replaced) set(span, 0);
-  shadow.spell_out(low, high);
-  const uint8_t* is_left = is_left_.data();
-  Tag* tags = shadow.planes().tags() + low;
-  uint8_t* bits = shadow.planes().bits() + low;
-  for (int64_t at = 0; at < high - low; ++at) {
-    tags[at] = std::max<Tag>(tags[at], is_left[at] & kStale);
-    bits[at] |= is_left[at];
+  const auto next = [&](int64_t from, uint8_t value) {
+    const void* found = std::memchr(is_left_.data() + (from - low), value, high - from);
+    return found == nullptr ? high : low + (static_cast<const uint8_t*>(found) - is_left_.data());
+  };
+  for (int64_t start = next(low, 1), end = 0; start < high; start = next(end, 1)) {
+    end = next(start, 0);
+    shadow.make_stale(start, end);
   }
-  shadow.sum_up(low, high);
 }
 
 }  // namespace jumar

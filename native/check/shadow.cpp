@@ -44,8 +44,7 @@ bool Shadow::is_clean(int64_t start, int64_t end) const {
 
 Tag Shadow::tag_at(int64_t address) const {
   const Grain grain = grains_[address / kGrain];
-  if (grain == kSpelledOut) return planes_.tags()[address];
-  return grain == kClean ? kWritten : kUnwritten;
+  return grain == kSpelledOut ? planes_.tags()[address] : kTags[grain];
 }
 
 void Shadow::write(const Span& span) {
@@ -70,6 +69,20 @@ void Shadow::write_part(int64_t start, int64_t end) {
   era_ = era;
 }
 
+void Shadow::make_stale(int64_t start, int64_t end) {
+  ++era_;
+  for (int64_t next = 0; start < end; start = next) {
+    next = std::min(end, (start / kGrain + 1) * kGrain);
+    Grain& grain = grains_[start / kGrain];
+    if (grain == kClean && next - start == kGrain) grain = kLeft;
+    if (grain == kLeft || grain == kUntouched) continue;
+    spell_out(start, next);
+    std::memset(planes_.bits() + start, UINT8_MAX, next - start);
+    std::for_each(planes_.tags() + start, planes_.tags() + next,
+                  [](Tag& tag) { tag = std::max(tag, kStale); });
+  }
+}
+
 void Shadow::spell_out(int64_t start, int64_t end) {
   ++era_;
   if (!std::exchange(has_guard_, true)) planes_.fill(capacity(), planes_.distance - capacity(), kWritten);
@@ -78,8 +91,7 @@ void Shadow::spell_out(int64_t start, int64_t end) {
     const Grain state = *grain;
     const auto other = std::find_if(grain, last, [&](Grain next) { return next != state; });
     if (state != kSpelledOut) {
-      const Tag tag = state == kClean ? kWritten : kUnwritten;
-      planes_.fill((grain - grains_.begin()) * kGrain, (other - grain) * kGrain, tag);
+      planes_.fill((grain - grains_.begin()) * kGrain, (other - grain) * kGrain, kTags[state]);
       std::fill(grain, other, kSpelledOut);
     }
     grain = other;

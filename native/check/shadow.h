@@ -1,5 +1,5 @@
-// The marks of one on-chip memory. Most 32-byte grains are written or unwritten throughout, and only the
-// others, and those that a twin is about to touch, have their tags and marked bits spelled out.
+// The marks of one on-chip memory. Most 32-byte grains are written, stale or unwritten throughout, and only
+// the others, and those that a twin is about to touch, have their tags and marked bits spelled out.
 #pragma once
 
 #include <vector>
@@ -36,13 +36,15 @@ class Shadow {
   Tag tag_at(int64_t address) const;
   void write(const Span& span);
   void write(int64_t start, int64_t end);
+  void make_stale(int64_t start, int64_t end);
 
   // The planes hold the marks of these bytes, and may be changed, from `spell_out` until `sum_up`.
   void spell_out(int64_t start, int64_t end);
   void sum_up(int64_t start, int64_t end);
 
  private:
-  enum Grain : uint8_t { kClean, kUntouched, kSpelledOut };
+  enum Grain : uint8_t { kClean, kLeft, kUntouched, kSpelledOut };
+  static constexpr std::array<Tag, kSpelledOut> kTags{kWritten, kStale, kUnwritten};
   static constexpr int64_t kGrain = 32;
   static constexpr size_t kRemembered = 128;
 

@@ -3,12 +3,16 @@
 namespace jumar {
 namespace {
 
-// Calls visit(tag) for each of the span's tags.
+// Calls visit(tag) for the span's marked tags, and a few beside them.
 template <typename Visit>
 void for_each_tag(const Shadow& shadow, const Span& span, Visit visit) {
+  constexpr uint64_t kKinds = UINT64_MAX / UINT8_MAX * kTainted;
   for_each_run(span, [&](int64_t start) {
-    Tag* tags = shadow.planes().tags() + start;
-    std::for_each(tags, tags + span.run, visit);
+    Tag *tags = shadow.planes().tags() + start, *const end = tags + span.run;
+    for (uint64_t word = 0; tags < end; tags += sizeof word) {
+      std::memcpy(&word, tags, sizeof word);  // the guard follows the last
+      if ((word & kKinds) != 0) std::for_each(tags, std::min(tags + sizeof word, end), visit);
+    }
   });
 }
 

@@ -70,6 +70,7 @@ uint8_t* Accesses::locate(int thread, int64_t index, int64_t owner, int64_t star
   const auto address = static_cast<int64_t>(start + static_cast<uint64_t>(offset) * point.element);
   const bool writes = point.kind != Kind::Read;
   Bounds bounds;
+  bool is_plain = false;  // no mark can come or go
   if (point.space == Space::UB) {
     if (on_chip_ == nullptr) on_chip_ = jumar_memory(core_, Space::UB);
     bounds = {0, plan.capacity[static_cast<int>(Space::UB)], reinterpret_cast<uintptr_t>(on_chip_)};
@@ -77,6 +78,8 @@ uint8_t* Accesses::locate(int thread, int64_t index, int64_t owner, int64_t star
     if (owner < 0 || owner >= plan.buffer_count) owner = buffer_holding(plan, address, writes);
     const Buffer buffer = owner < 0 ? Buffer{} : plan.buffers()[owner];
     if (!writes || buffer.written != 0) bounds = {buffer.address, buffer.address + buffer.size};
+    is_plain = point.kind != Kind::Atomic && !marks_.in_twin() &&
+               (buffer.marks == nullptr || buffer.marks->is_clean());
   }
   if (address < bounds.low || address > bounds.high - point.element) {
     Region region = region_of(point, {owner, 0, point.element});
@@ -87,9 +90,9 @@ uint8_t* Accesses::locate(int thread, int64_t index, int64_t owner, int64_t star
   if (point.kind == Kind::Atomic && point.space == Space::GM) claim(owner);
   if (plan.checks == 0) return bounds.at(address);
   const Element element{point, owner, address};
-  if (marks_.stops(element)) return nullptr;
+  if (!is_plain && marks_.stops(element)) return nullptr;
   note(thread, index, owner, address, offset, value);
-  return marks_.open(element, bounds.at(address));
+  return is_plain ? bounds.at(address) : marks_.open(element, bounds.at(address));
 }
 
 void Accesses::note(int thread, int64_t index, int64_t owner, int64_t address, int64_t offset,
