@@ -218,3 +218,17 @@ def test_a_backward_pass_follows_its_forward_one(found):
         (x * x).sum().backward()
     torch.npu.current_stream().wait_stream(side)
     assert (x.grad.cpu() == 2).all() and found == []
+
+
+@both_ways
+def test_torchs_own_names_give_the_same_streams(found, fixed):
+    x, side, done = settled(), torch.Stream(device="npu"), torch.Event()
+    with side:
+        assert torch.accelerator.current_stream() is side and isinstance(side, torch.Stream)
+        x.add_(1)
+        done.record()
+    if fixed:
+        torch.accelerator.current_stream().wait_event(done)
+    x.sum()
+    race_unless(fixed, found, "x.add_", "x.sum", fix="wait_stream(side)")
+    assert torch.Stream("cpu").device.type == "cpu"

@@ -10,6 +10,7 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 
 from jumar.device import sites, streams
 from jumar.torch import (
+    accelerator,
     autocast,
     compiling,
     dispatch,
@@ -68,6 +69,7 @@ def register() -> None:
     dispatch.register(_KERNELS)
     autocast.register(_KERNELS)
     pinning.register()
+    accelerator.register()
     if torch.distributed.is_available():
         torch.distributed.Backend.register_backend("hccl", _process_group, devices=["npu"])
     # The device needs no backward thread, and torch would start one for npu:0 alone.
@@ -81,7 +83,6 @@ def register() -> None:
         (torch, "Generator", random.Generator),
         (torch.Tensor, "record_stream", _record_stream),
         (torch._tensor_str, "_tensor_str", _tensor_text),
-        (torch.accelerator, "synchronize", npu.synchronize),
     )
     for owner, name, replacement in patches:
         setattr(owner, name, replacement)

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import functools
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 from torch.utils import _device
@@ -16,6 +17,9 @@ from jumar.runtime import platform
 from jumar.torch import memory
 
 Device = torch.device | str | int | None
+
+_AnyStream = torch._C.Stream
+_DEVICE_TYPE = int(torch._C._autograd.DeviceType.PrivateUse1)  # type: ignore[call-overload]
 
 
 def card_named(device: Device) -> streams.Card:
@@ -62,25 +66,34 @@ def _refuse_in_capture(stream: streams.Stream, what: str) -> None:
         )
 
 
-class Stream:
+class Stream(_AnyStream):
     """A queue of device work."""
 
+    device_stream: streams.Stream
     priority = 0
+    _scopes: tuple[contextlib.AbstractContextManager[None], ...] = ()
 
-    def __init__(self, device: Device = None, priority: int = 0) -> None:
-        self.device_stream = streams.Stream(card_named(device))
-        self.device_stream.facade = self
-        self.priority = priority
+    def __new__(cls, device: Device = None, priority: int = 0) -> Stream:
+        made = _facade(streams.Stream(card_named(device)), cls)
+        made.priority = priority
+        return made
 
-    @property
-    def device(self) -> torch.device:
-        return memory.device_of(self.device_stream.card)
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        pass
+
+    def __enter__(self) -> Stream:
+        self._scopes += (stream(self),)
+        self._scopes[-1].__enter__()
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        *outer, scope = self._scopes
+        self._scopes = tuple(outer)
+        scope.__exit__(*failure)
 
     @property
     def npu_stream(self) -> int:
         return self.device_stream.handle
-
-    stream_id = npu_stream
 
     @property
     def _as_parameter_(self) -> ctypes.c_void_p:
@@ -113,9 +126,9 @@ class Stream:
         return f"<torch.npu.Stream {self.npu_stream} on {self.device}>"
 
 
-def _facade(stream: streams.Stream) -> Stream:
+def _facade(stream: streams.Stream, kind: type[Stream] = Stream) -> Stream:
     if not isinstance(stream.facade, Stream):
-        stream.facade = Stream.__new__(Stream)
+        stream.facade = _AnyStream.__new__(kind, stream.handle, stream.card.index, _DEVICE_TYPE)  # type: ignore[call-arg]
         stream.facade.device_stream = stream
     return stream.facade
 
