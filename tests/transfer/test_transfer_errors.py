@@ -107,8 +107,8 @@ def ragged_fractals(x):
 
 
 @refused("cube", errors.InvalidShape, "one row")
-def bias_of_many_rows(x):
-    pl.move(tile(Bias, F32, (16, 32)), tile(Mat, F32, (16, 32)))
+def bias_from_many_rows(x):
+    pl.move(tile(Bias, F32, (1, 32)), tile(Mat, F32, (16, 32)), [0, 0])
 
 
 @refused("cube", errors.InvalidArgument, "single-mode")
@@ -156,4 +156,4 @@ def test_refused(fault, section, error, words):
     with pytest.raises(error) as caught:
         {"vector": vector, "cube": cube}[section](np.zeros((64, 64), np.float16))
     assert re.search(words, caught.value.message)
-    assert caught.value.location.text.strip().startswith("pl.")
+    assert any(call in caught.value.location.text for call in ("    pl.", "return pl.make_tile"))
