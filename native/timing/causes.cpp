@@ -82,15 +82,16 @@ class Rewiring {
         is_dropped_(log.nodes.size()),
         is_refill_(log.nodes.size()) {}
 
-  // A barrier is too wide unless the next instruction needs the one before it, and no narrower one would do.
-  void narrow_barriers(const std::vector<Gap>& gaps) {
+  // A barrier is too wide if the next instruction does not need the one before it, or if one on a single pipe
+  // would do. With `to_flags`, so is a bar_all that a flag between those two could stand for.
+  void narrow_barriers(const std::vector<Gap>& gaps, bool to_flags) {
     for (const auto& [before, barrier, after] : gaps) {
       const BlockLog::Range<Need> needs = needs_.of(after);
       const bool follows = std::any_of(needs.begin(), needs.end(),
                                        [last = before](const Need& need) { return need.node == last; });
       // Only a transfer keeps its own pipe's barrier waiting.
       is_dropped_[barrier] = node(barrier).step == Step::Drain
-                                 ? !follows || node(before).lane == node(after).lane
+                                 ? to_flags || !follows || node(before).lane == node(after).lane
                                  : !follows && node(before).is_transfer();
       if (is_dropped_[barrier]) ++blames_[node(barrier).site].times;
     }
@@ -216,19 +217,35 @@ class Rewiring {
   std::map<std::tuple<int, int32_t, int>, int32_t> latest_releases_;
 };
 
+template <bool kToFlags>
 void narrow_barriers(BlockLog& log, Blames& blames) {
   const std::vector<Gap> gaps = gaps_at_barriers(log);
-  if (!gaps.empty()) Rewiring(log, blames).narrow_barriers(gaps);
+  if (!gaps.empty()) Rewiring(log, blames).narrow_barriers(gaps, kToFlags);
 }
 
 void double_buffers(BlockLog& log, Blames& blames) { Rewiring(log, blames).double_buffers(); }
 
-void write_cause(Cause cause, int64_t saved, const Blames& blames, Writer writer) {
+struct Saving {
+  int64_t cycles = 0;
+  Blames blames;
+};
+
+Saving saving_of(void (*remedy)(BlockLog&, Blames&), const Plan& plan, Logs logs, const Schedule& schedule) {
+  Blames blames;
+  for (auto& [block, log] : logs) remedy(log, blames);
+  if (blames.empty()) return {};
+  const Schedule better = replay(logs, plan.timing, plan.resident_blocks);
+  // A replay that got stuck would seem to save all that it did not reach.
+  if (better.events.size() < schedule.events.size()) return {};
+  return {schedule.cycles - better.cycles, blames};
+}
+
+void write_cause(Cause cause, const Saving& saving, Writer writer) {
   std::vector<int64_t> words;
-  for (const auto& [site, blame] : blames) {
+  for (const auto& [site, blame] : saving.blames) {
     if (blame.times > 0) words.insert(words.end(), {site, blame.times, blame.bytes});
   }
-  if (saved > 0 && !words.empty()) writer.put(Record::Cause, cause, saved, words);
+  if (saving.cycles > 0 && !words.empty()) writer.put(Record::Cause, cause, saving.cycles, words);
 }
 
 void write_evictions(const Plan& plan, const Logs& logs, const Schedule& schedule, Writer writer) {
@@ -248,25 +265,20 @@ void write_evictions(const Plan& plan, const Logs& logs, const Schedule& schedul
   endless.cache_size = INT64_MAX;
   const Schedule better = replay(logs, endless, plan.resident_blocks);
   count_misses(better, -1);
-  write_cause(Cause::Evicted, schedule.cycles - better.cycles, blames, writer);
+  write_cause(Cause::Evicted, {schedule.cycles - better.cycles, blames}, writer);
 }
 
 }  // namespace
 
 void write_causes(const Plan& plan, const Logs& logs, const Schedule& schedule, Writer writer) {
-  for (const auto& [cause, remedy] : {std::pair(Cause::ShortRows, &lengthen_rows),
-                                      {Cause::SingleBuffer, &double_buffers},
-                                      {Cause::WideBarrier, &narrow_barriers},
-                                      {Cause::Reloaded, &keep_on_chip}}) {
-    Logs altered = logs;
-    Blames blames;
-    for (auto& [block, log] : altered) remedy(log, blames);
-    if (blames.empty()) continue;
-    const Schedule better = replay(altered, plan.timing, plan.resident_blocks);
-    // A replay that got stuck would seem to save all that it did not reach.
-    if (better.events.size() < schedule.events.size()) continue;
-    write_cause(cause, schedule.cycles - better.cycles, blames, writer);
-  }
+  const auto saving = [&](auto remedy) { return saving_of(remedy, plan, logs, schedule); };
+  write_cause(Cause::ShortRows, saving(&lengthen_rows), writer);
+  write_cause(Cause::SingleBuffer, saving(&double_buffers), writer);
+  write_cause(Cause::Reloaded, saving(&keep_on_chip), writer);
+  // The barriers that order something are blamed only if flags in their place gain 3% of the launch more.
+  const Saving needless = saving(&narrow_barriers<false>), all = saving(&narrow_barriers<true>);
+  write_cause(Cause::WideBarrier, 100 * (all.cycles - needless.cycles) > 3 * schedule.cycles ? all : needless,
+              writer);
   write_evictions(plan, logs, schedule, writer);
 }
 

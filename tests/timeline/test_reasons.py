@@ -123,6 +123,36 @@ def test_a_barrier_that_a_single_buffer_needs_is_not_blamed():
     assert [cause.kind for cause in estimate.causes] == ["single-buffer"]
 
 
+@pytest.mark.parametrize(("buffers", "blamed"), [(1, 1), (2, 3)])
+def test_barriers_between_all_steps_cost_what_mutexes_would_save(buffers, blamed):
+    """With one buffer, only the last of the three holds back work that could run."""
+
+    def make(is_fenced):
+        source_ids, result_ids = (None, None) if is_fenced else ([0, 1][:buffers], [2, 3][:buffers])
+
+        @pl.jit(auto_mutex=not is_fenced)
+        def stepwise(x: Matrix, out: Matrix):
+            sources = pl.make_tile_group(type=vec(256), addrs=0, depth=buffers, mutex_ids=source_ids)
+            results = pl.make_tile_group(type=vec(256), addrs=0x1000, depth=buffers, mutex_ids=result_ids)
+            with pl.section_vector():
+                for column in pl.range(0, x.shape[1], 256):
+                    source, result = sources.next(), results.next()
+                    pl.load(source, x, [pl.get_block_idx(), column])
+                    if is_fenced:
+                        pl.system.bar_all()
+                    pl.exp(result, source)
+                    if is_fenced:
+                        pl.system.bar_all()
+                    pl.store(out, result, [pl.get_block_idx(), column])
+                    if is_fenced:
+                        pl.system.bar_all()
+
+        return stepwise
+
+    slow, fast = (estimate_of(make(is_fenced)[64], *arrays(64, 8192)) for is_fenced in (True, False))
+    assert len(check_twins(slow, fast, "wide-barrier", "bar_all").lines) == blamed
+
+
 def make_scaled(reloads):
     @pl.jit
     def scaled(x: Matrix, weights: Matrix):
