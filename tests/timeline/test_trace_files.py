@@ -177,7 +177,7 @@ def test_compare_takes_any_number_of_files(tmp_path, capsys):
         cycles.append(chrome.read(Path(path))[0].cycles)
     assert cli.main(["compare", *paths]) == 0
     text = capsys.readouterr().out
-    assert f"stream: B is the fastest; B is {cycles[0] / cycles[1]:.2f} times as fast as A" in text
+    assert f"stream: B is the fastest; it is {cycles[0] / cycles[1]:.2f} times as fast as A" in text
     assert [line.split() for line in text.splitlines() if "blocks" in line] == [["blocks", "1", "1", "1"]]
     assert cli.main(["compare", paths[0]]) == 0
     assert "A is limited by" in capsys.readouterr().out

@@ -72,7 +72,10 @@ def _verdict(cycles: Mapping[str, int]) -> list[str]:
     else:
         pace = "fast" if cycles[best] < cycles[base] else "slow"
         text = f"{best} is {high / low:.2f} times as {pace}" + f" as {base}" * (len(others) > 1)
-    return [text] if len(others) == 1 else [f"{min(cycles, key=cycles.__getitem__)} is the fastest; {text}"]
+    if len(others) == 1:
+        return [text]
+    fastest = min(cycles, key=cycles.__getitem__)
+    return [f"{fastest} is the fastest; {text.replace(f'{fastest} is ', 'it is ')}"]
 
 
 def _variant_lines(variants: Variants) -> Iterator[str]:

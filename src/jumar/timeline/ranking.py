@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jumar.timeline.estimate import Estimate, microseconds
-from jumar.timeline.summary import columns, duration, ratio, shorten
+from jumar.timeline.summary import columns, duration, shorten
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Ranking:
         return [
             *map(_shown, trial.choice.values()),
             duration(trial.cycles),
-            f"{ratio(max(trial.cycles, 1) / max(self.trials[0].cycles, 1))}x",
+            f"{max(trial.cycles, 1) / max(self.trials[0].cycles, 1):,.2f}x",
             f"{trial.bound_microseconds:,.2f} us",
             longest.bottleneck,
         ]

@@ -32,12 +32,12 @@ def verdict(estimate: Estimate) -> str:
     elif not estimate.bound_cycles:
         text = "with no instruction that moves or computes data"
     else:
-        times = f"{ratio(estimate.cycles / estimate.bound_cycles)} times the bound"
+        times = f"{_ratio(estimate.cycles / estimate.bound_cycles)} times the bound"
         text = f"limited by {estimate.bottleneck}: {times}, which {estimate.bound_by} sets"
     return text + "; it has a race, and the missing sync may cost time" * estimate.has_race
 
 
-def ratio(value: float) -> str:
+def _ratio(value: float) -> str:
     return f"{value:,.{2 if value < 1.1 else 1 if value < 10 else 0}f}"
 
 

@@ -90,7 +90,8 @@ class Chart {
   // Moves the view no more than it must to show these events whole, and large enough to see.
   reveal(...events) {
     const start = Math.min(...events.map((each) => each.start)), end = Math.max(...events.map((each) => each.end));
-    const span = Math.max(Math.min(this.span, 60 * Math.max(end - start, 10)), 1.2 * (end - start));
+    const widest = (events.length > 1 ? 15 : 60) * Math.max(end - start, 10);
+    const span = Math.max(Math.min(this.span, widest), 1.2 * (end - start));
     const inView = span === this.span && start >= this.from && end <= this.from + span;
     this.view(inView ? this.from : (start + end - span) / 2, span);
     const lanes = events.map((each) => each.lane);

@@ -137,14 +137,16 @@ class Painter {
     if (width > 0) this.context.strokeRect(x, this.y(lane) + 1, Math.max(width, 3), ROW - 2);
   }
 
+  // Many races would hide each other, so only the one that is picked is joined.
   drawFinding({ events }) {
-    Object.assign(this.context, { strokeStyle: this.colours.fault, lineWidth: 2 });
-    const drawn = [...new Set(events.filter(Boolean))];
+    const { marked, selected } = this.chart, drawn = [...new Set(events.filter(Boolean))];
+    const isPicked = drawn.includes(selected) || drawn.every((event) => marked?.has(event));
+    Object.assign(this.context, { strokeStyle: this.colours.fault, lineWidth: isPicked ? 2 : 1 });
     for (const event of drawn) {
       if (event.awaited) this.drawStuck(event);
       this.outline(event);
     }
-    if (drawn.length === 2 && !drawn[0].awaited) this.drawRace(drawn);
+    if (isPicked && drawn.length === 2 && !drawn[0].awaited) this.drawRace(drawn);
   }
 
   drawStuck({ start, end, lane, site, awaited }) {
