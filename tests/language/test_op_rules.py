@@ -116,6 +116,7 @@ EVERY_VERSION_REJECTS = {
     "x = pl.const(1, pl.DT_<FP8E5M2|FP16>)": "storage-only",
     "k = 2\ns = pl.struct_array(<k|2>, 'S', a=1)": "size must be written as a literal",
     "k = 'S'\ns = pl.struct(<k|'S'>, a=1)": "name must be written as a literal",
+    "s = pl.struct('S', a=<pl.make_tuple(b=1)|[1]>)": "must be a scalar or a non-empty list",
     "s = pl.struct('S', <default|default_>=1)": r"`default` is a C\+\+ keyword",
     "s = pl.struct_array(2, '<union|Union>', a=1)": r"`union` is a C\+\+ keyword",
     f"{PAIR}x = pl.make_tile(row, addr=<False|0>)": "addr must be an integer, not a bool",

@@ -276,15 +276,16 @@ def _kind_of(name: str, value: object) -> Kind:
         return value.kind
     if is_scalar(value):
         return dtype_of(value)
-    if not isinstance(value, list | tuple) or not value or not all(map(is_scalar, value)):
+    items = value if isinstance(value, list | tuple) and not isinstance(value, NamedTuple) else ()
+    if not items or not all(map(is_scalar, items)):
         raise InvalidType(
             f"field `{name}` must be a scalar or a non-empty list of scalars, got {checks.describe(value)}",
             hint="pl.make_tuple bundles tiles and tensors",
         )
-    first, *others = dict.fromkeys(map(dtype_of, value))
+    first, *others = dict.fromkeys(map(dtype_of, items))
     if others:
         older_only(InvalidVal, f"{first} and {others[0]} in the field `{name}`", "give its items one type")
-    return ArrayKind(reduce(promoted, others, first), len(value))
+    return ArrayKind(reduce(promoted, others, first), len(items))
 
 
 class _Storage(Array):
