@@ -202,6 +202,30 @@ def test_rows_beyond_the_groups_stay_unwritten(found):
     assert [each.kind for each in found] == ["uninitialized"]
 
 
+@pytest.mark.parametrize(("row", "races"), [(1, False), (2, True)])
+def test_indexing_declares_only_the_rows_that_it_picks(found, row, races):
+    cache, new, out = (upload(torch.ones(rows, 3, dtype=torch.half)) for rows in (4, 1, 2))
+    written, read = upload(torch.tensor([row])), upload(torch.tensor([0, 2]))
+    first, second = acl.Stream(), acl.Stream()
+    calls = [
+        ops.index_put_impl.prepare(cache, [written], new, True, False),
+        ops.embedding.prepare(cache, read, out),
+    ]
+    for call, stream in zip(calls, (first, second), strict=True):
+        call.run(stream)
+    first.synchronize()
+    second.synchronize()
+    assert [each.kind for each in found] == ["race"] * races
+    assert cache.numpy()[:, 0].tolist() == [1 + (n == row) for n in range(4)]
+
+
+def test_a_kept_plan_is_not_taken_for_an_equal_number_of_another_kind():
+    x, out = upload(torch.ones(1)), f32(1)
+    for zero in (0.0, -0.0):
+        ops.divs(x, zero, out)
+        assert out.numpy()[0] == np.copysign(np.inf, zero)
+
+
 def test_an_index_out_of_range_fails_the_launch_and_writes_nothing():
     out = upload(torch.ones(2, 3))
     with pytest.raises(acl.AclError, match="index 4 is outside an axis of 4") as error:

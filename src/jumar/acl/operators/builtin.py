@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -18,13 +18,17 @@ from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators import packing, table
 from jumar.acl.operators.executors import Flow, Operator, Plan, members
 from jumar.acl.operators.promotion import can_cast, type_of
+from jumar.acl.operators.running import Done
+from jumar.acl.operators.selections import Selection
 from jumar.acl.operators.shapes import blank, require
 from jumar.acl.operators.signatures import Argument
 from jumar.acl.operators.table import Entry, Tensors
 
-_WORKSPACE_GRAIN = 512
+_WORKSPACE_GRAIN, _MOST_PLANS = 512, 4096
 
 builtins: dict[str, Operator] = {}
+# A first phase can cost as much as the second, and a model makes the same calls for every token.
+_plans: dict[Hashable, Plan] = {}
 
 
 def _operator(entry: Entry) -> Operator:
@@ -124,9 +128,9 @@ def _plan_to_nz(tensor: TensorInfo) -> Plan:
     target = packing.in_nz(tensor)
     require(tensor.reach <= tensor.size or not tensor.size, f"{tensor.name} must have no gaps.")
 
-    def run(arrays: Sequence[Array], workspace: Array | None) -> list[TensorInfo]:
+    def run(arrays: Sequence[Array], workspace: Array | None) -> Done:
         packing.store(target, arrays[0], packing.unpack(tensor, arrays[0]).copy())
-        return [target]
+        return Done([target])
 
     stored = packing.stored(target)
     return Plan(_rounded_up(stored.size), run, [stored])
@@ -140,20 +144,67 @@ def _plan_nothing(entry: Entry, tensors: Tensors, empty: TensorInfo) -> Plan:
             "Handle the empty case before the call.",
         )
     every = [tensor for listed in tensors.values() for tensor in listed]
-    return Plan(0, lambda *_: [], list(map(packing.stored, every)), frozenset(t.name for t in every))
+    return Plan(0, lambda *_: Done(), list(map(packing.stored, every)), frozenset(t.name for t in every))
 
 
 def _check_presence(entry: Entry, given: dict[str, Any]) -> None:
     for name in (argument.name for argument in entry.arguments if argument.lacking):
-        require(not given[name], f"Jumar does not implement {name} for this operator. It must be null.")
+        is_absent = not given[name] or isinstance(given[name], TensorInfo) and not given[name].size
+        require(is_absent, f"Jumar does not implement {name} for this operator. It must be null.")
     for out, is_wanted in zip(entry.outputs, given.get("outputMask", ()), strict=False):
         if is_wanted and given[out.name] is None:
             raise null_error(f"outputMask asks for {out.name}, which")
 
 
+def _inputs(entry: Entry, given: dict[str, Any], array_of: Callable[[TensorInfo], Array]) -> list[Any]:
+    return [_input(argument, given[argument.name], array_of) for argument in entry.inputs]
+
+
+def _run(entry: Entry, given: dict[str, Any], tensors: Tensors, arrays: Sequence[Array]) -> Done:
+    names = (tensor.name for listed in tensors.values() for tensor in listed)
+    memory, picked = dict(zip(names, arrays, strict=True)), None
+    with _refusing(Status.ACLNN_ERR_RUNTIME_ERROR):
+        values = _inputs(entry, given, lambda tensor: packing.load(tensor, memory[tensor.name]))
+        computed = entry.compute(values, tensors)
+        if isinstance(selection := computed[0], Selection) and selection.tensor is arrays[0]:
+            if selection.values is None:
+                picked = selection.lasting_key()
+            elif entry.arguments[0].parameter.writes:
+                picked = selection.lasting_key()
+                selection.write(arrays[0])
+                return Done(picked=picked)
+        # A result may be a view of an input that an output overlaps.
+        results = [
+            (out, result if result.flags.owndata else result.copy())
+            for out, result in _paired(entry, tensors, computed)
+        ]
+        if entry.resizes:
+            return Done([_resized(out, memory[out.name], result) for out, result in results])
+        for out, result in results:
+            _check_output(entry, out, result)  # its shape may depend on the data
+    for out, result in results:
+        packing.store(out, memory[out.name], result)
+    return Done(picked=picked)
+
+
+def _comparable(value: Any) -> Hashable:
+    """Unlike ==, it tells 1 from 1.0 and 0.0 from -0.0."""
+    if isinstance(value, list):
+        return tuple(map(_comparable, value))
+    if isinstance(value, np.generic):
+        return value.dtype, value.tobytes()
+    return value if isinstance(value, TensorInfo) else repr(value)
+
+
 def plan(entry: Entry, *arguments: Any) -> Plan:
     """The first phase. The arguments hold a `TensorInfo` for each tensor."""
-    given = {argument.name: value for argument, value in zip(entry.arguments, arguments, strict=True)}
+    key = entry.name, *map(_comparable, arguments)
+    if known := _plans.get(key):
+        return known
+    # The plan outlives the caller's lists.
+    given = {
+        a.name: v[:] if isinstance(v, list) else v for a, v in zip(entry.arguments, arguments, strict=True)
+    }
     tensors = {a.name: members(given[a.name]) for a in entry.arguments if a.is_tensor}
     every = [tensor for listed in tensors.values() for tensor in listed]
     _check_presence(entry, given)
@@ -164,36 +215,19 @@ def plan(entry: Entry, *arguments: Any) -> Plan:
         return _plan_nothing(entry, tensors, empty[0])
     if entry.to_nz:
         return _plan_to_nz(*every)
-
-    def inputs(array_of: Callable[[TensorInfo], Array]) -> list[Any]:
-        return [_input(argument, given[argument.name], array_of) for argument in entry.inputs]
-
     with _refusing(entry.misfit_status):
-        zeros = inputs(lambda tensor: blank(tensor.shape, packing.plain_type(tensor.dtype).numpy))
+        zeros = _inputs(entry, given, lambda t: blank(t.shape, packing.plain_type(t.dtype).numpy))
         predicted = _paired(entry, tensors, entry.predict(zeros, tensors))
         for out, result in predicted:
             _check_output(entry, out, result)
     is_empty = not any(out.size for out, _ in predicted) and not entry.resizes
 
-    def run(arrays: Sequence[Array], workspace: Array | None) -> list[TensorInfo]:
-        memory = {tensor.name: array for tensor, array in zip(every, arrays, strict=True)}
-        if is_empty:
-            return []
-        with _refusing(Status.ACLNN_ERR_RUNTIME_ERROR):
-            values = inputs(lambda tensor: packing.load(tensor, memory[tensor.name]))
-            # A result may be a view of an input that an output overlaps.
-            results = [
-                (out, result if result.flags.owndata else result.copy())
-                for out, result in _paired(entry, tensors, entry.compute(values, tensors))
-            ]
-            if entry.resizes:
-                return [_resized(out, memory[out.name], result) for out, result in results]
-            for out, result in results:
-                _check_output(entry, out, result)  # its shape may depend on the data
-        for out, result in results:
-            packing.store(out, memory[out.name], result)
-        return []
+    def run(arrays: Sequence[Array], workspace: Array | None) -> Done:
+        return Done() if is_empty else _run(entry, given, tensors, arrays)
 
     workspace = _workspace(entry, every, [result for _, result in predicted])
     spared = {tensor.name for tensor in every} - {out.name for out, _ in predicted}
-    return Plan(workspace, run, [packing.stored(tensor) for tensor in every], frozenset(spared))
+    if len(_plans) >= _MOST_PLANS:
+        _plans.clear()
+    _plans[key] = made = Plan(workspace, run, [packing.stored(tensor) for tensor in every], frozenset(spared))
+    return made

@@ -18,6 +18,7 @@ from jumar.acl.abi.table import Parameter, snake_case
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.executors import Operator, Plan, members
 from jumar.acl.operators.packing import CODED_TYPES
+from jumar.acl.operators.running import Done
 from jumar.acl.python.calls import Call
 from jumar.base import dtypes
 from jumar.device import staging
@@ -86,14 +87,14 @@ class CustomOperator(Call):
         given = dict(zip(self._names, arguments, strict=True))
         outputs = [tensor for name in self._outputs for tensor in members(given[name])]
         if outputs and not any(tensor.size for tensor in outputs):
-            return Plan(0, lambda arrays, workspace: None)  # the real library neither plans nor launches
+            return Plan(0, lambda *_: Done())  # the real library neither plans nor launches
         launch = self._launch_for(arguments)
         tensors = [tensor for name in self._tensors for tensor in members(given[name])]
         typed = [name for name in self._kernel.datatype or {} if given.get(name)]
         types = {name: _kernel_type(members(given[name])[0]) for name in typed}
         brackets = (None, int(launch.blocks), *(dict(item) for item in (launch.key, types) if item))
 
-        def run(arrays: Sequence[Array], workspace: Array | None) -> None:
+        def run(arrays: Sequence[Array], workspace: Array | None) -> Done:
             # Kernels take contiguous tensors: strided ones are gathered, and outputs scattered again.
             views = {info.name: array for info, array in zip(tensors, arrays, strict=True)}
             packed = {name: staging.gathered(self.operator.name, view) for name, view in views.items()}
@@ -108,6 +109,7 @@ class CustomOperator(Call):
             for name in (tensor.name for tensor in outputs):
                 if packed[name] is not views[name]:
                     staging.copy_elements(self.operator.name, views[name], packed[name])
+            return Done()
 
         return Plan(int(launch.workspace), run)
 

@@ -18,7 +18,7 @@ from jumar.acl.descriptors import views
 from jumar.acl.descriptors.tensors import Descriptor, Fields, check_alignment, meta
 from jumar.acl.descriptors.values import COLLECTIONS, Scalar, TensorList
 from jumar.acl.descriptors.views import Array, TensorInfo
-from jumar.acl.operators.running import Bound, run_builtin
+from jumar.acl.operators.running import Bound, Done, run_builtin
 from jumar.acl.runtime import memory
 from jumar.acl.runtime.library import find_stream
 from jumar.device import streams
@@ -40,12 +40,12 @@ class Flow(Enum):
 class Plan(NamedTuple):
     """What phase 1 decides. `run` takes an array for each tensor, in order, and the workspace.
 
-    It may return new descriptions of outputs. `stored` says how to view each tensor, if not as described.
-    `spared` names the outputs that it leaves as they are.
+    `stored` says how to view each tensor, if not as described. `spared` names the outputs that it leaves as
+    they are.
     """
 
     workspace: int
-    run: Callable[[Sequence[Array], Array | None], Sequence[TensorInfo] | None]
+    run: Callable[[Sequence[Array], Array | None], Done]
     stored: Sequence[TensorInfo] | None = None
     spared: frozenset[str] = frozenset()
 
@@ -143,17 +143,19 @@ class Operator:
         for name, view in [*((tensor.name, tensor.view) for tensor in tensors), ("workspace", reserved)]:
             if view and view.allocation.card not in (None, stream.card):
                 raise AclError(f"{name} is on {view.allocation.card}, and the stream on {stream.card}.")
-        described: list[Sequence[TensorInfo] | None] = []
+        described: list[TensorInfo] = []
 
-        def compute(arrays: Sequence[Array]) -> None:
-            described[:] = [executor.plan.run(arrays, scratch)]
+        def compute(arrays: Sequence[Array]) -> Done:
+            done = executor.plan.run(arrays, scratch)
+            described[:] = done.described
+            return done
 
         if self.flow:
             run_builtin(self.name, stream, tensors, reserved, compute, self.flow is Flow.EACH)
         else:  # its launch and its copies are the work
             with streams.made_current(stream):
                 compute([tensor.array for tensor in tensors])
-        executor.redescribe(described and described[0] or ())
+        executor.redescribe(described)
         if not executor.repeatable:
             executor.release()
 

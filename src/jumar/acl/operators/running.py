@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from jumar.acl.descriptors.views import Array
+from jumar.acl.descriptors.views import Array, TensorInfo
+from jumar.acl.operators.selections import Key, footprint
 from jumar.base import options
 from jumar.device import origins
 from jumar.device.history import Work
@@ -29,12 +31,19 @@ class Bound(NamedTuple):
     is_index: bool = False
 
 
+class Done(NamedTuple):
+    """From a second phase: new descriptions of outputs, and what it picked of its first tensor."""
+
+    described: Sequence[TensorInfo] = ()
+    picked: Key | None = None
+
+
 def run_builtin(
     name: str,
     stream: Stream,
     tensors: Sequence[Bound],
     workspace: View | None,
-    compute: Callable[[Sequence[Array]], object],
+    compute: Callable[[Sequence[Array]], Done],
     is_elementwise: bool,
 ) -> None:
     """`compute` takes an array for each tensor, and fills those of the outputs."""
@@ -43,7 +52,7 @@ def run_builtin(
     def run(work: Work) -> list[Use]:
         marked = [n for n, each in enumerate(tensors) if each.reads and each.view and each.view.is_marked()]
         marks = _passed_on(work, tensors, marked, compute, is_elementwise) if marked else {}
-        compute([tensor.array for tensor in tensors])
+        done = compute([tensor.array for tensor in tensors])
         for number, tensor in enumerate(tensors):
             if view := tensor.view:
                 view.allocation.was_given = True
@@ -51,6 +60,8 @@ def run_builtin(
                     view.allocation.tensor = tensor.name, view[1:6]
                     view.store_marks(marks[number]) if number in marks else view.clear_marks()
         uses = [Use(view.allocation, view.footprint, tensor.writes) for tensor, view in views]
+        if done.picked is not None and (first := tensors[0].view):
+            uses[0] = uses[0]._replace(narrow=cache(partial(footprint, first, done.picked)))
         return uses + ([Use(workspace.allocation, workspace.footprint, True)] if workspace else [])
 
     submit(stream, Task(name, [view.allocation for _, view in views], run))

@@ -77,6 +77,7 @@ def arange(start: float, end: float, step: float, *, out: TensorInfo) -> Array:
 
 @moves("Linspace", "start: Number, end: Number, steps: int64_t, out: reals", null_status=INNER_NULL)
 def linspace(start: float, end: float, steps: int, *, out: TensorInfo) -> Array:
+    require(steps == out.size, f"steps is {steps}, but out has {out.size} elements.")
     return convert(np.linspace(start, end, steps), out.dtype)
 
 
@@ -85,12 +86,14 @@ moves(
     "start: Number, end: Number, steps: int64_t, base: double, const out result: floats",
     lambda start, end, steps, base: base ** np.linspace(start, end, steps),
     header="logspace",
+    outline=lambda start, end, steps, base: blank([steps]),
     null_status=INNER_NULL,
 )
 moves(
     "Eye",
     "n: int64_t, m: int64_t, out: floats ints bool",
     lambda rows, columns: np.eye(rows, columns, dtype=bool),
+    outline=lambda rows, columns: blank([rows, columns], bool),
 )
 
 
@@ -99,8 +102,9 @@ moves(
     "self: u8 i32 i64 @0-7, numClasses: int, onValue: f16 f32 i8 u8 i32 i64, offValue: =onValue, "
     "axis: int64_t, out: =onValue",
 )
-def one_hot(x: Array, classes: int, on: Array, off: Array, axis: int) -> Array:
+def one_hot(x: Array, classes: int, on: Array, off: Array, axis: int, *, out: TensorInfo) -> Array:
     require(classes >= 0 and -1 <= axis <= x.ndim, f"numClasses is {classes} and axis {axis}.")
+    require(classes in out.shape, f"numClasses is {classes}, but out has the shape {list(out.shape)}.")
     return np.moveaxis(np.where(x[..., None] == np.arange(classes), on.flat[0], off.flat[0]), -1, axis)
 
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.families.reductions import renorm
-from jumar.acl.operators.promotion import convert, type_of
+from jumar.acl.operators.promotion import widen
+from jumar.acl.operators.selections import Key, Selection
 from jumar.acl.operators.shapes import axis_of, blank, require, require_shape
 from jumar.acl.operators.table import MUTABLE, combines, moves
 
-Key = tuple[Array | slice, ...]
+# Their tensor arrives as it is, to be updated in place.
+_scatters = partial(combines, raw=True)
 
 
 def in_range(index: Array, size: int, wraps: bool = False) -> Array:
@@ -29,10 +31,14 @@ def _along(x: Array, dim: int, index: Array, wraps: bool = False) -> Key:
     return *[slice(None)] * axis, in_range(index, x.shape[axis], wraps)
 
 
+def _flat(x: Array, index: Array) -> Key:
+    """The key of single elements, counted row by row."""
+    return np.unravel_index(in_range(index, x.size, True) % max(x.size, 1), x.shape or (1,))
+
+
 @moves("GatherV2", "self: reals bool complex, dim: int64_t, index index: i32 i64, out: =self")
-def gather_slices(x: Array, dim: int, index: Array, wraps: bool = True) -> Array:
-    x = np.atleast_1d(x)
-    return x[_along(x, dim, index, wraps)]
+def gather_slices(x: Array, dim: int, index: Array, wraps: bool = True) -> Selection:
+    return Selection(x, _along(np.atleast_1d(x), dim, index, wraps))
 
 
 moves(
@@ -48,7 +54,7 @@ moves(
 moves(
     "Take",
     "self: reals unsigned bool complex, index index: i32 i64, out: =self",
-    lambda x, index: x.reshape(-1)[in_range(index, x.size, True)],
+    lambda x, index: Selection(x, _flat(x, index)),
 )
 
 
@@ -62,7 +68,7 @@ def gather_batches(x: Array, dim: int, index: Array, batch_dims: int, mode: int)
     fits = 0 <= batch_dims <= axis and x.shape[:batch_dims] == index.shape[:batch_dims]
     require(fits, f"batchDims is {batch_dims}, for the shapes {list(x.shape)} and {list(index.shape)}.")
     if not batch_dims:
-        return gather_slices(x, axis, index, False)
+        return np.asarray(gather_slices(x, axis, index, False))
     return np.stack(
         [gather_batches(a, axis - 1, i, batch_dims - 1, mode) for a, i in zip(x, index, strict=True)]
     )
@@ -79,9 +85,8 @@ def _elements(x: Array, dim: int, index: Array, wraps: bool = False) -> tuple[Ar
 
 
 @moves("Gather", "self: reals unsigned bool fp8 e8m0, dim: int64_t, index index: i32 i64, out: =self")
-def gather(x: Array, dim: int, index: Array) -> Array:
-    x = np.atleast_1d(x)
-    return x[_elements(x, dim, index, True)].reshape(index.shape)
+def gather(x: Array, dim: int, index: Array) -> Selection:
+    return Selection(x, _elements(np.atleast_1d(x), dim, index, True))
 
 
 def _points(x: Array, indices: Array, wraps: bool = False) -> tuple[Array, ...]:
@@ -94,7 +99,7 @@ def _points(x: Array, indices: Array, wraps: bool = False) -> tuple[Array, ...]:
 moves(
     "GatherNd",
     "self: reals unsigned bool, index indices: i32 i64, negativeIndexSupport: bool, out: =self",
-    lambda x, indices, wraps: x[_points(x, indices, wraps)],
+    lambda x, indices, wraps: Selection(x, _points(x, indices, wraps)),
 )
 
 
@@ -112,7 +117,7 @@ def _index_outline(x: Array, indices: list[Array], *, out: TensorInfo) -> Array:
 moves(
     "Index",
     "self: reals bool c64, index indices[]: i32 i64 bool, out: =self",
-    lambda x, indices, *, out: x[_advanced(indices)],
+    lambda x, indices, *, out: Selection(x, _advanced(indices)),
     outline=_index_outline,
 )
 
@@ -172,40 +177,31 @@ moves(
 )
 
 
-def _updated(x: Array, key: Key, values: Array | float, combine: np.ufunc | None = None) -> Array:
-    result = np.array(x, ndmin=1)
-    if combine:
-        combine.at(result, key, convert(values, type_of(x)))  # type: ignore[arg-type]
-    else:
-        result[key] = convert(values, type_of(x))
-    return result.reshape(x.shape)
-
-
-@combines(
+@_scatters(
     "Scatter",
     "self: reals bool complex, dim: int64_t, index index: i32 i64, src: =self, reduce: int64_t, out: =self",
     in_place=MUTABLE,
 )
-@combines(
+@_scatters(
     "ScatterValue",
     "self: reals bool complex, dim: int64_t, index index: i32 i64, value: Number, reduce: int64_t, "
     "out: =self",
     header="scatter",
     in_place=MUTABLE,
 )
-@combines(
+@_scatters(
     "ScatterAdd", "self: reals bool complex, dim: int64_t, index index: i32 i64, src: =self, out: =self"
 )
-def scatter(x: Array, dim: int, index: Array, source: Array | float, reduce: int = 1) -> Array:
+def scatter(x: Array, dim: int, index: Array, source: Array | float, reduce: int = 1) -> Selection:
     """`reduce` 0 replaces, 1 adds and 2 multiplies."""
     require(reduce in range(3), f"reduce is {reduce}; it must be 0, 1 or 2.")
     if not index.size:
-        return x
+        return Selection(x, (slice(0),), 0)
     if isinstance(source, np.ndarray):
         fits = source.ndim == index.ndim and all(np.less_equal(index.shape, source.shape))
         require(fits, f"src has the shape {list(source.shape)}, but index has {list(index.shape)}.")
         source = source[tuple(map(slice, index.shape))]
-    return _updated(x, _elements(np.atleast_1d(x), dim, index), source, (None, np.add, np.multiply)[reduce])
+    return Selection(x, _elements(np.atleast_1d(x), dim, index), source, (None, np.add, np.multiply)[reduce])
 
 
 @moves(
@@ -218,37 +214,39 @@ def scatter(x: Array, dim: int, index: Array, source: Array | float, reduce: int
     "varRef: floats i8 u8 i32 i64 bool fp8 hif8, index indices: i32 i64, updates: =varRef",
     idle_if_empty="varRef indices updates",
 )
-def scatter_points(x: Array, indices: Array, updates: Array) -> Array:
+def scatter_points(x: Array, indices: Array, updates: Array) -> Selection:
     key = _points(x, indices)
     require_shape("updates", updates, indices.shape[:-1] + x.shape[len(key) :])
-    return _updated(x, key, updates)
+    return Selection(x, key, updates)
 
 
-def _scatter_rows(combine: np.ufunc, x: Array, indices: Array, updates: Array, locks: bool = False) -> Array:
+def _scatter_rows(
+    combine: np.ufunc, x: Array, indices: Array, updates: Array, locks: bool = False
+) -> Selection:
     require_shape("updates", updates, indices.shape + x.shape[1:])
-    return _updated(x, _along(x, 0, indices), updates, combine)
+    return Selection(x, _along(x, 0, indices), updates, combine)
 
 
 _ROWS = "varRef: f16 f32 i8 u8 i32 @1-8, index indices: i32 i64 @1-8, updates: =varRef, useLocking: bool"
-combines("ScatterMax", _ROWS, partial(_scatter_rows, np.maximum), tiled=True)
-combines("ScatterMin", _ROWS, partial(_scatter_rows, np.minimum), tiled=True)
-combines("ScatterMul", _ROWS, partial(_scatter_rows, np.multiply), tiled=True)
+_scatters("ScatterMax", _ROWS, partial(_scatter_rows, np.maximum), tiled=True)
+_scatters("ScatterMin", _ROWS, partial(_scatter_rows, np.minimum), tiled=True)
+_scatters("ScatterMul", _ROWS, partial(_scatter_rows, np.multiply), tiled=True)
 
 
-@combines("TfScatterAdd", "varRef: floats i8 u8 i32 @1-8, index indices: i32 i64 @1-8, updates: =varRef")
-def scatter_sums(x: Array, indices: Array, updates: Array) -> Array:
+@_scatters("TfScatterAdd", "varRef: floats i8 u8 i32 @1-8, index indices: i32 i64 @1-8, updates: =varRef")
+def scatter_sums(x: Array, indices: Array, updates: Array) -> Selection:
     """The shape of updates says whether indices holds rows or points."""
     if updates.shape == indices.shape + x.shape[1:]:
         return _scatter_rows(np.add, x, indices, updates)
     key = _points(x, indices)
     require_shape("updates", updates, indices.shape[:-1] + x.shape[len(key) :])
-    return _updated(x, key, updates, np.add)
+    return Selection(x, key, updates, np.add)
 
 
-@combines("EmbeddingRenorm", "selfRef: floats @2, index indices: i32 i64, maxNorm: double, normType: double")
-def embedding_renorm(weight: Array, indices: Array, most: float, p: float) -> Array:
+@_scatters("EmbeddingRenorm", "selfRef: floats @2, index indices: i32 i64, maxNorm: double, normType: double")
+def embedding_renorm(weight: Array, indices: Array, most: float, p: float) -> Selection:
     rows = in_range(indices.reshape(-1), len(weight))
-    return _updated(weight, (rows,), renorm(weight[rows], p, 0, most))
+    return Selection(weight, (rows,), renorm(widen(weight[rows]), p, 0, most))
 
 
 def _slices(x: Array, dim: int, index: Array, source: Array) -> Key:
@@ -267,8 +265,8 @@ def _slices(x: Array, dim: int, index: Array, source: Array) -> Key:
     "selfRef: reals u32 u64 bool complex, dim: int64_t, index index: i32 i64, source: =selfRef",
     header="index_copy",
 )
-def index_copy(x: Array, dim: int, index: Array, source: Array) -> Array:
-    return _updated(x, _slices(x, dim, index, source), source)
+def index_copy(x: Array, dim: int, index: Array, source: Array) -> Selection:
+    return Selection(x, _slices(x, dim, index, source), source)
 
 
 @combines(
@@ -276,8 +274,8 @@ def index_copy(x: Array, dim: int, index: Array, source: Array) -> Array:
     "self: reals bool, dim: int64_t, index index: i32 i64 @0-1, source: =self, alpha: Number, out: =self",
     idle_if_empty="self source",
 )
-def index_add(x: Array, dim: int, index: Array, source: Array, alpha: float) -> Array:
-    return _updated(x, _slices(x, dim, index, source), source * alpha, np.add)
+def index_add(x: Array, dim: int, index: Array, source: Array, alpha: float) -> Selection:
+    return Selection(x, _slices(x, dim, index, source), source * alpha, np.add)
 
 
 @moves(
@@ -291,33 +289,32 @@ def index_add(x: Array, dim: int, index: Array, source: Array, alpha: float) -> 
     in_place=MUTABLE,
     idle_if_empty="self",
 )
-def index_fill(x: Array, dim: int, index: Array | list[int], value: float) -> Array:
+def index_fill(x: Array, dim: int, index: Array | list[int], value: float) -> Selection:
     """An index in a tensor is skipped if it is out of range."""
     rows, chosen = np.atleast_1d(x), np.array(index, np.int64, ndmin=1)
     if isinstance(index, np.ndarray):
         size = rows.shape[axis_of(dim, x)]
         chosen = chosen[(-size <= chosen) & (chosen < size)]
-    return _updated(x, _along(rows, dim, chosen, True), value)
+    return Selection(x, _along(rows, dim, chosen, True), value)
 
 
-@combines(
+@_scatters(
     "IndexPutImpl",
     "selfRef: reals bool, index indices[]: i32 i64 bool, values: =selfRef, accumulate: bool, unsafe: bool",
     outline=lambda x, *arguments: x,
 )
-def index_put(x: Array, indices: list[Array], values: Array, accumulate: bool, unsafe: bool) -> Array:
-    return _updated(x, _advanced(indices), values, np.add if accumulate else None)
+def index_put(x: Array, indices: list[Array], values: Array, accumulate: bool, unsafe: bool) -> Selection:
+    return Selection(x, _advanced(indices), values, np.add if accumulate else None)
 
 
-@combines(
+@_scatters(
     "InplacePut",
     "selfRef: reals bool complex, index index: i32 i64, source: =selfRef, accumulate: bool",
     header="put",
 )
-def put(x: Array, index: Array, source: Array, accumulate: bool) -> Array:
+def put(x: Array, index: Array, source: Array, accumulate: bool) -> Selection:
     require(index.size == source.size, f"index has {index.size} elements, but source has {source.size}.")
-    key = (in_range(index.reshape(-1), x.size, True),)
-    return _updated(x.reshape(-1), key, source.reshape(-1), np.add if accumulate else None).reshape(x.shape)
+    return Selection(x, _flat(x, index.reshape(-1)), source.reshape(-1), np.add if accumulate else None)
 
 
 @moves(
@@ -325,10 +322,10 @@ def put(x: Array, index: Array, source: Array, accumulate: bool) -> Array:
     "selfRef: reals bool, index mask: u8 bool, source: =selfRef",
     header="masked_scatter",
 )
-def masked_scatter(x: Array, mask: Array, source: Array) -> Array:
+def masked_scatter(x: Array, mask: Array, source: Array) -> Selection:
     chosen = np.atleast_1d(np.broadcast_to(mask, x.shape) != 0)
     require(chosen.sum() <= source.size, f"mask chooses {chosen.sum()} elements; source has {source.size}.")
-    return _updated(x, (chosen,), source.reshape(-1)[: chosen.sum()])
+    return Selection(x, (chosen,), source.reshape(-1)[: chosen.sum()])
 
 
 @moves(
@@ -337,17 +334,17 @@ def masked_scatter(x: Array, mask: Array, source: Array) -> Array:
     "axis: int64_t",
     header="scatter_update",
 )
-def scatter_runs(x: Array, indices: Array, updates: Array, dim: int) -> Array:
+def scatter_runs(x: Array, indices: Array, updates: Array, dim: int) -> Selection:
     """Each update goes to its own batch at its index, or to the batch and index that a pair names."""
-    axis, starts, result = axis_of(dim, x), np.atleast_1d(indices), x.copy()
+    axis, starts = axis_of(dim, x), np.atleast_1d(indices)
     require(axis, "axis must not be the batch's.")
     require_shape("indices", starts, (len(updates),), (len(updates), 2))
     batches, starts = starts.T if starts.ndim == 2 else (np.arange(len(starts)), starts)
     length = updates.shape[axis]
     require_shape("updates", updates, (len(updates), *x.shape[1:axis], length, *x.shape[axis + 1 :]))
     places = in_range(starts[:, None] + np.arange(length), x.shape[axis])
-    np.moveaxis(result, axis, 1)[in_range(batches, len(x))[:, None], places] = np.moveaxis(updates, axis, 1)
-    return result
+    key: Key = (in_range(batches, len(x))[:, None], *(slice(None),) * (axis - 1), places)
+    return Selection(x, key, np.moveaxis(updates, axis, 1))
 
 
 @combines(
@@ -355,7 +352,7 @@ def scatter_runs(x: Array, indices: Array, updates: Array, dim: int) -> Array:
     "grad: floats, index indices: reals bool, numWeights: uint64_t, paddingIdx: uint64_t, "
     "scaleGradByFreq: bool, const out: floats",
 )
-def embedding_backward(grad: Array, indices: Array, rows: int, padding: int, by_frequency: bool) -> Array:
+def embedding_backward(grad: Array, indices: Array, rows: int, padding: int, by_frequency: bool) -> Selection:
     indices, grad = (
         in_range(indices.reshape(-1).astype(np.int64), rows),
         grad.reshape(indices.size, grad.shape[-1]),
@@ -363,4 +360,4 @@ def embedding_backward(grad: Array, indices: Array, rows: int, padding: int, by_
     if by_frequency:
         grad = grad / np.bincount(indices)[indices, None].astype(grad.dtype)
     kept = indices != padding
-    return _updated(blank((rows, grad.shape[-1]), grad.dtype), (indices[kept],), grad[kept], np.add)
+    return Selection(blank((rows, grad.shape[-1]), grad.dtype), (indices[kept],), grad[kept], np.add)

@@ -10,7 +10,7 @@ from types import EllipsisType
 
 import numpy as np
 
-from jumar.acl.descriptors.views import Array
+from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.promotion import common_type, convert, type_of
 from jumar.acl.operators.shapes import axes_of, axis_of, keeps_format, last_axes, require, require_shape
 from jumar.acl.operators.table import CONST, INNER_NULL, MUTABLE, combines, moves
@@ -55,8 +55,9 @@ def expand(x: Array, size: list[int]) -> Array:
 
 
 @moves("Repeat", "self: reals unsigned bool complex fp8 hif8, repeats: IntArray, out: =self")
-def repeat(x: Array, repeats: list[int]) -> Array:
+def repeat(x: Array, repeats: list[int], *, out: TensorInfo) -> Array:
     require(len(repeats) >= x.ndim, f"repeats is {repeats}, which has fewer dimensions than {list(x.shape)}.")
+    require(x.size * prod(repeats) == out.size, f"repeats is {repeats}, but out is {list(out.shape)}.")
     return np.tile(x, repeats)
 
 
