@@ -3,35 +3,52 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jumar.base.enums import PipeType, Space
 from jumar.base.locations import Location
 from jumar.findings import statements
 from jumar.fix.minimize import Group, position
 from jumar.fix.model import Model
-from jumar.fix.replay import Replay
+from jumar.fix.replay import Replay, in_text
+from jumar.fix.syncs import Line
 from jumar.ir.points import Point
 from jumar.ir.records import Access, Opcode
-from jumar.machine.recording import ACCESS, END, MARK, OPCODE, PIPE, REACH_SITE, SITE, SPACE, START, STEP
+from jumar.machine.recording import ACCESS, END, MARK, OPCODE, PIPE, SITE, SPACE, START, STEP, Rows
 
 
-def reasons_to_keep(model: Model, groups: Sequence[Group]) -> dict[Group, str]:
+class Doubts(NamedTuple):
+    reasons: dict[Group, str]  # to leave a group alone
+    walls: tuple[Line, ...]  # to add, if the other groups are to change
+
+
+def of(model: Model, groups: Sequence[Group]) -> Doubts:
     """What did not run could depend on any sync as far as the next barrier of all pipes, either way.
 
-    It could also hold one end of any flag or event whose ends stand apart.
+    It could also hold one end of any flag or event whose ends stand apart. If such a barrier ends each pass
+    of a loop, the passes that did not run depend on nothing in its inner loops.
     """
     reasons: dict[Group, str] = {}
+    walls: list[Line] = []
+    wide = {statement for group in groups if group.is_wide for statement in group.statements}
     for statement, reason in _doubts(model):
-        find = _directly_in if _ends_with_a_wall(statement, groups) else _near
-        near = {each for replay in model.replays for each in find(replay, statement)}
+        near = {each for replay in model.replays for each in _near(replay, statement)}
+        if end := _end_of_pass(model, statement):
+            own, inner = _contents(model, statement)
+            if end.statement in wide or inner & wide:
+                near = own
+                walls += [] if end.statement in wide else [Line(end, Opcode.BARRIER, PipeType.ALL)]
         for group in groups:
             if not group.is_local or group.statements & near:
                 reasons.setdefault(group, reason)
-    return reasons
+    return Doubts(reasons, tuple(walls))
 
 
 def _doubts(model: Model) -> Iterator[tuple[Location, str]]:
@@ -70,45 +87,82 @@ def _is_shown_whole(
     bounds = node.iter.args if isinstance(node, ast.For) and isinstance(node.iter, ast.Call) else [node]
     if not _does_work(node.body) or all(isinstance(bound, ast.Constant) for bound in bounds):
         return True
-    reused: dict[Location, bool] = defaultdict(bool)
-    for replay in model.replays:
-        reaches = replay.reaches
-        writes = reaches[(reaches[:, ACCESS] != Access.READ) & (reaches[:, SPACE] != Space.GM)]
-        writes = writes[np.unique(writes[:, [STEP, REACH_SITE]], axis=0, return_index=True)[1]]
-        keys = np.column_stack([writes[:, [REACH_SITE, SPACE, START]], replay.core_of[writes[:, STEP]]])
-        distinct, counts = np.unique(keys, axis=0, return_counts=True)
-        for site, count in zip(distinct[:, 0].tolist(), counts.tolist(), strict=True):
-            if Point("before", place) in replay.around(site, "before"):
-                reused[replay.statements[site]] |= count > 1
-    return _entries(node.body, place.file, passes) > passes[place] and all(reused.values())
-
-
-def _ends_with_a_wall(statement: Location, groups: Sequence[Group]) -> bool:
-    """Whether it is a loop whose passes a barrier of all pipes keeps apart. Its inner loops are then free."""
-    node = statements.holders(statement)[-1]
-    if isinstance(node, ast.If) or any(isinstance(part, ast.Continue) for part in ast.walk(node)):
+    firsts = (statements.span_of(each, place.file) for each in node.body)
+    first = next((statement for statement in firsts if passes[statement]), None)
+    if first is None or passes[first] <= passes[place]:
         return False
-    last = [each for each in getattr(node, "body", ()) if _does_work([each])][-1]
-    return any(
-        group.is_wide and statements.span_of(last, statement.file) in group.statements for group in groups
+    shown: dict[Location, bool] = defaultdict(bool)
+    for replay in model.replays:
+        for site, is_reused, is_repeated in _writers(replay, place, first):
+            shown[replay.statements[site]] |= is_reused or not (
+                is_repeated or _may_recur(replay, site, place)
+            )
+    return all(shown.values())
+
+
+def _writers(replay: Replay, loop: Location, first: Location) -> Iterator[tuple[int, bool, bool]]:
+    """Each site in the loop that writes on the chip.
+
+    With it: whether another pass of the same run of the loop wrote that buffer too, and whether the site
+    ran in two passes of one.
+    """
+    reaches = replay.reaches
+    writes = reaches[(reaches[:, ACCESS] != Access.READ) & (reaches[:, SPACE] != Space.GM)]
+    sites = replay.steps[writes[:, STEP], SITE]
+    inside = [site for site in np.unique(sites).tolist() if _is_inside(replay, site, loop)]
+    writes, sites = writes[np.isin(sites, inside)], sites[np.isin(sites, inside)]
+    runs, turns = (
+        np.searchsorted(replay.rows_of(Point("before", at)), writes[:, STEP]) for at in (loop, first)
     )
+    is_reused = _recurs(np.column_stack([runs, writes[:, [SPACE, START]]]), turns)
+    is_repeated = _recurs(np.column_stack([runs, sites]), turns)
+    for site in inside:
+        yield site, bool(is_reused[sites == site].any()), bool(is_repeated[sites == site].any())
 
 
-def _directly_in(replay: Replay, loop: Location) -> Iterator[Location]:
-    for number, site in enumerate(replay.sample.sites):
-        loops = [block.start for block in statements.blocks_around(site.location) if block.is_loop]
-        if loops and position(loops[-1]) == position(loop):
-            yield replay.statements[number]
+def _recurs(keys: Rows, turns: Rows) -> NDArray[np.bool_]:
+    """For each row: whether its key also comes with another turn."""
+    which = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    return np.bincount(np.unique(np.column_stack([which, turns]), axis=0)[:, 0])[which] > 1
+
+
+def _may_recur(replay: Replay, site: int, loop: Location) -> bool:
+    """False for what the loop does only once, such as in its first pass: a test of equality guards it."""
+    blocks = statements.blocks_around(replay.sample.sites[site].location)
+    inner = takewhile(lambda block: position(block.start) != position(loop), reversed(blocks))
+    nodes = (statements.holders(block.start)[-1] for block in inner)
+    tests = [ast.unparse(node.test) for node in nodes if isinstance(node, ast.If)]
+    return not any("==" in test and not re.search(r"[%&]| or ", test) for test in tests)
+
+
+def _is_inside(replay: Replay, site: int, statement: Location) -> bool:
+    return Point("before", statement) in replay.around(site, "before")
+
+
+def _end_of_pass(model: Model, statement: Location) -> Point | None:
+    """If the statement is a loop: a point that all the work of each pass comes before."""
+    node = statements.holders(statement)[-1]
+    if not isinstance(node, ast.For | ast.While) or any(isinstance(n, ast.Continue) for n in ast.walk(node)):
+        return None
+    last = [each for each in node.body if _does_work([each])][-1]
+    end = Point("after", statements.span_of(last, statement.file))
+    return end if end in model.usable else None
+
+
+def _contents(model: Model, loop: Location) -> tuple[set[Location], set[Location]]:
+    """The loop's own instructions, and those of its inner loops."""
+    own, inner = set[Location](), set[Location]()
+    for site in (site for sample in model.samples for site in sample.sites):
+        loops = [position(block.start) for block in statements.blocks_around(site.location) if block.is_loop]
+        if position(loop) in loops:
+            (own if loops[-1] == position(loop) else inner).add(in_text(site.location))
+    return own, inner
 
 
 def _near(replay: Replay, statement: Location) -> set[Location]:
     steps = replay.steps
     is_wide = (steps[:, OPCODE] == Opcode.BARRIER) & (steps[:, PIPE] == PipeType.ALL)
-    inside = [
-        site
-        for site in set(steps[is_wide, SITE].tolist())
-        if Point("before", statement) in replay.around(site, "before")
-    ]
+    inside = [site for site in set(steps[is_wide, SITE].tolist()) if _is_inside(replay, site, statement)]
     is_wall = (is_wide & ~np.isin(steps[:, SITE], inside)) | (steps[:, OPCODE] == END)
     stretch = np.cumsum(is_wall)  # a wall belongs to the stretch that it opens
     touched = stretch[replay.rows_of(Point("before", statement))]

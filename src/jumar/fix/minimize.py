@@ -108,10 +108,9 @@ def without_needless(model: Model, candidates: Collection[Group], change: Change
     return change
 
 
-def narrowed(model: Model, candidates: Collection[Group]) -> Change:
+def narrowed(model: Model, candidates: Collection[Group], change: Change) -> Change:
     """All the wide barriers are replaced at once if that works, and otherwise one by one."""
     wide = [group.statements for group in candidates if group.is_wide]
-    change = Change()
     for barriers in (frozenset[Location]().union(*wide), *wide):
         if barriers - change.removed:
             tried = search.synchronise(model, change.removing(barriers))

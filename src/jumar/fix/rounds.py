@@ -136,11 +136,13 @@ def savings(run: Run, spared: Collection[str | None]) -> tuple[list[Edit], list[
     kept: list[Kept] = []
     for model in _models(run, spared):
         groups = minimize.groups(model)
-        reasons = (
-            doubts.reasons_to_keep(model, groups) if model.is_whole else dict.fromkeys(groups, _UNRECORDED)
+        reasons, walls = (
+            doubts.of(model, groups) if model.is_whole else (dict.fromkeys(groups, _UNRECORDED), ())
         )
         free = [group for group in groups if group not in reasons]
-        change = minimize.without_needless(model, free, minimize.narrowed(model, free))
+        change = minimize.without_needless(model, free, minimize.narrowed(model, free, Change(walls=walls)))
+        if not change.removed or model.judge(change).faults:
+            change = Change()
         edits += change.edits()
         for group, reason in reasons.items():
             if group.is_wide or not model.judge(change.removing(group.statements)).faults:

@@ -74,6 +74,7 @@ class Change:
 
     added: tuple[Sync, ...] = ()
     removed: frozenset[Location] = frozenset()
+    walls: tuple[Line, ...] = ()  # added for passes that no recording has, so the search must keep them
 
     def adding(self, *syncs: Sync) -> Change:
         return replace(self, added=self.added + syncs)
@@ -92,7 +93,7 @@ class Change:
             return 1 if is_in_one_place(sync) else 2 if line.opcode in WAITS else 0
 
         ranked = [(rank(sync, line), line) for sync in self.added for line in sync]
-        return [line for _, line in sorted(ranked, key=lambda pair: pair[0])]
+        return [*(line for _, line in sorted(ranked, key=lambda pair: pair[0])), *self.walls]
 
     def edits(self) -> Iterator[Edit]:
         yield from (Edit.at(line.point.side, line.point.statement, line.code) for line in self.lines)
