@@ -23,6 +23,8 @@ from jumar.ir.points import Point
 from jumar.ir.records import Access, Opcode
 from jumar.machine.recording import ACCESS, END, MARK, OPCODE, PIPE, SITE, SPACE, START, STEP, Rows
 
+_SMALL_TILES = "smaller tiles would need it"
+
 
 class Doubts(NamedTuple):
     reasons: dict[Group, str]  # to leave a group alone
@@ -48,7 +50,21 @@ def of(model: Model, groups: Sequence[Group]) -> Doubts:
         for group in groups:
             if not group.is_local or group.statements & near:
                 reasons.setdefault(group, reason)
+    for_tails = set(_barriers_for_tails(model))
+    reasons |= {group: _SMALL_TILES for group in groups if group.statements & for_tails}
     return Doubts(reasons, tuple(walls))
+
+
+def _barriers_for_tails(model: Model) -> Iterator[Location]:
+    """The cube orders large products by itself, so a run with whole tiles says nothing of `bar_m`."""
+    for sample in model.samples:
+        if any(
+            "set_validshape" in statements.text_of(file) for file in {s.location.file for s in sample.sites}
+        ):
+            on_cube = (
+                site for site in sample.sites if (site.opcode, site.pipe) == (Opcode.BARRIER, PipeType.M)
+            )
+            yield from (in_text(site.location) for site in on_cube)
 
 
 def _doubts(model: Model) -> Iterator[tuple[Location, str]]:

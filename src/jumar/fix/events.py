@@ -6,6 +6,7 @@ is right if each write is read before the next replaces it, and no read comes be
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jumar.base.enums import PipeType, Space
+from jumar.findings import statements
 from jumar.fix.model import Model
 from jumar.fix.replay import Replay
 from jumar.fix.syncs import Change, Sync, event
@@ -133,7 +135,17 @@ def _ends(model: Model, side: Side, moments: Sequence[tuple[Replay, Rows]]) -> l
     ]
     depths = range(max(map(len, chains), default=0))
     levels = [tuple(dict.fromkeys(chain[min(depth, len(chain) - 1)] for chain in chains)) for depth in depths]
-    return list(dict.fromkeys([*((point,) for chain in chains for point in chain), *levels]))
+    singles = [(point,) for chain in chains for point in chain]
+    return list(dict.fromkeys([*singles, *levels, *map(_one_per_block, levels)]))
+
+
+def _one_per_block(points: Points) -> Points:
+    """Of statements that follow each other, a wait stands before the first, and a set after the last."""
+    chosen: dict[ast.stmt, Point] = {}
+    for point in sorted(points, key=lambda point: point.statement.line, reverse=points[0].side == "after"):
+        holders = statements.holders(point.statement)
+        chosen.setdefault(statements.siblings(holders[-1], holders)[0], point)
+    return tuple(point for point in points if point in chosen.values())
 
 
 def _pairs(model: Model, signals: list[Points], waits: list[Points]) -> Iterator[tuple[Points, Points]]:

@@ -28,7 +28,7 @@ CORES = 3  # of a block: the cube core, and two vector cores
 STEP_WORDS = 15
 OPCODE, PIPE, SITE, ID, PEER = range(5)  # columns of steps
 CYCLES, ORDER, FIRST_REACH, REACH_COUNT = range(11, STEP_WORDS)
-STEP, SPACE, OWNER, ACCESS, _, REACH_SITE, _, _, START, RUN = range(10)  # columns of reaches
+STEP, SPACE, OWNER, ACCESS, REACH_FLAGS, REACH_SITE, _, _, START, RUN = range(10)  # columns of reaches
 COUNTS, STRIDES = slice(10, 13), slice(13, 16)
 
 TIMES, SUFFIX = "cycles.txt", ".launch"  # in the folder of a run

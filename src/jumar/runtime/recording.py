@@ -20,7 +20,18 @@ from jumar.ir.outcome import Ending, Outcome
 from jumar.ir.points import Mark
 from jumar.ir.records import Opcode
 from jumar.machine import recording
-from jumar.machine.recording import OPCODE, OWNER, PEER, SITE, SPACE, START, Recording, Tape
+from jumar.machine.recording import (
+    OPCODE,
+    OWNER,
+    PEER,
+    REACH_FLAGS,
+    REACH_SITE,
+    SITE,
+    SPACE,
+    START,
+    Recording,
+    Tape,
+)
 from jumar.runtime.compiled import CompiledKernel
 
 _LAUNCHES_PER_KIND = 3
@@ -64,7 +75,12 @@ def run(
 
 
 def _lines_reached(block: list[Tape]) -> bytes:
-    return np.unique(np.concatenate([tape.steps[:, SITE] for tape in block])).tobytes()
+    """With the flags of their accesses, as a small tail can need a sync that whole tiles do not."""
+    sites = np.concatenate([tape.steps[:, SITE] for tape in block])
+    flags = np.concatenate(
+        [tape.reaches[:, REACH_SITE] << 32 | tape.reaches[:, REACH_FLAGS] for tape in block]
+    )
+    return np.unique(sites).tobytes() + np.unique(flags).tobytes()
 
 
 def _sample(tapes: dict[int, list[Tape]], outcome: Outcome) -> list[list[Tape]]:
