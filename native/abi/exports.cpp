@@ -20,6 +20,14 @@ Place running_at(const Core* core, int64_t site) {
   return place;
 }
 
+Touch of_register(const Core* core, int64_t site) {
+  Touch touch;
+  touch.place = running_at(core, site);
+  touch.operand = -1;
+  touch.space = Space::UB;
+  return touch;
+}
+
 }  // namespace
 
 extern "C" {
@@ -88,11 +96,12 @@ void jumar_hook(Core* core, int64_t site, int64_t hook, int64_t* values, int64_t
 int64_t jumar_marks_distance(Core* core) { return core->block->tracker().distance; }
 
 void jumar_marks_use(Core* core, int64_t site, Use use, int64_t tag) {
-  Touch touch;
-  touch.place = running_at(core, core->running->place.site + site);
-  touch.operand = -1;
-  touch.space = Space::UB;
+  const Touch touch = of_register(core, core->running->place.site + site);
   core->block->tracker().origins().report(use, touch, static_cast<Tag>(tag));
+}
+
+uint16_t jumar_marks_junk(Core* core, int64_t site) {
+  return core->block->tracker().add_junk(of_register(core, site)) << 8 | kPoison;
 }
 
 int32_t jumar_stopping(Core* core) {

@@ -29,6 +29,9 @@ int64_t jumar_marks_distance(Core* core);
 // Reports a use of marked data. `site` is counted from the instruction's.
 void jumar_marks_use(Core* core, int64_t site, Use use, int64_t tag);
 
+// For lanes of a register that has no value yet: a byte of poison, and above it its tag.
+uint16_t jumar_marks_junk(Core* core, int64_t site);
+
 // Gives each byte of a twin's stack array at least this tag.
 void jumar_marks_smear(uint8_t* bytes, int64_t distance, int64_t tag);
 }

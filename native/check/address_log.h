@@ -76,7 +76,8 @@ extern "C" {
 int32_t* jumar_log_start();
 
 // Called with checks on, before the first access, when the log holds the tiles.
-void jumar_log_begin(Core* core, const Plan* plan, const Tile* tiles);
+// `has_junk`: it may call jumar_marks_junk.
+void jumar_log_begin(Core* core, const Plan* plan, const Tile* tiles, int64_t has_junk);
 
 // Declares and reports what the log holds before `end`. Unless `is_last`, the same call will log more.
 void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t* end, int64_t is_last);

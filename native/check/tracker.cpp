@@ -67,7 +67,7 @@ void Tracker::add(const Touch& touch, OnChip* memory) {
     check_scalar(touch, memory->shadow, Use::Scalar);
   } else if (reads_marks) {
     state_ = State::Stopped;
-    if (!required_.empty()) marked_reads_.emplace_back(touch, memory);
+    if (is_vector_function()) marked_reads_.emplace_back(touch, memory);
   }
 }
 
@@ -92,6 +92,11 @@ void Tracker::keep(OnChip& memory, const Span& span) {
   saved_.insert(saved_.end(), bytes + span.start, bytes + span.end);
 }
 
+Tag Tracker::add_junk(const Touch& read) {
+  if (!in_twin()) state_ = State::Stopped;
+  return junk_ = kUnwritten | origins_.number(read, kUnwritten);
+}
+
 bool Tracker::can_undo() const {
   return std::all_of(writes_.begin(), writes_.end(), [&](const Bytes& write) {
     const auto holds = [&](const Bytes& kept) {
@@ -105,7 +110,8 @@ bool Tracker::can_undo() const {
 
 // For a vector function that has overwritten its own input outside its tiles.
 void Tracker::spoil_stores() {
-  const Tag tag = kUnwritten | origins_.number(marked_reads_.front().first, kUnwritten);
+  const Tag tag =
+      marked_reads_.empty() ? junk_ : kUnwritten | origins_.number(marked_reads_.front().first, kUnwritten);
   for (const Bytes& write : writes_) {
     spell_out(*write.memory, write.span);
     write.memory->shadow.planes().fill(write.span.start, write.span.run, tag);
@@ -116,7 +122,7 @@ bool Tracker::begin_twin() {
   state_ = State::Twin;
   repeated_ = std::exchange(effects_, 0);
   global_writes_.clear();
-  if (required_.empty()) {
+  if (!is_vector_function()) {
     reads_.clear();
     writes_.clear();
     return true;

@@ -53,6 +53,7 @@ class Tracker {
   // `keep` saves bytes that it may write, and `require` names bytes that must be as they were.
   void keep(OnChip& memory, const Span& span);
   void require(const Span& span) { required_.push_back(span); }
+  Tag add_junk(const Touch& read);
   void add_store(OnChip& memory, const Span& span) { writes_.push_back({&memory, span, kSettled}); }
 
   // Reports the marked bytes of a read or update that gives a scalar. True if there are any.
@@ -74,6 +75,7 @@ class Tracker {
   void spell_out(OnChip& memory, const Span& span);
   void stamp(const Touch& read, OnChip& memory);
   void remove_stamps();
+  bool is_vector_function() const { return !kept_.empty(); }
   bool can_undo() const;
   void spoil_stores();
   void unstage(const Staged& staged, Stage& stage);
@@ -92,6 +94,7 @@ class Tracker {
   std::vector<Bytes> reads_, writes_, spelled_out_, kept_;
   std::vector<Bytes> stamps_;  // their flags are the origins that they gave
   std::vector<Touch> global_writes_;
+  Tag junk_ = 0;
   std::vector<std::pair<Touch, OnChip*>> marked_reads_;  // of a vector function
   std::vector<Staged> staged_;
   std::vector<Span> required_;

@@ -121,13 +121,13 @@ void Reach::follow(Core& core, int64_t site, const Plan& plan) {
   settle_loads(core, site, plan);
 }
 
-extern "C" void jumar_log_begin(Core* core, const Plan* plan, const Tile* tiles) {
+extern "C" void jumar_log_begin(Core* core, const Plan* plan, const Tile* tiles, int64_t has_junk) {
   Tracker& tracker = core->block->tracker();
   if (tracker.in_twin()) return;
   Tracker::OnChip& ub = core->block->marks_of(*core, Space::UB);
   // The AR register is at the end of the guard.
   tracker.keep(ub, Span::dense(plan->memory_size + kGuardBytes - int64_t{sizeof(int64_t)}, sizeof(int64_t)));
-  bool is_clean = true;
+  bool is_clean = has_junk == 0;
   for_each_tile(*plan, tiles, Kind::Load,
                 [&](const Span& tile) { is_clean = is_clean && ub.shadow.is_clean(tile); });
   if (!is_clean) for_each_tile(*plan, tiles, Kind::Store, [&](const Span& tile) { tracker.keep(ub, tile); });

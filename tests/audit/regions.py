@@ -29,6 +29,7 @@ SIGNATURES = {
 # What must not happen twice.
 EFFECTS = {
     "jumar_touched": CFUNCTYPE(None, c_void_p, c_void_p),
+    "jumar_log_begin": CFUNCTYPE(None, c_void_p, c_void_p, c_void_p, c_int64),
     "jumar_log_review": CFUNCTYPE(None, c_void_p, c_int64, c_void_p, c_void_p, c_int64),
     "jumar_threads_review": CFUNCTYPE(None, c_void_p),
     "jumar_report": CFUNCTYPE(None, c_void_p, c_int64, c_int64, c_void_p, c_int64),

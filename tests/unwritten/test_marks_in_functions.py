@@ -44,6 +44,28 @@ def test_a_wrong_tail_mask_blames_its_own_load():
 
 
 @pl.vector_function
+def doubled_in_part(values, count, stored):
+    kept = vf.move(vf.load_align(values, 0), vf.update_mask(count))
+    vf.store_align(values, vf.add(kept, kept, vf.create_mask()), vf.update_mask(stored))
+
+
+def test_the_lanes_that_a_move_leaves_in_a_new_register():
+    @pl.jit
+    def kernel(x: Row, count: pl.DT_INT32, stored: pl.DT_INT32):
+        with pl.section_vector():
+            values = slot(ROW, 0)
+            pl.load(values, x, [0, 0])
+            doubled_in_part(values, count, stored)
+            pl.store(x, values, [0, 0])
+
+    captured = found(kernel, ramp(1, 64), 40, 43)
+    expect(captured, "uninitialized warning", "vf.move", "pl.store", says="3 elements", fix="vf.full")
+    x = ramp(1, 64)
+    assert_clean(kernel, x, 40, 40)
+    assert (x == ramp(1, 64) * np.where(np.arange(64) < 40, 2, 1)).all()
+
+
+@pl.vector_function
 def through_scratch(values, scratch):
     every = vf.create_mask()
     vf.store_align(scratch, vf.adds(vf.load_align(values, 0), 1.0, every), every)

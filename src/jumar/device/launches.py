@@ -14,7 +14,7 @@ from jumar.device.work import Use
 from jumar.findings import Finding, SourceLine
 from jumar.findings.finding import ERROR, UNINITIALIZED
 from jumar.findings.naming import Names
-from jumar.findings.unwritten import is_left_over
+from jumar.findings.unwritten import holder, is_left_over
 from jumar.ir.outcome import Accumulation, Footprint, Outcome
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class LaunchMemory:
             origin = (
                 origins.origin_of(entry.inherited)
                 if entry.inherited
-                else Origin(tile=names.name(source), is_stale=is_left_over(source))
+                else Origin(tile=holder(source, names), is_stale=is_left_over(source))
             )
             first_read = origin.first_read or names.source(source.place)
             origin = origin._replace(first_read=first_read, stored=names.source(entry.store.place))

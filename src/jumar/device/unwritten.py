@@ -16,7 +16,7 @@ from jumar.device.views import View
 from jumar.findings import Finding
 from jumar.findings.finding import ERROR, UNINITIALIZED, WARNING, counted
 from jumar.findings.naming import span
-from jumar.findings.unwritten import first_read_note
+from jumar.findings.unwritten import NEW_REGISTER, SEED_HINT, first_read_note
 from jumar.ir.outcome import Footprint
 from jumar.machine.memory import MarkKind
 
@@ -127,6 +127,8 @@ def _rows(held: np.typing.NDArray[np.bool_]) -> str:
 
 
 def _hint(origin: Origin, is_tainted: bool) -> str:
+    if origin.tile == NEW_REGISTER:
+        return SEED_HINT
     if origin.allocated is None:
         narrow = "what is reduced" if is_tainted else "the store"
         return (

@@ -12,6 +12,9 @@ from jumar.ir.marks import Tag, Use
 from jumar.ir.outcome import Outcome, Touch, Unwritten
 from jumar.ir.records import RegionFlag
 
+NEW_REGISTER = "the register that it assigns"
+SEED_HINT = "Give that register a value first, with vf.full, or mask off the lanes that the op leaves alone."
+
 _ROLES = {Use.SCALAR: "a scalar", Use.INDEX: "an index", Use.BRANCH: "the condition of a branch or loop"}
 
 
@@ -23,6 +26,10 @@ class GlobalMemory(Protocol):
     def origin_lines(self, number: int) -> tuple[SourceLine, ...] | None: ...
 
     def origin_hint(self, number: int, is_tainted: bool) -> str: ...
+
+
+def holder(read: Touch, names: Names) -> str:
+    return names.name(read) if read.region.run else NEW_REGISTER
 
 
 def is_left_over(read: Touch) -> bool:
@@ -77,7 +84,7 @@ def _lines(entry: Unwritten, names: Names) -> list[SourceLine]:
     use = names.touching(touch) if touch.region.run else names.source(touch.place, _note(entry.use))
     if source is None or source.place.site == touch.place.site:
         return [use]
-    return [names.source(source.place, first_read_note(names.name(source), is_left_over(source))), use]
+    return [names.source(source.place, first_read_note(holder(source, names), is_left_over(source))), use]
 
 
 def _note(use: Use) -> str:
@@ -104,7 +111,7 @@ def _message(entry: Unwritten, names: Names) -> str:
 
 
 def _data(entry: Unwritten, source: Touch | None, names: Names) -> str:
-    place = f" of {names.name(source)}" if source else ""
+    place = f" of {holder(source, names)}" if source else ""
     if entry.kind is Tag.TAINTED:
         return f"a reduction, scan, sort or matrix product that took in unwritten bytes{place}"
     if entry.kind is Tag.STALE and not entry.inherited:
@@ -114,6 +121,8 @@ def _data(entry: Unwritten, source: Touch | None, names: Names) -> str:
 
 def _hint(entry: Unwritten, names: Names) -> str:
     touch, source = entry.touch, entry.source
+    if source and not source.region.run:
+        return SEED_HINT
     if source or not touch.region.run or entry.kind is not Tag.UNWRITTEN:
         tile = names.name(source or touch) if source or touch.region.run else "the tile"
         return f"Fill {tile} first, or keep to its written part, with pl.set_validshape or a mask."

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 PLANES = 3
+JUNK = "jumar_marks_junk"
 
 
 class Tag(IntEnum):

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from jumar.ir.marks import JUNK
+
 # The machine's functions that give a pointer to bytes with marks.
 OPENERS = frozenset({"jumar_access", "jumar_memory", "jumar_thread_access"})
 FRAME, SHARED = "%frame", "%shared"
@@ -104,9 +106,9 @@ class Listing:
         self.variables = {each.result for each in allocas if not each.type.startswith("[")}
         self.addresses = self._reached(self._first_addresses(), only=_KEEP_ADDRESS)
         loads = (each for each in self.statements if each.source and each.source.text not in self.variables)
-        self.markable = self._reached(
-            each.result for each in loads if each.operands[0].text in self.addresses
-        )
+        sources = [each for each in loads if each.operands[0].text in self.addresses]
+        sources += [each for each in self.statements if each.detail == JUNK]
+        self.markable = self._reached(each.result for each in sources)
 
     def _first_addresses(self) -> Iterator[str]:
         yield from (FRAME, *self.scratch)

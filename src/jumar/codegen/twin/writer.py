@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from jumar.base.dtypes import BOOL, INT64, UINT8
+from jumar.base.dtypes import BOOL, INT64, UINT8, UINT16
 from jumar.codegen.twin.listing import (
     FRAME,
     OPENERS,
@@ -22,7 +22,7 @@ from jumar.codegen.twin.rules import Rules, unsigned_of
 from jumar.emit import Function, Module, Pointer, Target, Value, Variable
 from jumar.emit.emitter import WORD
 from jumar.emit.value import mangled_type
-from jumar.ir.marks import PLANES, Tag
+from jumar.ir.marks import JUNK, PLANES, Tag
 from jumar.ir.threads import OFFER_WORDS
 
 _GLOBAL = re.compile(r"@(\w+)")
@@ -224,6 +224,10 @@ class _TwinWriter(Function):
             with self.when(tag >= Tag.STALE.value, rarely=True):
                 self.call_void("jumar_marks_use", self.core, *map(" ".join, (site, use)), tag.cast(INT64))
 
+    def _junk(self, statement: Statement, *_: Operand) -> None:
+        tag = Value(self, UINT16, 0, statement.result) >> 8
+        self.rules.marks[statement.result] = Mark.new(tag.cast(UINT8))
+
     def _begin_combining(self, _statement: Statement) -> None:
         self.rules.combining += 1
 
@@ -236,6 +240,7 @@ _EFFECTS: dict[str, Callable[..., None]] = {
     **dict.fromkeys(("store", "llvm.masked.store", "llvm.masked.scatter"), _TwinWriter._store),
     "llvm.memmove.p0": _TwinWriter._copy,
     "llvm.memset.p0": _TwinWriter._fill,
+    JUNK: _TwinWriter._junk,
     "; uses": _TwinWriter._use,
     "; combining": _TwinWriter._begin_combining,
     "; combined": _TwinWriter._end_combining,

@@ -39,7 +39,7 @@ def _merging(op: Function, *arguments: object, mode: MergeMode, **keywords: obje
     result, preg = op(*arguments, **keywords), arguments[-1]
     if not isinstance(preg, Mask):
         return result
-    return logic.select(result, destination(result.dtype, must_be_set=False), preg)
+    return logic.select(result, destination(result.dtype, preg), preg)
 
 
 @older_form(

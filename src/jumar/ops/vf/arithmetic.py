@@ -221,7 +221,7 @@ def _leaky(x: Value, slope: Value) -> Value:
 @_updating(dtypes=_MUL_ADD_DST_TYPES)
 def mul_add_dst(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """`dst = mul_add_dst(...)` gives src0 * src1 + dst, rounded once."""
-    old = destination(register(src0, "src0").dtype, must_be_set=True)
+    old = destination(register(src0, "src0").dtype)
     return mul_add_dst_acc(old, src0, src1, preg, mode=mode)
 
 
@@ -238,7 +238,7 @@ def mul_add_dst_acc(
 @_updating(dtypes=_MUL_DST_ADD_TYPES)
 def mul_dst_add(src0: Register, src1: Register, preg: Mask, /, *, mode: Mode = None) -> Register:
     """`dst = mul_dst_add(...)` gives dst * src0 + src1, rounded once."""
-    old = destination(register(src0, "src0").dtype, must_be_set=True)
+    old = destination(register(src0, "src0").dtype)
     return mul_dst_add_acc(old, src0, src1, preg, mode=mode)
 
 
@@ -255,7 +255,7 @@ def mul_dst_add_acc(
 @_updating(dtypes=_AXPY_TYPES)
 def axpy(src: Register, scalar: Scalar, preg: Mask, /, *, mode: Mode = None) -> Register:
     """`dst = axpy(...)` gives src * scalar + dst, rounded once."""
-    return axpy_acc(destination(register(src, "src").dtype, must_be_set=True), src, scalar, preg, mode=mode)
+    return axpy_acc(destination(register(src, "src").dtype), src, scalar, preg, mode=mode)
 
 
 @_op(dtypes=_AXPY_TYPES)

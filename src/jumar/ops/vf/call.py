@@ -30,7 +30,7 @@ def vector_function(arguments: Sequence[object]) -> Iterator[list[Any]]:
         yield [_entered(argument, function) for argument in arguments]
         unaligned.report_held_bytes(function)
     builder.call = call
-    accesses = plan.Plan.of(subprogram)
+    accesses = plan.Plan.of(subprogram, function.has_junk)
     meter = timing.Meter(subprogram.body)
     subprogram.passes_between_polls = accesses.passes_between_checks
     with builder.inside(subprogram.on_poll):

@@ -40,7 +40,7 @@ class Log:
             self._append(tile.address, tile.address + tile.type.size, pitch, valid)
         self.heading = self.end.get()
         if e.checks:
-            e.call_void("jumar_log_begin", e.core, self.table, self.start)
+            e.call_void("jumar_log_begin", e.core, self.table, self.start, e.index(int(plan.has_junk)))
 
     def run(self, point: Point, address: Value, size: Number) -> Pointer:
         """Logs `size` bytes. Two registers' worth can be read and written at the result."""

@@ -166,7 +166,7 @@ def move(src: Bits, preg: Mask | None = None, /, *, mode: Mode = None) -> Bits:
     source = register(src, "src")
     if preg is None:
         return source
-    return move_acc(destination(source.dtype, must_be_set=False), source, preg, mode=mode)
+    return move_acc(destination(source.dtype, mask(preg)), source, preg, mode=mode)
 
 
 @vf_op(FAMILY)

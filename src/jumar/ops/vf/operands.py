@@ -17,6 +17,7 @@ from jumar.emit.convert import convert
 from jumar.emit.formats import largest, lowest
 from jumar.ir.builder import current
 from jumar.ir.expr import Apply, Const, Expr, Var, constant_of
+from jumar.ir.marks import JUNK
 from jumar.ir.records import POISON_BYTE
 from jumar.ir.sites import Diagnostic
 from jumar.ops import checks
@@ -138,13 +139,26 @@ def previous() -> Any:
     return held[0] if held else None
 
 
-def destination(dtype: DataType, *, must_be_set: bool) -> Register:
-    """The old value of the register that gets the result."""
+def destination(dtype: DataType, merging: Mask | None = None) -> Register:
+    """The old value of the register that gets the result. It may have none only if a mask is `merging`."""
     old = previous()
     if isinstance(old, Register):
         return viewed_as(old, dtype)
-    current().report_if(Const(BOOL, must_be_set), _UNSEEDED)
-    return viewed_as(compute(dt.UINT8, lambda byte: byte, Const(dt.UINT8, POISON_BYTE)), dtype)
+    current().report_if(Const(BOOL, merging is None), _UNSEEDED)
+    junk: Expr = Const(dt.UINT8, POISON_BYTE)
+    if merging is not None and not all(merging.known(lanes_of(dtype)) or [False]):
+        junk = Var(dt.UINT8)
+        current().inline(_junk, merging.at(lanes_of(dtype)), results=[junk])
+        vector_function().has_junk = True
+    return viewed_as(compute(dt.UINT8, lambda byte: byte, junk), dtype)
+
+
+def _junk(e: Emitter, active: Value) -> list[Value]:
+    byte = e.variable(e.constant(dt.UINT8, POISON_BYTE))
+    if e.checks:
+        with e.when(~active.reduce("and"), rarely=True):
+            byte.set(e.call(JUNK, dt.UINT16, 0, e.core, e.site).cast(dt.UINT8))
+    return [byte.get()]
 
 
 def viewed_as(source: Register, dtype: DataType) -> Register:

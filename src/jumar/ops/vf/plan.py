@@ -103,13 +103,14 @@ def points_in(statements: list[Statement]) -> list[Point]:
 class Plan:
     numbers: dict[Point, int]
     dependencies: list[tuple[int, int]]
+    has_junk: bool
     site: int = 0  # of the instruction
 
     @classmethod
-    def of(cls, subprogram: Subprogram) -> Plan:
+    def of(cls, subprogram: Subprogram, has_junk: bool) -> Plan:
         numbers = {point: number for number, point in enumerate(points_in(subprogram.body))}
         pairs = sorted((numbers[store], numbers[load]) for store, load in _dependencies(subprogram))
-        plan = cls(numbers, pairs)
+        plan = cls(numbers, pairs, has_junk)
         if not plan.passes_between_checks:
             raise NotSupported(
                 f"this vector function has more than {RESERVE_WORDS:,} loads and stores, "

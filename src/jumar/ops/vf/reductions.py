@@ -139,7 +139,7 @@ def histograms(
 ) -> Register:
     """`dst = histograms(...)` is `histogram_acc(dst, ...)`."""
     register(src, "src")
-    old = destination(UINT16, must_be_set=True)
+    old = destination(UINT16)
     return histogram_acc(old, src, preg, bin_type=bin_type, hist_type=hist_type)
 
 

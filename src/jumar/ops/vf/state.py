@@ -20,6 +20,7 @@ class VectorFunction:
     pointers: dict[Tile, TilePointer] = field(default_factory=dict)
     latest_stores: dict[UnalignRegister, Call] = field(default_factory=dict)
     counters: dict[Hashable, Var] = field(default_factory=dict)
+    has_junk: bool = False  # it may use lanes of a register that has no value yet
 
     def pointer_to(self, tile: Tile, name: str) -> TilePointer:
         if tile not in self.pointers:
