@@ -23,6 +23,7 @@ IN_OTHER_TESTS = {
     "aclnnBatchMatMulWeightNz",
     "aclnnNpuFormatCast",
 }
+NEED_ELEMENTS = {"aclnnEinsum", "aclnnFusedMatmul"}
 TOLERANCES = {torch.float16: 2e-3, torch.bfloat16: 2e-2}
 
 
@@ -133,7 +134,8 @@ def holds_floats(value):
 
 def reshapings(entry):
     """Ways to make other inputs of a case: with no elements, of rank 0, and of integers."""
-    yield lambda x: x[:0] if x.ndim > 2 else x
+    if entry.name not in NEED_ELEMENTS:
+        yield lambda x: x[:0] if x.ndim > 2 else x
     if entry.flow is Flow.EACH:
         yield lambda x: x.flatten()[0]
         if takes(next(a for a in entry.inputs if a.is_tensor), torch.int32):

@@ -148,11 +148,10 @@ def time_major(x: Array, weight: Array, bias: Array, padding: int, math_type: in
 
 @multiplies(
     "ConvolutionBackward",
-    "gradOutput: floats, input: floats @3-5, weight: floats, biasSizes?: IntArray, stride: IntArray, "
-    "padding: IntArray, dilation: IntArray, transposed: bool, outputPadding: IntArray, groups: int, "
-    "outputMask: BoolArray, cubeMathType: int8_t, out gradInput?: floats, out gradWeight?: floats, "
-    "out gradBias?: floats",
-    check=channels_first,
+    "gradOutput: floats %named, input: floats @3-5 %named, weight: floats %named, biasSizes?: IntArray, "
+    "stride: IntArray, padding: IntArray, dilation: IntArray, transposed: bool, outputPadding: IntArray, "
+    "groups: int, outputMask: BoolArray, cubeMathType: int8_t, out gradInput?: floats %named, "
+    "out gradWeight?: floats %named, out gradBias?: floats",
 )
 def convolve_backward(
     grad: Array,

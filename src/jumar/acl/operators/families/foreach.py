@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jumar.acl.abi.enums import DataType
+from jumar.acl.abi.status import null_error
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators import table
 from jumar.acl.operators.families.reductions import norm
@@ -248,7 +249,8 @@ def adam_w(weight: Array, mean: Array, square: Array, *rest: Any) -> tuple[Array
     """The powers are those of the step before. amsgrad needs maxGradNormOptional, which is not updated."""
     *settings, grad, peak, uses_peak, maximises = rest
     require(all(each.size == 1 for each in settings), "Each power, rate, beta and eps must be one element.")
-    require(peak is not None or not uses_peak, "amsgrad needs maxGradNormOptional.")
+    if uses_peak and peak is None:
+        raise null_error("With amsgrad, maxGradNormOptional")
     power1, power2, rate, decay, beta1, beta2, eps = (each.reshape(()) for each in settings)
     mean = beta1 * mean + (1 - beta1) * (-grad if maximises else grad)
     square = beta2 * square + (1 - beta2) * grad * grad

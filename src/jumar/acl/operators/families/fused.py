@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from jumar.acl.abi.enums import DataType
-from jumar.acl.abi.status import null_error
+from jumar.acl.abi.status import AclError, Status, null_error
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.families.activations import gelu, halves, relu, softmax, swish
 from jumar.acl.operators.families.norms import add_rms_norm, layer_norm
@@ -187,7 +187,7 @@ def fused_product(
     a: Array, b: Array, bias: Array | None, other: Array | None, kind: str, math_type: int, *, y: TensorInfo
 ) -> Array:
     """The types are the empty one and relu (up to 6D), add and mul (3D), 16cast32, gelu_erf and gelu_tanh.
-    Batches do not broadcast, f32 needs cubeMathType 3, and GELU takes no bias.
+    Batches do not broadcast, f32 needs cubeMathType 3, GELU takes no bias (161001), and no operand is empty.
     """
     ranks = {"": 6, "relu": 6, "add": 3, "mul": 3, "16cast32": 2, "gelu_erf": 2, "gelu_tanh": 2}
     require(kind in ranks, f"fusedOpType is {kind!r}; it must be one of {list(ranks)}.")
@@ -196,7 +196,9 @@ def fused_product(
     require(fits, f"{kind!r} does not take ACL_FLOAT with cubeMathType {math_type}.")
     needed = DataType.FLOAT if kind == "16cast32" else DataType.of(a.dtype)
     require(y.dtype is needed, f"y is {y.dtype.c_name}, but must be {needed.c_name}.")
-    require(bias is None or not kind.startswith("gelu"), f"{kind!r} takes no bias.")
+    if bias is not None and kind.startswith("gelu"):
+        raise AclError(f"{kind!r} takes no bias.", Status.ACLNN_ERR_PARAM_NULLPTR)
+    require(a.size and b.size, "x1 or x2 is empty, which Jumar does not implement here.")
     require_shape("bias", bias, b.shape[-1:], (1, b.shape[-1]))
     product = matmul(a, b, math_type) + (0 if bias is None else widen(bias))
     if kind in ("add", "mul"):

@@ -28,11 +28,18 @@ each(
     lambda grad, x: grad * sigmoid(-x),
     header="logsigmoid_backward",
 )
-each(
+
+
+@each(
     "ThresholdBackward",
     "gradOutput: floats i8 u8 i32 i64, self: =gradOutput, threshold: Number, out: =gradOutput",
-    lambda grad, x, limit: np.where(x <= limit, 0, grad),
 )
+def threshold(grad: Array, x: Array, limit: float) -> Array:
+    """INT64 needs a threshold of 0."""
+    require(x.dtype != np.int64 or not limit, f"threshold is {limit}; for ACL_INT64 it must be 0.")
+    return np.where(x <= limit, 0, grad)
+
+
 each(
     "HardshrinkBackward",
     "gradOutput: floats, self: floats, lambd: Number, out gradInput: floats",

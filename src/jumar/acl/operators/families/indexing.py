@@ -243,7 +243,11 @@ def scatter_sums(x: Array, indices: Array, updates: Array) -> Selection:
     return Selection(x, key, updates, np.add)
 
 
-@_scatters("EmbeddingRenorm", "selfRef: floats @2, index indices: i32 i64, maxNorm: double, normType: double")
+@_scatters(
+    "EmbeddingRenorm",
+    "selfRef: floats @2, index indices: i32 i64, maxNorm: double, normType: double",
+    idle_if_empty="selfRef indices",
+)
 def embedding_renorm(weight: Array, indices: Array, most: float, p: float) -> Selection:
     rows = in_range(indices.reshape(-1), len(weight))
     return Selection(weight, (rows,), renorm(widen(weight[rows]), p, 0, most))
@@ -349,7 +353,7 @@ def scatter_runs(x: Array, indices: Array, updates: Array, dim: int) -> Selectio
 
 @combines(
     "EmbeddingDenseBackward",
-    "grad: floats, index indices: reals bool, numWeights: uint64_t, paddingIdx: uint64_t, "
+    "grad: floats, index indices: f16 f32 f64 ints bool, numWeights: uint64_t, paddingIdx: uint64_t, "
     "scaleGradByFreq: bool, const out: floats",
 )
 def embedding_backward(grad: Array, indices: Array, rows: int, padding: int, by_frequency: bool) -> Selection:

@@ -64,6 +64,7 @@ def repeat(x: Array, repeats: list[int], *, out: TensorInfo) -> Array:
 @moves("Roll", "x: floats ints u32 bool c64, shifts: IntArray, dims: IntArray, out: =x")
 def roll(x: Array, shifts: list[int], dims: list[int]) -> Array:
     require(len(shifts) == (len(dims) or 1), f"shifts is {shifts}, but dims is {dims}.")
+    require(x.ndim or not dims, f"dims is {dims}, but x has no axes.")
     return np.roll(x, shifts, dims or None) if x.ndim else x
 
 

@@ -259,8 +259,8 @@ def group_norm_swish(
 @combines(
     "GroupNormBackward",
     "in gradOut: floats, input: =gradOut, mean: floats, rstd: =mean, gamma?: =mean, N: int64_t, C: int64_t, "
-    "HxW: int64_t, group: int64_t, outputMask: BoolArray, out gradInput?: =gradOut, gradGammaOut?: =mean, "
-    "gradBetaOut?: =mean",
+    "HxW: int64_t, group: int64_t, outputMask: BoolArray, out gradInput?: =gradOut, "
+    "gradGammaOut?: =mean @flat, gradBetaOut?: =mean @flat",
     check=channels_first,
 )
 def group_norm_backward(

@@ -214,6 +214,8 @@ def _adaptive_average(rank: int, x: Array, sizes: Sizes) -> Array:
 
 
 def _adaptive_average_backward(rank: int, grad: Array, x: Array) -> Array:
+    fits = grad.shape[:-rank] == x.shape[:-rank] and all(grad.shape[-rank:])
+    require(fits, f"gradOutput {list(grad.shape)} does not fit {list(x.shape)}.")
     for axis in range(-rank, 0):
         grad = np.moveaxis(
             np.moveaxis(grad, axis, -1) @ _bin_weights(x.shape[axis], grad.shape[axis]).T, -1, axis

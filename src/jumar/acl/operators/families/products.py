@@ -145,7 +145,7 @@ def einsum(tensors: list[Array], equation: str) -> Array:
     plain = equation.translate(dict(zip(map(ord, letters), "abcde", strict=False)))
     require(plain in known, f"equation is {equation!r}; the real operator has only {' and '.join(known)}.")
     a, b = tensors
-    require(a.dtype == b.dtype, "The tensors must have one type.")
+    require(a.dtype == b.dtype and (a.ndim == 1 or b.size), "The tensors must have one type, and elements.")
     require(
         a.ndim == 1 or a.shape == b.shape[:3] + b.shape[4:], f"{list(a.shape)} does not fit {list(b.shape)}."
     )
