@@ -23,7 +23,7 @@ first tensor is also the output and must have a type that both may have.
 
 The first phase returns 161001 for a null argument that is not marked `?`. It returns 161002 for:
 
-- a tensor whose type or rank is not in the operator's row. No tensor has more than {rank} dimensions;
+- a tensor whose type, rank or format is not in the operator's row. None has more than {rank} dimensions;
 - a blocked format, except `FRACTAL_NZ` where the row says `nz`;
 - shapes that do not fit each other, an axis outside the tensor, or a setting outside its range;
 - an output that has another shape than the result, or a type of a lower category (bool, integer,

@@ -285,26 +285,23 @@ def channel_product(
 @combines(
     "QuantMatmulV5",
     "x1: i8 i32 fp8 hif8 i4 e2m1 @2-6, x2: i8 i32 fp8 hif8 i4 e2m1 nz @2-6, x1Scale?: f32 e8m0 @0-7, "
-    "x2Scale: floats i64 u64 e8m0 @0-7, yScale?: i64 u64 @2, x1Offset?: ~x1, x2Offset?: floats @1-2, "
-    "yOffset?: f32 @1, bias?: floats i32 @1-3, transposeX1: bool, transposeX2: bool, groupSize: int64_t, "
-    "out: floats i8 i32",
+    "x2Scale: floats i64 u64 e8m0 @0-7, lacking yScale?: any, lacking x1Offset?: any, "
+    "x2Offset?: floats @1-2, lacking yOffset?: any, bias?: floats i32 @1-3, transposeX1: bool, "
+    "transposeX2: bool, groupSize: int64_t, out: floats i8 i32",
 )
 @combines(
     "QuantMatmulWeightNz",
     "x1: i8 e4m3 hif8 i4 e2m1 @2-6 %ND, x2: i8 i32 e4m3 hif8 i4 e2m1 nz @2-6, x1Scale?: f32 e8m0, "
-    "x2Scale: floats i64 u64 e8m0, yScale?: i64 u64 @2, x1Offset?: ~x1, x2Offset?: f32 @1, "
-    "yOffset?: f32 @1, bias?: floats i32 @1-3, transposeX1: bool, transposeX2: bool, groupSize: int64_t, "
-    "out: floats i8 i32",
+    "x2Scale: floats i64 u64 e8m0, lacking yScale?: any, lacking x1Offset?: any, x2Offset?: f32 @1, "
+    "lacking yOffset?: any, bias?: floats i32 @1-3, transposeX1: bool, transposeX2: bool, "
+    "groupSize: int64_t, out: floats i8 i32",
 )
 def block_product(
     a: Array,
     b: Array,
     a_scale: Array | None,
     b_scale: Array,
-    y_scale: Array | None,
-    a_offset: Array | None,
     offset: Array | None,
-    y_offset: Array | None,
     bias: Array | None,
     turns_a: bool,
     turns_b: bool,
@@ -315,11 +312,8 @@ def block_product(
 ) -> Array:
     """Scales of two or more axes belong to blocks, whose m, n and k are 16 bits each of groupSize.
 
-    Jumar does not implement yScale, x1Offset and yOffset, nor x2Offset or packed scales with blocks.
+    Jumar does not implement x2Offset or packed scales with blocks.
     """
-    require(
-        all(x is None for x in (y_scale, a_offset, y_offset)), "Jumar has no yScale, x1Offset or yOffset."
-    )
     if b_scale.ndim <= 1:
         return quantised_product(a, b, b_scale, offset, a_scale, bias, turns_a, turns_b, out=out)
     require(
