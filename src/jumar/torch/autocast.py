@@ -63,7 +63,7 @@ def _run(name: str, policy: Policy, *args: Any, **kwargs: Any) -> Any:
     def cast(value: Any) -> Any:
         return value.to(dtype) if dtype and _may_be_cast(value) else value
 
-    with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(torch._C._parse_dispatch_key(_KEY))):
+    with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)):
         return overload_named(name)(
             *map_items(cast, args), **{k: map_items(cast, v) for k, v in kwargs.items()}
         )

@@ -96,7 +96,7 @@ def init_routing(
     require_tensor("x", x, [2], *HALVES, torch.float32, *[torch.int8] * (quant_mode == _PLAIN))
     require_tensor("expert_idx", expert_idx, [2], torch.int32)
     require_shape("expert_idx", expert_idx, (x.shape[0], expert_idx.shape[1]))
-    active, width = range(*active_expert_range or (0, expert_num)), x.shape[1]
+    active, width = range(*(active_expert_range or [0, expert_num])), x.shape[1]
     fits = 0 <= active.start < active.stop and (active.stop <= expert_num or expert_num < 0)
     require(fits, f"The active experts are {active.start} to {active.stop}, of expert_num {expert_num}.")
     fits = drop_pad_mode in (0, 1) and row_idx_type in (0, 1) and expert_tokens_num_type in range(3)
