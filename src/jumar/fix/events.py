@@ -179,9 +179,14 @@ def _pairs(model: Model, signals: list[Points], waits: list[Points]) -> Iterator
 def _handovers(model: Model, buffers: list[_Buffer]) -> list[tuple[Points, Points]]:
     signals = _ends(model, "after", [(buffer.replay, buffer.writes) for buffer in buffers])
     waits = _ends(model, "before", [(buffer.replay, buffer.reads) for buffer in buffers])
-    return [
-        pair for pair in _pairs(model, signals, waits) if all(_is_fed(buffer, *pair) for buffer in buffers)
-    ]
+    fed = [pair for pair in _pairs(model, signals, waits) if all(_is_fed(each, *pair) for each in buffers)]
+
+    def rank(signal: Points) -> tuple[int, int]:
+        """A set that also runs without a write stands too far out, where it may wait for the other core."""
+        useful = sum(len(set(buffer.passes(signal, buffer.writes))) for buffer in buffers)
+        return -useful, sum(len(replay.rows_at(signal)) for replay in model.replays)
+
+    return sorted(fed, key=lambda pair: rank(pair[0]))
 
 
 def _is_fed(buffer: _Buffer, signal: Points, wait: Points) -> bool:

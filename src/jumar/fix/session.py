@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
 
 from jumar.findings.edits import Edit
-from jumar.findings.finding import Finding
+from jumar.findings.finding import DEADLOCK, Finding
 from jumar.fix import rounds, trials
 from jumar.fix.rounds import Kept
 from jumar.fix.runs import Program, Run
@@ -19,6 +19,10 @@ _MOST_ROUNDS = 24
 _TRIES_PER_HINT = 2
 
 Trimming = Callable[[Run, Collection[str | None]], tuple[list[Edit], list[Kept]]]
+
+
+def _hanging(run: Run) -> set[str | None]:
+    return {finding.kernel for finding in run.findings if finding.kind == DEADLOCK}
 
 
 @dataclass
@@ -63,6 +67,7 @@ class Session:
         return False
 
     def _repair(self) -> None:
+        """A hint that makes its kernel hang is taken back, rather than patched with further syncs."""
         tries: Counter[Hashable] = Counter()
         for _ in range(_MOST_ROUNDS):
             given_up = {attempt for attempt, count in tries.items() if count >= _TRIES_PER_HINT}
@@ -70,7 +75,12 @@ class Session:
             tries.update(set(map(rounds.attempt, hinted)))
             if not edits or not self._can_run(drafts := self.drafts.edited(edits)):
                 return
-            self.drafts, self.latest = drafts, self.program.run(drafts)
+            tried = self.program.run(drafts)
+            hung = _hanging(tried) - _hanging(self.latest)
+            if harmful := {rounds.attempt(finding) for finding in hinted if finding.kernel in hung}:
+                tries.update(dict.fromkeys(harmful, _TRIES_PER_HINT))
+            else:
+                self.drafts, self.latest = drafts, tried
 
     def _news(self, tried: Run) -> list[Finding]:
         known = {finding.fingerprint for finding in self.latest.findings}
