@@ -9,6 +9,8 @@ from dataclasses import replace
 import pytest
 
 import jumar
+from jumar.findings import journal
+from jumar.findings.finding import merge
 from jumar.fix.runs import Run
 from jumar.fix.session import Session
 from jumar.runtime import recording
@@ -27,16 +29,17 @@ class InProcess:
         folder.mkdir()
         self.path.write_bytes(drafts.changed[0].data if drafts.changed else self.original)
         linecache.clearcache()
-        status = 1
+        status, entries = 1, []
         with self.monkeypatch.context() as patch:
             patch.setenv("JUMAR_FIXING", str(folder))
             patch.setattr(recording, "_seen", set())
             patch.setattr(recording, "_kinds", recording.Counter())
-            with jumar.options(schedule_seed=seed, threads=1), jumar.capture_findings() as found:
+            with jumar.options(schedule_seed=seed, threads=1), journal.diverted(entries.append):
                 with suppress(AssertionError, RuntimeError):
                     runpy.run_path(str(self.path))
                     status = 0
         self.path.write_bytes(self.original)
+        found = merge(finding for entry in entries for finding in entry.news.findings)
         return replace(Run.read(folder, drafts, status, ""), findings=found)
 
 

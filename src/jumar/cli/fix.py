@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import sys
 import time
 from collections import defaultdict
@@ -39,6 +40,7 @@ def main(args: argparse.Namespace) -> int:
             raise options.OptionError(str(error)) from None
     run.switch_on()
     exit_status.leave_run()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the program is ended too
     try:
         session = Session.of(Program(command, os.environ), minimize=args.minimize)
     except KeyboardInterrupt:

@@ -111,8 +111,7 @@ class Event:
     def hold_up(self, stream: Stream) -> None:
         """Makes the stream's later work wait for the latest recording."""
         if folder := os.environ.get(options.FIXING_VARIABLE):
-            with open(os.path.join(folder, options.FIXING_WAITS), "a") as waits:
-                print(json.dumps(sites.here()), file=waits)
+            _note_wait(folder)
         if self._capture and self._capture.is_capturing:
             self._capture.join(stream)
         if stream.capture:
@@ -122,6 +121,15 @@ class Event:
 
     def synchronize(self) -> None:
         finish(self.clock)
+
+
+def _note_wait(folder: str) -> None:
+    """`jumar fix --minimize` may drop a wait if it would hear of the race."""
+    from jumar.findings import journal
+
+    if journal.is_reported(options.current()):
+        with open(os.path.join(folder, options.FIXING_WAITS), "a") as waits:
+            print(json.dumps(sites.here()), file=waits)
 
 
 class Card:

@@ -97,6 +97,11 @@ def overheard(found: list[Finding]) -> Iterator[None]:
         _overheard.reset(token)
 
 
+def is_reported(policy: Policy) -> bool:
+    """Whether a race of this thread's would now reach the report."""
+    return policy.check != "off" and _captured.get() is None
+
+
 @contextmanager
 def diverted(listener: Callable[[Entry], None]) -> Iterator[None]:
     """Hands the entries of all threads to `listener`, in place of publishing them."""

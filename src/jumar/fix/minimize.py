@@ -44,6 +44,12 @@ def is_whole_statement(site: Site) -> bool:
     )
 
 
+def written(model: Model) -> list[Location]:
+    """The user's own syncs, in the order of the text."""
+    sites = (site for sample in model.samples for site in sample.sites if site.opcode in _SYNCS)
+    return sorted({in_text(site.location) for site in sites if is_whole_statement(site)}, key=position)
+
+
 def groups(model: Model) -> list[Group]:
     """In the order of the text."""
     group_of: dict[Location, frozenset[Location]] = {}

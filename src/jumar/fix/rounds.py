@@ -18,7 +18,7 @@ from jumar.ir.outcome import Race, RaceKind
 from jumar.machine.recording import Recording
 
 Lines = frozenset[tuple[str, int]]
-_UNRECORDED = "a launch is too long to record"
+_UNRECORDED = "a launch is unchecked, or too long to record"
 
 
 class Kept(NamedTuple):
@@ -45,7 +45,7 @@ def repairs(run: Run, given_up: Collection[Hashable]) -> tuple[list[Edit], list[
     run.show_sources()
     edits: list[Edit] = []
     hinted: list[Finding] = []
-    rest = [finding for finding in run.findings if attempt(finding) not in given_up]
+    rest = [finding for finding in run.findings if attempt(finding) not in given_up and _has_text(finding)]
     for samples in related(run.samples):
         lines = _lines(site.location for sample in samples for site in sample.sites)
         own = [finding for finding in rest if _lines(finding.sites) & lines]
@@ -55,6 +55,11 @@ def repairs(run: Run, given_up: Collection[Hashable]) -> tuple[list[Edit], list[
         hinted += followed
     hinted += _independent([finding for finding in rest if finding.edits])
     return [*edits, *dict.fromkeys(edit for finding in hinted for edit in finding.edits)], hinted
+
+
+def _has_text(finding: Finding) -> bool:
+    """The text of `python -c`, or of a file that the program has deleted, may be gone."""
+    return all(statements.statement_at(edit.location) for edit in finding.edits)
 
 
 def _independent(findings: Sequence[Finding]) -> list[Finding]:
@@ -135,10 +140,11 @@ def savings(run: Run, spared: Collection[str | None]) -> tuple[list[Edit], list[
     edits: list[Edit] = []
     kept: list[Kept] = []
     for model in _models(run, spared):
+        if not model.is_whole:
+            kept += (Kept(statement, _UNRECORDED) for statement in minimize.written(model))
+            continue
         groups = minimize.groups(model)
-        reasons, walls = (
-            doubts.of(model, groups) if model.is_whole else (dict.fromkeys(groups, _UNRECORDED), ())
-        )
+        reasons, walls = doubts.of(model, groups)
         free = [group for group in groups if group not in reasons]
         change = minimize.without_needless(model, free, minimize.narrowed(model, free, Change(walls=walls)))
         if not change.removed or model.judge(change).faults:

@@ -73,7 +73,7 @@ def _barriers(run: Run) -> Iterator[tuple[Location, str]]:
         if site.op == "vf.mem_bar" and is_whole_statement(site):
             call = next((call for call in site.location.callers if call in launched), None)
             inside = [each.location for each in sites if call in each.location.callers]
-            reason = _unseen_inside(call, inside) if call else "the run did not call its vector function"
+            reason = _unseen_inside(call, inside) if call else "no recorded launch calls its vector function"
             yield in_text(site.location), reason
 
 

@@ -47,18 +47,18 @@ class Tape(NamedTuple):
 
 @dataclass
 class Recording:
-    """Some blocks of a launch, or none if it hung or is too long. The buffers' addresses count from 0."""
+    """Some blocks of a launch, or none if it hung, is too long or is unchecked."""
 
     kernel: str
     kinds: list[CoreKind]
     chip: Chip
-    buffers: list[Buffer]
+    buffers: list[Buffer]  # their addresses count from 0
     blocks: list[list[Tape]]
     sites: list[Site]
     marks: list[Mark]
     sync_uses: list[SyncUse]
     races: list[Race]  # of the whole launch
-    texts: dict[str, str]  # of its sources that are no files, such as notebook cells
+    texts: dict[str, str]  # of its sources: notebook cells are in no file, and a generated file may go
 
 
 def record(plan: Plan, run: Callable[[Plan], Outcome]) -> tuple[Outcome, dict[int, list[Tape]]]:

@@ -73,7 +73,7 @@ def runner(
     if tables.probed[Probes].points:
         from jumar.runtime import recording
 
-        return partial(recording.run, compiled, Path(os.environ[FIXING_VARIABLE]), run)
+        return partial(recording.run, compiled, Path(os.environ[FIXING_VARIABLE]), options, run)
     return run
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import linecache
-import os
 import pickle
 import uuid
 from collections import Counter
@@ -16,6 +14,8 @@ import numpy as np
 
 from jumar import machine
 from jumar.base.enums import CrossCoreSyncMode, Space
+from jumar.base.options import Options
+from jumar.findings import journal, statements
 from jumar.ir.outcome import Ending, Outcome
 from jumar.ir.points import Mark
 from jumar.ir.records import Opcode
@@ -42,7 +42,11 @@ _kinds: Counter[Hashable] = Counter()
 
 
 def run(
-    compiled: CompiledKernel, folder: Path, launch: Callable[[machine.Plan], Outcome], plan: machine.Plan
+    compiled: CompiledKernel,
+    folder: Path,
+    options: Options,
+    launch: Callable[[machine.Plan], Outcome],
+    plan: machine.Plan,
 ) -> Outcome:
     if plan.seed is not None:
         return launch(plan)
@@ -51,7 +55,8 @@ def run(
     )
     with (folder / recording.TIMES).open("a") as times:
         print(outcome.trace.cycles if outcome.trace else 0, file=times)
-    blocks = _sample(tapes, outcome) if outcome.ending is Ending.FINISHED else []
+    is_judged = outcome.ending is Ending.FINISHED and journal.is_reported(options)
+    blocks = _sample(tapes, outcome) if is_judged else []
     buffers = _relocate(plan, blocks)
     tables = compiled.tables
     sites = [replace(site, operands=()) for site in tables.sites.entries]
@@ -68,7 +73,7 @@ def run(
             marks,
             tables.sync_uses,
             outcome.races,
-            {file: "".join(linecache.getlines(file)) for file in files if not os.path.isfile(file)},
+            {file: statements.text_of(file) for file in files},
         )
         (folder / f"{uuid.uuid4().hex}{recording.SUFFIX}").write_bytes(pickle.dumps(sample))
     return outcome if plan.timing else replace(outcome, trace=None)

@@ -133,8 +133,7 @@ def test_a_helper_that_is_inlined_twice_gets_one_edit(fixed):
     assert session.is_clean and helper.count("sync_src") == 2 and "sync_" not in rest
 
 
-def test_cube_and_vector_cores_hand_two_slots_over_and_back(fixed):
-    kernel = """
+HANDING_OVER = """
     @pl.jit
     def kernel(x: Rows, out: Rows):
         halves = pl.make_tile_group(type=HALF, addrs=0, depth=2)
@@ -153,7 +152,11 @@ def test_cube_and_vector_cores_hand_two_slots_over_and_back(fixed):
                 pl.add(half, half, half)
                 pl.store(out, half, [row + 32 * pl.get_subblock_idx(), 0])
     """
-    session = fixed(script(kernel, 5, "np.vstack([2 * a @ a for a in x.reshape(-1, 64, 64)])"))
+SQUARES = "np.vstack([2 * a @ a for a in x.reshape(-1, 64, 64)])"
+
+
+def test_cube_and_vector_cores_hand_two_slots_over_and_back(fixed):
+    session = fixed(script(HANDING_OVER, 5, SQUARES))
     assert session.is_clean and not session.latest.findings
     assert session.text.split("section_vector")[1].split("for row")[0].count("set_cross_core") == 2
     again = fixed(with_passes(session.text, 1))
@@ -243,3 +246,58 @@ def test_minimize_leaves_a_vector_function_whose_loops_vary(fixed):
     text = twice_in_registers("rows", MEM_BAR, MEM_BAR)
     session = fixed(text, minimize=True)
     assert session.text == text and ["varying length" in kept.reason for kept in session.kept] == [True] * 2
+
+
+@pytest.mark.parametrize("way", ['jumar.options(check="off")', "jumar.capture_findings()"])
+def test_minimize_leaves_a_kernel_whose_races_it_would_not_hear_of(way, fixed):
+    text = twice_in_registers(64, middle=MEM_BAR).replace("pl.store(", f"{BAR}; pl.store(")
+    text = text.replace("kernel[1]", f"import jumar\nwith {way}:\n    kernel[1]")
+    session = fixed(text, minimize=True)
+    assert session.text == text and len(session.kept) == 2
+
+
+def test_minimize_frees_an_inner_loop_behind_one_barrier_for_the_outer_passes_that_did_not_run(fixed):
+    kernel = f"""
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            tiles = pl.make_tile_group(type=VEC, addrs=0, mutex_ids=[0, 1])
+            for start in pl.range(0, x.shape[0], 512):
+                for row in pl.range(start, start + 512, 64):
+                    tile = tiles.next()
+                    pl.load(tile, x, [row, 0])
+                    {BAR}
+                    pl.add(tile, tile, tile)
+                    pl.store(out, tile, [row, 0])
+                    {BAR}
+    """
+    session = fixed(script(kernel), minimize=True)
+    assert session.is_clean and re.findall(r"( *)pl\.system", session.text) == [" " * 12]
+    assert fixed(session.text, minimize=True).text == session.text
+
+
+def test_a_reader_that_lags_a_pass_and_reads_in_two_branches_waits_once_for_each_write(fixed):
+    read = """
+                    if row % 128 == 0:
+                        pl.add(half, half, half)
+                    if row % 128 == 64:
+                        pl.mul(half, half, 2.0)
+                    pl.store(out, half, [row - 64 + 32 * pl.get_subblock_idx(), 0])"""
+    text = HANDING_OVER.partition("with pl.section_vector")[0]
+    text += f"""with pl.section_vector():
+            for row in pl.range(0, x.shape[0] + 64, 64):
+                if row > 0:
+                    half = halves.next(){read}
+    """
+    session = fixed(script(text, 5, SQUARES))
+    assert session.is_clean and not session.latest.findings and session.program.runs == 4
+    assert session.text.count("wait_cross_core(pipe=pl.PipeType.V") == 1
+
+
+def test_a_generated_file_that_is_gone_gets_its_diff(fixed, tmp_path):
+    path = tmp_path / "generated.py"
+    text = f"import os, runpy\nopen({str(path)!r}, 'w').write({script(doubling(), 1)!r})\n"
+    session = fixed(
+        text + f"try:\n    runpy.run_path({str(path)!r})\nfinally:\n    os.remove({str(path)!r})\n"
+    )
+    assert not session.is_checked and session.text.count("sync_src") == 2
