@@ -242,10 +242,10 @@ def main():
     records, done, per_file = [], set(), Counter()
 
     def mutating_launch(kernel, request, constants, /, *arguments, **keywords):
-        code = kernel.function.__code__
-        if code not in done and per_file[code.co_filename] < settings.kernels_per_file:
-            done.add(code)
-            per_file[code.co_filename] += 1
+        file = kernel.function.__code__.co_filename
+        if kernel not in done and per_file[file] < settings.kernels_per_file:
+            done.add(kernel)
+            per_file[file] += 1
             records.extend(mutate(Trial(kernel, request, constants, arguments, keywords), settings))
             if settings.json:
                 settings.json.write_text(json.dumps(records, indent=1))

@@ -86,7 +86,7 @@ void Overlays::read(const Use& use) {
     is_own = true;
     if (other < 0 || views_.count(std::minmax(tile.number, other)) != 0) continue;
     Tile& writer = memories_[use.memory][other];
-    if (writer.is_part_of(tile) && !writer.was_ever_read) {
+    if (writer.lies_within(tile) && !tile.lies_within(writer) && !writer.was_ever_read) {
       writer.held_back = {loss.write, use.touch, tile.number};
     } else {
       findings_->overlay(loss.write, use.touch, other, tile.number);
@@ -94,7 +94,8 @@ void Overlays::read(const Use& use) {
   }
   if (is_own) return;
   for (const auto& [number, other] : memories_[use.memory]) {
-    if (any_touched(other, other.own)) views_.insert(std::minmax(tile.number, number));
+    const bool is_nested = tile.lies_within(other) || other.lies_within(tile);
+    if (is_nested && any_touched(other, other.own)) views_.insert(std::minmax(tile.number, number));
   }
 }
 

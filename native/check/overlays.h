@@ -1,6 +1,6 @@
 // Declared tiles that share bytes. Reading one after another has overwritten what was written through it is
-// reported, unless the two have shown that they are views of each other: one read what the other wrote.
-// A tile inside a larger one that is only ever written is such a view too.
+// reported, unless the two have shown that they are views of each other: one lies within the other, and one
+// read what the other wrote. A tile inside a larger one that is only ever written is such a view too.
 #pragma once
 
 #include <map>
@@ -39,9 +39,7 @@ class Overlays {
     bool was_ever_read = false;
     std::optional<Overlay> held_back{};  // until it is
 
-    bool is_part_of(const Tile& whole) const {
-      return start >= whole.start && end <= whole.end && end - start < whole.end - whole.start;
-    }
+    bool lies_within(const Tile& other) const { return start >= other.start && end <= other.end; }
   };
   struct Use {
     Touch touch;

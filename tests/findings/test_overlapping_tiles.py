@@ -174,3 +174,21 @@ def test_a_scratch_tile_inside_another_that_is_read_only_later():
             pl.store(out, row, [0, 0])
 
     expect(found(kernel, ramp(4, 64), zeros(4, 64)), "misuse warning", "expands(scratch", "add(row, table")
+
+
+@pytest.mark.parametrize("view_at", [0, 32])
+def test_a_view_that_misses_its_tile(view_at):
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            total, view = pl.make_tile(ROW, addr=0), pl.make_tile(ROW, addr=view_at)
+            row = locked(ROW, 0x200, 0)
+            pl.expands(total, 4.0)
+            pl.sqrt(view, view)
+            pl.add(row, total, 0.0)
+            pl.store(out, row, [0, 0])
+
+    if view_at:
+        expect(found(kernel, zeros(4, 64), zeros(4, 64)), "misuse warning", "pl.sqrt", "pl.add")
+    else:
+        assert not found(kernel, zeros(4, 64), zeros(4, 64))
