@@ -42,6 +42,13 @@ struct List {
   int64_t count;
 };
 
+// The part that a site can play in handing data from block to block.
+enum class Handover : int64_t { None, Listens, Polls, PollsCache, Signals };
+struct HandoverSite {
+  int64_t site;
+  Handover role;
+};
+
 // A tile that an operand may be, and that shares bytes with another. They are sorted.
 struct SharingTile {
   int64_t site, operand, start, end;
@@ -56,9 +63,9 @@ struct Plan {
   double timeout;                    // seconds; negative: none
   int64_t (*callback)(const Call*);  // nonzero ends the launch
   Timing timing;
-  int64_t poison;           // the byte that unwritten on-chip memory holds
-  int64_t check_memory;     // bytes
-  List<int64_t> listeners;  // the sites of the atomics whose results the program uses, sorted
+  int64_t poison;                     // the byte that unwritten on-chip memory holds
+  int64_t check_memory;               // bytes
+  List<HandoverSite> handover_sites;  // sorted
   List<SharingTile> sharing_tiles;
   int64_t argument_count, buffer_count;
 

@@ -20,7 +20,12 @@ void Checker::add_global(Core& core, const Touch& touch) {
   GlobalHistory& history = launch_->global_history();
   if (!history.watches(touch.owner)) return;
   Clock& known = core.pipes[touch.place.pipe].known;
-  if (touch.access == Access::Atomic && launch_->handovers().are_used()) atomics_.emplace_back(touch, known);
+  Handovers& handovers = launch_->handovers();
+  const Handover role = handovers.role_of(touch.place.site);
+  const bool polls = role == Handover::Polls || role == Handover::PollsCache;
+  if (polls || (touch.access == Access::Atomic && handovers.are_used()))
+    handover_uses_.emplace_back(touch, known);
+  if (polls) return;  // it is meant to meet the write
   std::shared_ptr<CacheLine> line;
   if (touch.has(kScalar) && touch.access != Access::Atomic && !history.has_given_up()) {
     const int64_t start = history.line_of(touch.span.start);
@@ -28,6 +33,7 @@ void Checker::add_global(Core& core, const Touch& touch) {
     if (!cached) cached = std::make_shared<CacheLine>(start, known, touch.place);
     line = cached;
   }
+  if (role == Handover::Signals && touch.access == Access::Write) handovers.announce(touch, known, line);
   history.add({touch, core, std::move(line)}, open_writes_);
 }
 
@@ -75,16 +81,18 @@ void Checker::judge_on_chip(Core& core, const Touch& earlier, const Touch& later
     queue.known.raise(lane_of(earlier.place.core, kPromised), earlier.place.order);
 }
 
-void Checker::end_instruction() {
+bool Checker::end_instruction() {
   for (const Suspect& suspect : suspects_) {
     if (digest_of(suspect.bytes, suspect.base) == suspect.digest) continue;
     launch_->findings().race(suspect.verdict, suspect.earlier, suspect.later);
   }
   if (!open_writes_.empty()) launch_->global_history().close(open_writes_);
-  for (const Handovers::Use& atomic : atomics_) launch_->handovers().pass(atomic);
-  atomics_.clear();
+  bool has_polled = false;
+  for (const Handovers::Use& use : handover_uses_) has_polled = launch_->handovers().pass(use) || has_polled;
+  handover_uses_.clear();
   overlays_.end_instruction();
   suspects_.clear();
+  return has_polled;
 }
 
 }  // namespace jumar

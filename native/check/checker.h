@@ -21,7 +21,7 @@ class Checker {
   // The running instruction's accesses, each wholly inside its memory, and then its end.
   void add_global(Core& core, const Touch& touch);
   void add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds);
-  void end_instruction();
+  bool end_instruction();  // true if it has polled
 
   // dcci, of the line at that host address or of all.
   void flush(const Place& place, std::optional<int64_t> address);
@@ -45,7 +45,7 @@ class Checker {
   std::array<std::unordered_map<int64_t, std::shared_ptr<CacheLine>>, kCores> caches_;
 
   // Of the running instruction.
-  std::vector<Handovers::Use> atomics_;
+  std::vector<Handovers::Use> handover_uses_;
   std::vector<Suspect> suspects_;
   std::vector<GlobalHistory::OpenWrite> open_writes_;
 };

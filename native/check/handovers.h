@@ -1,12 +1,13 @@
-// Order that atomics make. One that changes its element leaves there all that its pipe knows to be over, and
-// one whose result the program uses learns what has been left. So a block that drains its pipes and then
-// takes a ticket has handed its stores to whoever draws a later ticket; a block that does not drain has
-// handed nothing.
+// Order that words of global memory make. An atomic that changes its element leaves there all that its pipe
+// knows to be over, and one whose result the program uses learns what has been left. So a block that drains
+// its pipes and then takes a ticket has handed its stores to whoever draws a later ticket; a block that does
+// not drain has handed nothing. A plain read that a loop polls with learns likewise, from plain writes too.
 #pragma once
 
+#include <map>
 #include <mutex>
 
-#include "abi/plan.h"
+#include "check/scalar_caches.h"
 #include "check/span_index.h"
 #include "exec/core.h"
 
@@ -14,40 +15,44 @@ namespace jumar {
 
 class Handovers {
  public:
-  explicit Handovers(const Plan& plan) : listeners_(plan.listeners) {}
+  Handovers(const Plan& plan, Findings& findings) : sites_(plan.handover_sites), findings_(findings) {}
 
-  bool are_used() const { return listeners_.count > 0; }
-  bool is_listener(int64_t site) const {
-    return std::binary_search(listeners_.items, listeners_.items + listeners_.count, site);
-  }
+  bool are_used() const { return sites_.count > 0; }
+  Handover role_of(int64_t site) const;
 
-  // An atomic access of the running instruction, with what its first bytes held before.
+  // An atomic or a poll of the running instruction, with what its first bytes held before.
   struct Use {
-    Use(const Touch& atomic, Clock& of_its_pipe);
+    Use(const Touch& access, Clock& of_its_pipe);
     Touch touch;
     Clock& known;
     uint64_t before;
   };
 
-  // At the end of the instruction, while the bytes are still its own.
-  void pass(const Use& use);
+  // At the end of the instruction, while an atomic's bytes are still its own. True if it only listened.
+  bool pass(const Use& use);
+  // A plain write that may be polled for, before it happens: a poll that sees the value then hears of it.
+  void announce(const Touch& write, const Clock& known, std::shared_ptr<CacheLine> line);
+  // Judges the scalar writes that were polled for, now that all their flushes have come.
+  void finish();
 
  private:
   // What has been left at some bytes. The lanes of the last block to leave anything are not yet in the tree,
   // since that block is likely to come again.
   struct Word {
-    Span span;
+    Touch write;
+    std::shared_ptr<CacheLine> line;  // that it went into
     Progress earlier;
-    int32_t block = 0;
     Lanes lanes{};
   };
 
-  void listen(const Touch& touch, Clock& known);
-  void signal(const Touch& touch, Clock known);
+  void listen(const Touch& touch, Clock& known, Handover role);
+  Word& signal(const Touch& touch, Clock known);
 
-  List<int64_t> listeners_;
+  List<HandoverSite> sites_;
+  Findings& findings_;
   std::mutex mutex_;
   SpanIndex<Word> words_{0};
+  std::map<std::shared_ptr<CacheLine>, std::pair<Touch, Touch>> polled_lines_;  // with the write and a poll
 };
 
 }  // namespace jumar

@@ -133,7 +133,8 @@ void Block::declare_inside(Core& core, const Touch& touch, const Target& target,
 
 // The touch lies inside its memory.
 void Block::declare(Core& core, const Touch& touch, const Target& target, bool afterwards) {
-  has_written_ = has_written_ || (touch.writes() && !launch_->handovers().is_listener(touch.place.site));
+  has_written_ =
+      has_written_ || (touch.writes() && launch_->handovers().role_of(touch.place.site) != Handover::Listens);
   if (touch.has(kUnpromised) && touch.place.on(Pipe::MTE3)) core.unpromised = true;
   if (log_ != nullptr) log_->add_touch(touch, target.memory, launch_->plan());
   if (touch.space == Space::GM) {
@@ -164,7 +165,8 @@ void Block::end_accesses(Core& core) {
   for (Stage& stage : core.stages) stage.write_back();
   if (checks_) tracker_.end_instruction(core.stages);
   core.stages.clear();
-  if (checks_) checker_.end_instruction();
+  // The others poll before it goes on, or they would learn from it more than they have waited for.
+  if (checks_ && checker_.end_instruction()) yields_ = true;
   if (core.has_claims) launch_->claims().release(core);
   core.has_claims = false;
 }

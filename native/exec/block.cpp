@@ -92,13 +92,13 @@ bool Block::should_stop() {
 Halt Block::run() {
   patience_ = kPatience;
   has_written_ = false;
-  out_of_fuel_ = false;
+  yields_ = false;
   return launch_->plan().shuffled != 0 ? run_shuffled() : run_in_order();
 }
 
 Halt Block::run_in_order() {
   while (!should_stop()) {
-    if (out_of_fuel_) return Halt::Yielded;
+    if (yields_) return Halt::Yielded;
     bool moved = false;
     for (Core& core : cores_) moved = take_turn(core) || moved;
     if (!moved && !lift_limits()) return conclude();
@@ -121,7 +121,7 @@ bool Block::take_turn(Core& core) {
       if (ends_turn) return true;
     } else if (can_issue(core)) {
       resume(core);
-      if (out_of_fuel_) return true;
+      if (yields_) return true;
     } else {
       return moved;
     }
@@ -129,7 +129,7 @@ bool Block::take_turn(Core& core) {
 }
 
 Halt Block::run_shuffled() {
-  for (int64_t steps = int64_t{1} << launch_->random() % 12; steps > 0 && !out_of_fuel_; --steps) {
+  for (int64_t steps = int64_t{1} << launch_->random() % 12; steps > 0 && !yields_; --steps) {
     if (should_stop()) return Halt::Stopped;
     if (!shuffled_step() && !lift_limits()) return conclude();
   }
@@ -182,7 +182,7 @@ void Block::resume(Core& core) {
   core.frame[kFuel] = kFullTank;
   count_tank(core);
   // A block that writes is hardly polling, and starting the others would only crowd the host's caches.
-  out_of_fuel_ = !std::exchange(has_written_, false) || --patience_ <= 0;
+  yields_ = !std::exchange(has_written_, false) || --patience_ <= 0 || yields_;
 }
 
 // A settling core gives up in the end, since the core that it waits for may be polling for its next store.

@@ -115,7 +115,7 @@ class Block {
 
   Launch* launch_ = nullptr;
   int32_t index_ = 0;
-  bool checks_ = false, out_of_fuel_ = false;
+  bool checks_ = false, yields_ = false;
   int until_poll_ = 0;
   int patience_ = 0;          // tanks of fuel before it yields even though it writes
   bool has_written_ = false;  // on this tank

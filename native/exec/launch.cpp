@@ -21,7 +21,7 @@ Launch::Launch(const Plan& plan)
       rendezvous_(plan),
       global_history_(plan, findings_),
       effects_(plan),
-      handovers_(plan),
+      handovers_(plan, findings_),
       timeline_(plan),
       ledger_(plan.check_memory),
       helpers_(plan.shuffled != 0 ? 0 : std::min({plan.threads, plan.blocks, plan.resident_blocks}) - 1),
@@ -36,7 +36,10 @@ std::vector<int64_t> Launch::run() {
     work();
     std::fesetenv(&environment);
   });
-  if (ending_ == Ending::Finished) global_history_.finish();
+  if (ending_ == Ending::Finished) {
+    global_history_.finish();
+    handovers_.finish();
+  }
   std::vector<int64_t> words;
   findings_.write(words);
   if (ending_ != Ending::Finished || !words.empty() || global_history_.has_given_up()) write_ending(words);

@@ -89,7 +89,7 @@ void Block::retire(Core& core, int pipe) {
   }
   if (core.paused) {
     queue.pending.front().inherits = core.paused = false;
-    out_of_fuel_ = true;
+    yields_ = true;
     count_tank(core);
     return;
   }

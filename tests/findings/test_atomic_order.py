@@ -141,3 +141,131 @@ def test_a_transfer_of_the_same_core_needs_dcci_too(is_flushed):
         assert_clean(relay, ramp(1, 64), zeros(1, 64))
     else:
         expect(found(relay, ramp(1, 64), zeros(1, 64)), "race error", "x[0, 3]", "pl.load", fix="dcci(x)")
+
+
+def relaying(poll, signal, drains=True):
+    """Each block waits for the one before it, and adds 1 to that one's row."""
+
+    @pl.jit
+    def kernel(rows: Rows, words: pl.Tensor[[BLOCKS, 16], pl.DT_INT32]):
+        with pl.section_vector():
+            row = pl.make_tile_group(type=ROW, addrs=0, mutex_ids=[0]).current()
+            word = pl.make_tile_group(type=vec(1, 16, pl.DT_INT32), addrs=0x1000, mutex_ids=[1]).current()
+            block = pl.get_block_idx()
+            if block > 0:
+                if poll == "atomic":
+                    while pl.atomic_load(words, block * 16 - 16) == 0:
+                        pass
+                elif poll == "load":
+                    pl.load(word, words, [block - 1, 0])
+                    while word[0, 0] == 0:
+                        pl.load(word, words, [block - 1, 0])
+                else:
+                    while words[block - 1, 0] == 0:
+                        if poll == "scalar":
+                            pl.system.dcci(words)
+                pl.load(row, rows, [block - 1, 0])
+            else:
+                pl.expands(row, 0.0)
+            pl.add(row, row, 1.0)
+            pl.store(rows, row, [block, 0])
+            if drains:
+                pl.system.bar_all()
+            if signal == "atomic":
+                pl.atomic_add(words, block * 16, 1)
+            elif signal == "store":
+                pl.expands(word, 1)
+                pl.store(words, word, [block, 0])
+            else:
+                words[block, 0] = 1
+                if signal == "scalar":
+                    pl.system.dcci(words)
+
+    return kernel
+
+
+def relayed(kernel, options):
+    rows = zeros(BLOCKS, 64)
+    with jumar.options(**options):
+        return found(kernel, rows, zeros(BLOCKS, 16, dtype=np.int32), blocks=BLOCKS), rows
+
+
+@pytest.mark.parametrize(
+    ("poll", "signal"), [("atomic", "atomic"), ("scalar", "scalar"), ("scalar", "atomic"), ("load", "store")]
+)
+def test_polling_orders_what_was_drained(poll, signal):
+    right, hasty = relaying(poll, signal), relaying(poll, signal, drains=False)
+    for options in SCHEDULES:
+        captured, rows = relayed(right, options)
+        assert not captured and rows[:, 0].tolist() == list(range(1, BLOCKS + 1)), captured[0]
+        calls = "pl.store(rows", "pl.load(row, rows"
+        expect(relayed(hasty, options)[0], "race error", *calls, fix=["only what has finished", "bar_all()"])
+
+
+@pytest.mark.parametrize(
+    ("poll", "signal", "words"),
+    [("cached", "scalar", "never see"), ("scalar", "cached", "Write the cache back")],
+)
+def test_both_ends_of_a_scalar_flag_need_dcci(poll, signal, words):
+    kernel = relaying(poll, signal)
+    for options in SCHEDULES:
+        expect(
+            relayed(kernel, options)[0], "race error", "[block, 0] = 1", "while words", fix=[words, "dcci"]
+        )
+
+
+def test_a_loop_that_walks_on_is_no_poll():
+    @pl.jit
+    def kernel(words: Words):
+        with pl.section_vector():
+            if pl.get_block_idx() == 0:
+                words[3] = 1
+                pl.system.dcci(words)
+            else:
+                index = 0
+                while index < 8 and words[index] == 0:
+                    pl.system.dcci(words)
+                    index += 1
+
+    expect(found(kernel, zeros(16, dtype=np.int32), blocks=2), "race error", "words[3]", "while index")
+
+
+@pytest.mark.parametrize("blocks", [2, BLOCKS])
+@pytest.mark.parametrize("waits_twice", [False, True])
+def test_a_poll_does_not_learn_of_the_next_round(blocks, waits_twice):
+    def meet(words, word, count):
+        pl.system.bar_all()
+        pl.atomic_add(words, word, 1)
+        while pl.atomic_load(words, word) < count:
+            pass
+
+    @pl.jit
+    def kernel(rows: Rows, words: Words):
+        with pl.section_vector():
+            row = pl.make_tile_group(type=ROW, addrs=0, mutex_ids=[0]).current()
+            for step in pl.range(1, 4):
+                pl.expands(row, step)
+                pl.store(rows, row, [pl.get_block_idx(), 0])
+                meet(words, 0, step * blocks)
+                pl.load(row, rows, [(pl.get_block_idx() + 1) % blocks, 0])
+                if waits_twice:
+                    meet(words, 1, step * blocks)
+
+    with jumar.options(threads=1):
+        captured = found(kernel, zeros(blocks, 64), zeros(16, dtype=np.int32), blocks=blocks)
+    assert [each.kind for each in captured] == ["race"] * (not waits_twice)
+
+
+def test_a_ticket_that_only_picks_a_slot_orders_nothing():
+    @pl.jit
+    def kernel(rows: Rows, words: Words):
+        with pl.section_vector():
+            row = pl.make_tile_group(type=ROW, addrs=0x4000, mutex_ids=[1]).current()
+            if pl.get_block_idx() == 0:
+                pl.init_output(rows, size=BLOCKS * 64)
+            pl.expands(row, 1.0)
+            pl.system.bar_all()
+            pl.store(rows, row, [pl.atomic_add(words, 0, 1), 0])
+
+    captured = found(kernel, zeros(BLOCKS, 64), zeros(16, dtype=np.int32), blocks=BLOCKS)
+    expect(captured, "race error", "init_output", "pl.store", fix="sync_all")

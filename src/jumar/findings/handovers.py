@@ -12,7 +12,7 @@ from jumar.findings.naming import Names, core_kind, free_id
 from jumar.findings.statements import share_a_loop, text_order
 from jumar.ir.outcome import Race, Touch
 from jumar.ir.records import Access, Opcode
-from jumar.ir.sites import SyncUse
+from jumar.ir.sites import Handover, SyncUse
 from jumar.ir.traits import Trait
 
 FIRST_RESERVED_EVENT = 11  # sync_all uses the ids from here on
@@ -37,7 +37,9 @@ def between_cores(race: Race, names: Names) -> Remedy:
 
 def between_blocks(race: Race, names: Names) -> Remedy:
     first, second = _producer_first(race, names)
-    if drain := _drain_before_atomic(first, second, names):
+    pairs = sorted([(first, second), (second, first)], key=lambda pair: pair[0].access is Access.READ)
+    drains = (_drain_before_signal(*pair, names) for pair in pairs if first.place.site != second.place.site)
+    if drain := next(filter(None, drains), None):
         return drain
     fence = _fence(second, first, names)
     if fence or not _is_split_wrongly(first, second):
@@ -57,14 +59,21 @@ def between_blocks(race: Race, names: Names) -> Remedy:
     )
 
 
-def _drain_before_atomic(first: Touch, second: Touch, names: Names) -> Remedy | None:
-    """For a handover by atomics whose first block goes on before its pipe has finished."""
-    start, end = (text_order(names.statement(touch.place)) for touch in (first, second))
-    between = [site for site in names.tables.sites.entries if start < text_order(site.location) < end]
-    for site in sorted(between, key=lambda site: text_order(site.location)):
+def _drain_before_signal(first: Touch, second: Touch, names: Names) -> Remedy | None:
+    """For a handover whose first block signals before its pipe has finished."""
+    tables, start = names.tables, _position(first, names)
+    roles = {tables.sites[site]: role for site, role in tables.handovers.items()}
+    listeners = [site for site, role in roles.items() if role is not Handover.SIGNALS]
+    if first.place.pipe is PipeType.S or not any(
+        text_order(site.location) < _position(second, names) for site in listeners
+    ):
+        return None
+    later = [site for site in tables.sites.entries if text_order(site.location) > start]
+    for site in sorted(later, key=lambda site: text_order(site.location)):
         if site.pipe is PipeType.ALL or (site.opcode is Opcode.WAIT_FLAG and site.pipe is PipeType.S):
             break
-        if Trait.ATOMIC in site.traits and site.pipe is PipeType.S and first.place.pipe is not PipeType.S:
+        changes = Trait.ATOMIC in site.traits and Trait.ONLY_READS not in site.traits
+        if changes or roles.get(site) is Handover.SIGNALS:
             return names.remedy(
                 f"The {site.op} on {names.line_at(site.location)} hands over only what has finished, and the "
                 f"{names.call(first.place)} may not have. ",

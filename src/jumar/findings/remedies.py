@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from jumar.base.chip import FLAG_COUNT, FLAG_PATHS
@@ -12,7 +13,7 @@ from jumar.findings.edits import Edit, Remedy, system_call
 from jumar.findings.naming import Names, core_kind, free_id
 from jumar.ir.outcome import Race, RaceKind, Touch
 from jumar.ir.records import Opcode, RegionFlag
-from jumar.ir.sites import Site
+from jumar.ir.sites import Handover, Site
 from jumar.ir.traits import Trait
 
 _SMALL_MATMULS = "The cube itself orders matmuls on one accumulator only if (m/16) x (n/16) is 10 or more."
@@ -141,7 +142,12 @@ def _flush(race: Race, names: Names) -> Remedy:
 
 
 def _invalidate(race: Race, names: Names) -> Remedy:
-    return names.remedy("Drop the cached line. ", _between(race, names, _dcci(race.second, names)))
+    call, read = _dcci(race.second, names), names.statement(race.second.place)
+    if names.tables.handovers.get(race.second.place.site) is not Handover.POLLS_CACHE:
+        return names.remedy("Drop the cached line. ", _between(race, names, call))
+    loop = statements.statement_at(read)
+    place = statements.span_of(loop.body[0], read.file) if isinstance(loop, ast.While) else read
+    return names.remedy("On the chip this loop may never see the write. ", Edit.at("before", place, call))
 
 
 def _sites_between(race: Race, names: Names) -> Iterator[Site]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from jumar.base.dtypes import DataType
@@ -138,6 +139,16 @@ class Table(Generic[Entry]):
         return self.entries[number]
 
 
+class Handover(IntEnum):
+    """The part that a site can play in handing data from block to block."""
+
+    NONE = 0
+    LISTENS = 1  # an atomic whose result the program uses
+    POLLS = 2  # a plain read that a loop repeats until it sees a write
+    POLLS_CACHE = 3  # the same, through the scalar cache and with no dcci
+    SIGNALS = 4  # a plain write that may be polled for
+
+
 @dataclass
 class Tables:
     """One per compiled kernel, shared by its cube and vector programs."""
@@ -147,6 +158,7 @@ class Tables:
     hooks: Table[Hook] = field(default_factory=Table)
     notices: Table[Notice] = field(default_factory=Table)
     stretches: Table[tuple[Charge, ...]] = field(default_factory=Table)
+    handovers: dict[int, Handover] = field(default_factory=dict)  # by site
     allocations: list[Allocation] = field(default_factory=list)
     sync_uses: list[SyncUse] = field(default_factory=list)
     dense_uses: set[int] = field(default_factory=set)  # the buffers that it addresses with dense strides

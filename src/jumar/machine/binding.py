@@ -158,7 +158,7 @@ def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
         timing.cache_bandwidth,
         plan.poison,
         plan.check_memory,
-        *_list_words(plan.check_tables.listeners, 1),
+        *_list_words(plan.check_tables.handover_sites, 2),
         *_list_words(plan.check_tables.sharing_tiles, len(SharingTile._fields)),
         len(plan.arguments),
         len(plan.buffers),

@@ -41,12 +41,12 @@ class SharingTile(NamedTuple):
 class CheckTables(NamedTuple):
     """What the checks need to know of a kernel's text, as sorted 8-byte words."""
 
-    listeners: bytes = b""  # the sites of the atomics whose results the program uses
+    handover_sites: bytes = b""  # each with its `Handover`
     sharing_tiles: bytes = b""
 
     @staticmethod
-    def of(listeners: Iterable[int], sharing_tiles: Iterable[SharingTile]) -> CheckTables:
-        words = sorted(listeners), chain.from_iterable(sorted(sharing_tiles))
+    def of(handover_sites: Mapping[int, int], sharing_tiles: Iterable[SharingTile]) -> CheckTables:
+        words = map(chain.from_iterable, (sorted(handover_sites.items()), sorted(sharing_tiles)))
         return CheckTables(*(array("q", each).tobytes() for each in words))
 
 
