@@ -64,8 +64,8 @@ std::vector<Gap> gaps_at_barriers(const BlockLog& log) {
     }
   };
   for (std::vector<int32_t>& program : programs) {
-    const auto is_earlier = [&](int32_t a, int32_t b) { return log.nodes[a].order < log.nodes[b].order; };
-    std::stable_sort(program.begin(), program.end(), is_earlier);
+    const auto rank = [&](int32_t index) { return std::pair(log.nodes[index].order, index); };
+    std::sort(program.begin(), program.end(), [&](int32_t a, int32_t b) { return rank(a) < rank(b); });
     scan(program, Step::Drain);
   }
   for (const std::vector<int32_t>& lane : log.lanes) scan(lane, Step::Barrier);

@@ -175,6 +175,25 @@ def test_data_loaded_twice():
     assert check_twins(slow, fast, "loaded-twice", "weights").lines[0].note == "3.26 MB again"
 
 
+def test_data_that_leaves_the_cache():
+    """Both read 144 MiB twice, and the twin does so half by half."""
+
+    @pl.jit
+    def reread(x: Matrix, rows_at_once: pl.DT_INT64):
+        slots = tile_group(8192, [0, 1, 2, 3])
+        with pl.section_vector():
+            for first in pl.range(0, 72, rows_at_once):
+                for step in pl.range(2 * rows_at_once):
+                    tile, row = slots.next(), first + step % rows_at_once
+                    pl.load(tile, x, [row * 64 + pl.get_block_idx(), 0])
+                    pl.exp(tile, tile)
+
+    x = np.zeros((72 * 64, 8192), np.float32)
+    slow, fast = (estimate_of(reread[64], x, rows) for rows in (72, 36))
+    assert check_twins(slow, fast, "evicted", "pl.load").lines[0].note == "151 MB again"
+    assert slow.cycles < 1.05 * slow.bound_cycles and slow.bottleneck == "data loaded twice"
+
+
 def test_idle_cores():
     slow, fast = estimate_of(many[16], 400), estimate_of(many[64], 100)
     assert "48 of the chip's 64 AIV cores have no work" in check_twins(slow, fast, "idle-cores", "pl.").advice

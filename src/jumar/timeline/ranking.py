@@ -54,7 +54,7 @@ class Ranking:
         return self.trials[rank]
 
     def __repr__(self) -> str:
-        lines = []
+        lines: list[str] = []
         if self.trials:
             names = list(self.trials[0].choice)
             rows = [[*names, "estimate", "against best", "bound", "limited by"], *map(self._row, self.trials)]

@@ -88,10 +88,11 @@ def _bounds(estimate: Estimate, trace: Trace, chip: Mapping[str, int]) -> Iterat
 def _bottleneck(estimate: Estimate, bound: float) -> str:
     if not estimate.costs:
         return "nothing"
-    if estimate.cycles <= _NEAR_THE_BOUND * bound:
-        return estimate.bound_by
+    # First, since a launch at its bound may still move bytes that it need not.
     if estimate.causes and estimate.share(estimate.causes[0].cycles) >= _LARGE_CAUSE:
         return estimate.causes[0].name
+    if estimate.cycles <= _NEAR_THE_BOUND * bound:
+        return estimate.bound_by
     loads = estimate.loads()
     busiest = max(loads, key=loads.__getitem__)
     if loads[busiest] >= _BUSY_PIPE:
