@@ -14,7 +14,7 @@ of it runs on that launch's arguments, in a forked process. A mutant lacks one s
     MISSED     if it has no finding, though its results vary with the schedule or the junk left on chip;
     different  if its results are always the same, but not the kernel's, so a test of the numbers fails;
     harmless   if its results are always the kernel's;
-    unjudged   if it has none, and the kernel's own results vary, as float sums by atomics do.
+    unjudged   if they are under the default schedule, and the kernel's own vary, as float atomics do.
 
 The exit status is 1 if a mutant is missed or unsteady.
 """
@@ -195,7 +195,7 @@ def judge(results, originals):
     if len(verdicts := {verdict_of(kinds) for kinds in found}) > 1:
         return "UNSTEADY", ", ".join(sorted(verdicts))
     if len({result.digest for result in originals}) > 1:
-        effect = "unjudged"
+        effect = "unjudged" if results[0].digest == originals[0].digest else "different"
     elif len({result.digest for result in results}) > 1:
         effect = "MISSED"
     else:
