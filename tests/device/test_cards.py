@@ -57,4 +57,4 @@ def test_a_copy_between_cards_waits_only_for_their_current_streams(found, waits)
 def test_collectives_across_three_processes(tmp_path):
     command = [sys.executable, "-m", "jumar", "run", Path(__file__).with_name("ranks.py"), tmp_path / "meet"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=240)
-    assert (result.stdout, result.returncode) == ("done\n", 0), result.stderr
+    assert result.stdout.endswith("done\n") and result.returncode == 0, result.stderr

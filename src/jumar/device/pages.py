@@ -62,10 +62,11 @@ def protect(address: int, size: int, protection: int) -> None:
 
 @functools.cache
 def _poison_file() -> int:
-    file = os.memfd_create("jumar-poison")
-    with open(file, "wb", closefd=False) as stream:
-        stream.write(POISON * (_POISON_FILE_BYTES // len(POISON)))
-    return file
+    import tempfile  # conda's Pythons have no os.memfd_create
+
+    with tempfile.TemporaryFile() as file:
+        file.write(POISON * (_POISON_FILE_BYTES // len(POISON)))
+        return os.dup(file.fileno())
 
 
 class Poisoned:
