@@ -35,7 +35,10 @@ class Team {
     const auto twin = reinterpret_cast<Program>(core_->block->launch().twin_of(*core_));
     if (twin == nullptr) return false;
     program_ = twin;
-    frames_.resize(kPlanes * plane_words());
+    if (!accesses_.marks().in_twin()) {
+      frames_.resize(kPlanes * plane_words());
+      std::memset(&frames_[plane_words()], kWritten, plane_words() * sizeof(int64_t));
+    }
     std::fill_n(shared_ + kOfferWords, (kPlanes - 1) * kOfferWords, 0);
     accesses_.marks().begin_twin();
     return true;

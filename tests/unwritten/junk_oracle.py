@@ -108,6 +108,8 @@ THREAD_OPS = [
     "{x} = pl.simt.warp_reduce_add({y})",
     "{x} = pl.simt.cast(pl.simt.warp_ballot({y} > {z}), pl.DT_FP32)",
     "{x} = padded[row, column]",
+    "{x} = {y} if {z} > 0.0 else 1.0",
+    "{x} = 1.0 if {y} > 0.0 or second[0, column] > 0.0 else 2.0",
 ]
 
 VECTOR_FUNCTION = """
@@ -330,6 +332,7 @@ class Oracle:
 
 def main(kernels, programs):
     """`steady` counts the elements that are marked and never varied."""
+    jumar.install()
     with tempfile.TemporaryDirectory() as folder:
         total = Counter()
         for seed in range(kernels):

@@ -147,8 +147,8 @@ def in_threads(function):
         (by_tile_op, ["pl.gather"], "an index"),
         (by_vector_function, ["vf.gather"], "an index"),
         (in_threads(looked_up), ["index = ", "values[0, index]"], "an index"),
-        (in_threads(searched), ["index = ", "pl.range"], "a branch or loop"),
-        (in_threads(branched), ["index = ", "if index"], "a branch or loop"),
+        (in_threads(searched), ["index = ", "pl.range"], "branch or loop"),
+        (in_threads(branched), ["index = ", "if index"], "branch or loop"),
     ],
 )
 def test_it_must_not_steer(pick, lines, role):
@@ -166,6 +166,40 @@ def test_it_must_not_steer(pick, lines, role):
     expect(found(kernel, x, order, out, 60), "uninitialized error", *lines, says=role, fix="`indices`")
     assert_clean(kernel, x, order, out, 64)
     assert (out == x).all()
+
+
+@pl.vector_function(mode="simt", max_threads=64)
+def clipped(out, values):
+    lane = pl.simt.thread_idx().x
+    out[0, lane] = 1.0 if values[0, lane] > 2.0 and values[0, lane] < 9.0 else 0.0
+
+
+@pl.vector_function(mode="simt", max_threads=64)
+def summed_by_warps(out, values):
+    lane = pl.simt.thread_idx().x
+    out[0, lane] = pl.simt.warp_reduce_add(values[0, lane])
+
+
+@pytest.mark.parametrize(
+    ("function", "verdict", "says"),
+    [
+        (clipped, "uninitialized warning", "24 elements"),
+        (summed_by_warps, "uninitialized error", "32 elements"),
+    ],
+)
+def test_a_choice_lets_padding_ride_along_and_a_warp_sum_does_not(function, verdict, says):
+    @pl.jit
+    def kernel(x: Row, out: Row, count: pl.DT_INT32):
+        with pl.section_vector():
+            values, result = slot(ROW, 0), slot(ROW, 1)
+            pl.load(values[:, :count], x, [0, 0])
+            function[64](result, values)
+            pl.store(out, result, [0, 0])
+
+    x, out = ramp(1, 64), zeros(1, 64)
+    expect(found(kernel, x, out, 40), verdict, "values[0, lane]", "pl.store", says=says)
+    assert_clean(kernel, x, out, 64)
+    assert out.sum() == (6 if function is clipped else 32 * x.sum())
 
 
 def test_padding_keeps_its_marks_through_global_memory():

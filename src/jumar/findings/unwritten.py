@@ -15,7 +15,7 @@ from jumar.ir.records import RegionFlag
 NEW_REGISTER = "the register that it assigns"
 SEED_HINT = "Give that register a value first, with vf.full, or mask off the lanes that the op leaves alone."
 
-_ROLES = {Use.SCALAR: "a scalar", Use.INDEX: "an index", Use.BRANCH: "the condition of a branch or loop"}
+_ROLES = {Use.SCALAR: "a scalar", Use.INDEX: "an index", Use.BRANCH: "a condition"}
 
 
 class GlobalMemory(Protocol):
@@ -94,6 +94,9 @@ def _note(use: Use) -> str:
 def _message(entry: Unwritten, names: Names) -> str:
     touch, source = entry.touch, entry.source
     subject, on_card = f"The {names.call(touch.place)}", "On a card that depends on what earlier work left."
+    if entry.use is Use.BRANCH:
+        line = names.line(touch.place)
+        return f"A branch or loop on {line} is decided by {_data(entry, source, names)}. {on_card}"
     if not touch.region.run:
         return f"{subject} takes {_ROLES[entry.use]} from {_data(entry, source, names)}. {on_card}"
     where = names.extent(touch, entry.offset, entry.offset + max(1, touch.element))

@@ -23,6 +23,7 @@ from jumar.ir.values import Composite, Ptr, Tensor, Tile
 from jumar.ops.checks import describe, integer
 from jumar.ops.resources import addptr
 from jumar.ops.scalar import arithmetic, is_scalar, to_dtype
+from jumar.ops.simt.selections import mark_as_select
 from jumar.ops.structure import Range
 
 MAX_SEQUENCE = 65536
@@ -213,7 +214,9 @@ def _short_circuit(walker: Walker, condition: Expr, decisive: bool, operand: ast
         return _any(condition, other) if decisive else _all(condition, other)
     builder.add(branch)
     outcomes = [Const(BOOL, decisive), to_dtype(other, BOOL)]
-    return join_values(_arms(branch), outcomes if decisive else outcomes[::-1])
+    outcome: Condition = join_values(_arms(branch), outcomes if decisive else outcomes[::-1])
+    mark_as_select(branch)
+    return outcome
 
 
 def _arms(branch: If) -> list[Edge]:
@@ -236,6 +239,7 @@ def _choice(walker: Walker, node: ast.IfExp) -> object:
             f"the branches of this expression have mismatched types: {mismatch}",
             hint="give both one type (0.0 beside a float), or use an `if` statement",
         ) from None
+    mark_as_select(branch)
     choices.check([first, second], walker.location(node))
     if walker.builder.function_mode == "simd":
         restrictions.checked_choice(chosen, "a scalar", walker.location(node))
