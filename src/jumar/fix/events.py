@@ -183,8 +183,12 @@ def _handovers(model: Model, buffers: list[_Buffer]) -> list[tuple[Points, Point
 
     def rank(signal: Points) -> tuple[int, int]:
         """A set that also runs without a write stands too far out, where it may wait for the other core."""
-        useful = sum(len(set(buffer.passes(signal, buffer.writes))) for buffer in buffers)
-        return -useful, sum(len(replay.rows_at(signal)) for replay in model.replays)
+        useful = {
+            (buffer.replay, buffer.replay.core_of[buffer.writes[0]], number)
+            for buffer in buffers
+            for number in buffer.passes(signal, buffer.writes).tolist()
+        }
+        return -len(useful), sum(len(replay.rows_at(signal)) for replay in model.replays)
 
     return sorted(fed, key=lambda pair: rank(pair[0]))
 
