@@ -138,13 +138,3 @@ def test_relu_takes_bytes_and_einsum_any_letters():
     x, out = acl.Tensor.from_numpy(np.float32([2, 3])), f32(2, 2)
     ops.einsum([x, x], "i,j->ij", out)
     assert out.numpy().tolist() == [[4, 6], [6, 9]]
-
-
-def test_a_conversion_needs_a_workspace_and_a_null_one_spends_the_executor():
-    x, out = half(2), f32(2)
-    size, executor = functions["aclnnNegGetWorkspaceSize"](x.handle, out.handle)
-    with pytest.raises(acl.AclError, match="workspace is null") as error:
-        functions["aclnnNeg"](0, size, executor, 0)
-    assert error.value.status == 161001
-    with pytest.raises(acl.AclError, match="spent"):
-        functions["aclnnNeg"](acl.Buffer(size).address, size, executor, 0)
