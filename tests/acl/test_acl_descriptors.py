@@ -39,7 +39,7 @@ def layouts(draw):
 @given(layouts(), st.sampled_from(["float16", "float32", "int64", "complex128"]))
 def test_random_descriptors_match_numpy_strided_views(device, layout, dtype):
     shape, strides, offset = layout
-    capacity = 100
+    capacity = 96
     roomy = np.arange(500).astype(dtype)
     expected = as_strided(roomy[offset:], shape, [stride * roomy.itemsize for stride in strides])
     memory = acl.Buffer(capacity * roomy.itemsize)

@@ -138,3 +138,14 @@ def test_relu_takes_bytes_and_einsum_any_letters():
     x, out = acl.Tensor.from_numpy(np.float32([2, 3])), f32(2, 2)
     ops.einsum([x, x], "i,j->ij", out)
     assert out.numpy().tolist() == [[4, 6], [6, 9]]
+
+
+def test_an_overrun_into_a_blocks_rounding_succeeds_with_a_warning(found):
+    memory = acl.Buffer(12)
+    ops.inplace_one(acl.Tensor([8], "float32", memory))
+    assert memory.numpy("float32").tolist() == [1, 1, 1]
+    assert [(each.severity, "0 to 32 of the 12-byte" in each.message) for each in found] == [
+        ("warning", True)
+    ]
+    with pytest.raises(acl.AclError, match="0 to 36 of the 12-byte"):
+        ops.inplace_one(acl.Tensor([9], "float32", memory))

@@ -32,6 +32,7 @@ class Allocation:
     # Most allocations never differ from these, and one is made for the result of every op.
     is_pinned = False
     is_freed = False
+    slack = 0  # the bytes at its end that the program did not ask for
     was_given = False  # to a kernel or an operator
     marks: Marks | None = None  # None: all of it is written
     fence: pages.Mapping | None = None  # the addresses that the program has for it, which the host cannot use
@@ -55,7 +56,7 @@ class Allocation:
 
     def __str__(self) -> str:
         kind = "pinned host" if self.is_pinned else "device"
-        return f"the {self.size:,}-byte {kind} block from {sites.describe(self.site)}"
+        return f"the {self.size - self.slack:,}-byte {kind} block from {sites.describe(self.site)}"
 
     @property
     def pointer(self) -> int:

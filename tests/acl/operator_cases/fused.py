@@ -175,8 +175,9 @@ case(
 )
 case("EmbeddingRenorm", lambda x, *rest: torch.embedding_renorm_(x.clone(), *rest), X, AT, 3.0, 2.0)
 case("Unique", lambda x, *_: x.unique(return_inverse=True), whole(0, 4, 2, 5).float(), True, True)
-case(
-    "UniqueConsecutive",
-    lambda *_: (torch.tensor([3, 1, 3]), None, torch.tensor([2, 3, 1])),
-    *(torch.tensor([[3, 3, 1], [1, 1, 3]]), False, True, 1000),
-)
+for dim in (None, 1):
+    case(
+        "UniqueConsecutive",
+        lambda x, *_, dim=dim: x.unique_consecutive(True, True, dim),
+        *(torch.tensor([[3, 3, 1], [1, 1, 3]]), True, True, dim or 1000),
+    )

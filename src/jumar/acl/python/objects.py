@@ -165,7 +165,7 @@ class Buffer(Owner):
         """The memory itself, as a flat array."""
         with lock:
             block = whole(self.address, True, "The buffer")
-            array = block.array().view(DataType.of(dtype).numpy)
+            array = block.array()[: self.size].view(DataType.of(dtype).numpy)
             work.show_to_host(of_array(block, array), "Buffer.numpy", is_tensor=False)
             return array
 

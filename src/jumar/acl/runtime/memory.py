@@ -5,12 +5,14 @@ from __future__ import annotations
 import ctypes
 import mmap
 
+from jumar.acl.abi import notices
 from jumar.acl.abi.status import AclError, null_error
 from jumar.device import memory
 from jumar.device.copies import Place
 from jumar.device.memory import Allocation
 from jumar.device.pages import CAPACITY, libc
 
+GRAIN = 32
 _MS_ASYNC, _MADV_POPULATE_READ, _MADV_POPULATE_WRITE = 1, 22, 23
 
 libc.msync.argtypes = libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
@@ -104,6 +106,12 @@ def _within(block: Allocation, address: int, size: int, name: str) -> int:
     start = address - block.pointer
     if start + size > block.size:
         raise AclError(f"{name} needs bytes {start} to {start + size} of {block}, past its end.")
+    if start + size > block.size - block.slack:
+        notices.warn(
+            f"{name} needs bytes {start} to {start + size} of {block}, past its end. That is harmless only "
+            f"because a 950 rounds each block up to {GRAIN} bytes.",
+            "Allocate all the bytes that are used: check the element type.",
+        )
     if block in mapped:
         reached = start
         for low, high in sorted(mapped[block].items()):

@@ -40,8 +40,10 @@ def allocating(size: int) -> Iterator[None]:
 
 
 def _allocate(size: int, card: Card | None) -> int:
+    slack = -size % memory.GRAIN if card else 0
     with allocating(size):
-        block = allocator.allocate_fenced(size, card) if card else allocator.allocate_pinned(size)
+        block = allocator.allocate_fenced(size + slack, card) if card else allocator.allocate_pinned(size)
+    block.slack = slack
     memory.owned[block.pointer] = block
     return block.pointer
 

@@ -156,13 +156,18 @@ def unique(x: Array, is_sorted: bool, gives_inverse: bool) -> tuple[Array, Array
 
 @combines(
     "UniqueConsecutive",
-    "index self: floats ints unsigned, returnInverse: bool, returnCounts: bool, dim: int64_t, "
+    "index self: reals unsigned bool complex, returnInverse: bool, returnCounts: bool, dim: int64_t, "
     "valueOut: =self, inverseOut: i32 i64, countsOut: =inverseOut",
     resizes=True,
 )
-def runs(x: Array, gives_inverse: bool, gives_counts: bool, dim: int) -> tuple[Array, None, Array | None]:
-    """As on a 950, returnInverse must be false, and dim 1000, which flattens."""
-    require(not gives_inverse and dim == 1000, "On a 950, returnInverse must be false, and dim 1000.")
-    x = x.reshape(-1)
-    starts = np.flatnonzero(np.append(True, x[1:] != x[:-1])[: x.size])
-    return x[starts], None, np.diff(starts, append=x.size) if gives_counts else None
+def runs(x: Array, gives_inverse: bool, gives_counts: bool, dim: int) -> tuple[Array | None, ...]:
+    """A dim of 1000 flattens."""
+    rows, axis = (x.reshape(-1), 0) if dim == 1000 else (np.atleast_1d(x), axis_of(dim, x))
+    changes = np.moveaxis(rows, axis, 0)
+    is_new = np.append(True, (changes[1:] != changes[:-1]).any(tuple(range(1, rows.ndim))))[: len(changes)]
+    starts, inverse = (
+        np.flatnonzero(is_new),
+        (is_new.cumsum() - 1).reshape(x.shape if dim == 1000 else len(is_new)),
+    )
+    counts = np.diff(starts, append=len(is_new))
+    return rows.take(starts, axis), inverse if gives_inverse else None, counts if gives_counts else None
