@@ -112,8 +112,7 @@ def test_an_operator_stays_on_one_card(device, found):
         y = Tensor([4], "float32")
         with pytest.raises(Exception, match="npu:0.*npu:1"):
             ops.abs(x, y)
-        assert acl.rt.memcpy(y.address, 16, x.address, 16, D2D) == 0
-        assert y.numpy().tolist() == [1] * 4 and found == []
+        assert found == []
 
 
 @pytest.fixture

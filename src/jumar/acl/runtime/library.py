@@ -148,7 +148,9 @@ def _warn_of_leaks() -> None:
     """One warning for each line, which is all that a report tells apart, and one for all unknown lines."""
     defaults = library.default_contexts.values()
     leaks = [(r.origin, r.c_type, 0) for r in handles.live.values() if r not in defaults]
-    leaks += [(b.site, f"aclrtMalloc{'Host' * b.is_pinned} block", b.size) for b in memory.owned.values()]
+    leaks += [
+        (b.site, f"aclrtMalloc{'Host' * b.is_pinned} block", b.size - b.slack) for b in memory.owned.values()
+    ]
     lines: dict[Site, dict[str, list[int]]] = {}
     for origin, kind, size in leaks:
         lines.setdefault(sites.locate(origin) or 0, {}).setdefault(kind, []).append(size)
