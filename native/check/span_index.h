@@ -2,6 +2,9 @@
 // grid over rows and columns with cells of about their size, so tiles side by side are told apart at once.
 #pragma once
 
+#include <sys/mman.h>
+
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -10,6 +13,21 @@
 namespace jumar {
 
 enum class Then : uint8_t { Keep, Erase };
+
+// A large table that is probed at random waits mostly for the host's page tables, unless its pages are large.
+template <typename Item>
+std::vector<Item> large_table(size_t size) {
+  std::vector<Item> table;
+  table.reserve(size);
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* start = table.data();
+  size_t bytes = size * sizeof(Item);
+  if (std::align(kHugePage, kHugePage, start, bytes) != nullptr) madvise(start, bytes, MADV_HUGEPAGE);
+#endif
+  table.resize(size);
+  return table;
+}
 
 template <typename Entry>
 class SpanIndex {
@@ -125,7 +143,7 @@ class SpanIndex {
     void rehash() {
       used = std::count_if(cells.begin(), cells.end(), [](const Cell& cell) { return cell.size > 0; });
       const size_t room = size_t{4} << log2_above(static_cast<int64_t>(used));
-      for (const Cell& old : std::exchange(cells, std::vector<Cell>(room))) {
+      for (const Cell& old : std::exchange(cells, large_table<Cell>(room))) {
         if (old.size > 0) find(old.number) = old;
       }
     }

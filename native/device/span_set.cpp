@@ -84,8 +84,8 @@ void SpanSet::take(SpanSet& other) {
 
 template <typename Key, typename Join>
 void SpanSet::join_strided(Key key, Join join) {
-  std::sort(strided_.begin(), strided_.end(),
-            [&](const Span& first, const Span& second) { return key(first) < key(second); });
+  std::stable_sort(strided_.begin(), strided_.end(),
+                   [&](const Span& first, const Span& second) { return key(first) < key(second); });
   size_t kept = 0;
   for (const Span& span : strided_) {
     if (kept == 0 || !join(strided_[kept - 1], span)) strided_[kept++] = span;
@@ -109,7 +109,9 @@ void SpanSet::compact() {
   join_strided(by_shape, widen);
   std::vector<Run> unsorted;
   unsorted.swap(runs_);
-  std::sort(unsorted.begin(), unsorted.end());
+  const auto newer = std::is_sorted_until(unsorted.begin(), unsorted.end());
+  std::sort(newer, unsorted.end());
+  std::inplace_merge(unsorted.begin(), newer, unsorted.end());
   for (const auto& [start, end] : unsorted) add_run(start, end);
 }
 
