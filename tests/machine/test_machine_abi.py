@@ -9,13 +9,14 @@ import pytest
 from jumar import machine
 from jumar.base import chip
 from jumar.base.enums import PipeType, Space
-from jumar.ir import outcome, records, threads
+from jumar.ir import outcome, records, sites, threads
 from jumar.machine import binding, memory
 
 NATIVE = Path(__file__).parents[2] / "native"
 HEADERS = [
     "abi/instructions.h",
     "abi/threads.h",
+    "abi/plan.h",
     "abi/outcome.h",
     "device/global_marks.h",
     "device/span_set.h",
@@ -23,6 +24,7 @@ HEADERS = [
 ENUMS = {
     "Pipe": PipeType,
     "Space": Space,
+    "Handover": sites.Handover,
     "MarkKind": memory.MarkKind,
     **{name: getattr(outcome, name) for name in ("Ending", "RaceKind", "MisuseKind")},
     **{
@@ -31,7 +33,7 @@ ENUMS = {
     },
     **{
         f"threads::{name}": getattr(threads, name)
-        for name in ("ThreadSlot", "SharedSlot", "Stop", "Status", "Kind")
+        for name in ("ThreadSlot", "SharedSlot", "Stop", "Status", "Kind", "Handed")
     },
 }
 NUMBERS = {
