@@ -133,7 +133,7 @@ def _hint(origin: Origin, is_tainted: bool) -> str:
         narrow = "what is reduced" if is_tainted else "the store"
         return (
             f"Fill {origin.tile or 'the tile'} first (pl.expands, or pl.fillpad for its padding), or narrow "
-            f"{narrow} to the written part with pl.set_validshape."
+            f"{narrow} to the written part with pl.set_validshape or, in a vector function, the mask."
         )
     if origin.first_read:
         return _READ_LESS
