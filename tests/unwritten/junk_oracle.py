@@ -303,14 +303,15 @@ class Oracle:
         with jumar.capture_findings() as found:
             self.launch(steps, int(junk is not None), given, self.x, padded, earlier, self.indices, out)
         assert not [each for each in found if each.kind == "uninitialized" and "the host" not in each.message]
-        return out.view(np.uint8)
+        # A zero that multiplies stale data leaves its sign open.
+        return np.where(out == 0, 0, out).astype(out.dtype).view(np.uint8)
 
     def judge(self, steps):
         """Which words of the output are marked, and which vary. It fails on a byte that only varies."""
         kernel, written = self.kernel, self.chance.randint(1, self.kernel.shape[0])
         out = jumar.empty((64, 64), kernel.result)
         first = self.run(steps, written, jumar.empty(kernel.shape, kernel.dtype), out)
-        marked = views.of_array(arrays.host_array(out).allocation, first).load_marks() != 0
+        marked = views.of_array(arrays.host_array(out).allocation, out.view(np.uint8)).load_marks() != 0
         varies = np.zeros_like(marked)
         for number in range(JUNK_RUNS):
             padded, junk = (self.numbers(shape, is_wild=number % 2) for shape in (kernel.shape, (64, 64)))

@@ -181,6 +181,38 @@ def test_an_int8_product_that_is_added_to_nothing():
     assert (out == 32).all()
 
 
+def test_a_bias_does_not_taint_rows_of_padding():
+    Square = pl.Tensor[[32, 32], pl.DT_FP32]
+
+    def row(memory, mutex, address):
+        kind = pl.TileType(shape=[1, 32], dtype=pl.DT_FP32, target_memory=memory)
+        return pl.make_tile_group(type=kind, addrs=address, mutex_ids=[mutex]).current()
+
+    @pl.jit
+    def affine(x: Square, out: Square, rows: pl.DT_INT32):
+        with pl.section_cube():
+            a, b = (
+                cube_slot(pl.MemorySpace.Mat, x.dtype, 0),
+                cube_slot(pl.MemorySpace.Mat, x.dtype, 1, 0x1000),
+            )
+            left = cube_slot(pl.MemorySpace.Left, x.dtype, 2)
+            right = cube_slot(pl.MemorySpace.Right, x.dtype, 3)
+            sums = cube_slot(pl.MemorySpace.Acc, out.dtype, 4)
+            staged, bias = row(pl.MemorySpace.Mat, 5, 0x2000), row(pl.MemorySpace.Bias, 6, 0)
+            pl.load(a[:rows, :], x, [0, 0])
+            pl.load(b, x, [0, 0])
+            pl.load(staged, x, [0, 0])
+            pl.move(left, a)
+            pl.move(right, b)
+            pl.move(bias, staged)
+            pl.matmul(sums, left, right, bias)
+            pl.store(out, sums, [0, 0])
+
+    x, out = ramp(32, 32) % 7, zeros(32, 32)
+    expect(found(affine, x, out, 30), "uninitialized warning", "pl.move(left", "pl.store", says="rows 30-31")
+    assert (out[:30] == (x @ x + x[0])[:30]).all()
+
+
 def reduced(kind, dim):
     def compute(out, source, spare):
         kind(out[:1, :] if dim else out[:, :1], source, spare, dim=dim)  # jumar: ignore[portability]

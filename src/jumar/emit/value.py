@@ -301,6 +301,11 @@ class Value:
             self.function.line("; vetoes")
         return self.as_written()
 
+    def as_offset(self) -> Value:
+        """The same value, which the twin takes for no written term of a sum: it does not taint padding."""
+        self.function.line(f"; offset {self}")
+        return self
+
     def to_word(self) -> Value:
         """A scalar as an INT64: an integer's value, or a float's bit pattern."""
         return (self.bits() if self.dtype.floating else self).cast(DataType.INT64)

@@ -24,7 +24,16 @@ _CASTS = {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uito
 _CASTS |= {"ptrtoint", "inttoptr"}
 _PAIRS = {"add", "sub", "mul", "sdiv", "udiv", "and", "or", "xor", "shl", "lshr", "ashr", "icmp", "fcmp"}
 _PAIRS |= {"fadd", "fsub", "fmul", "fdiv", "frem"}
-_LISTS = {"select", "fneg", "shufflevector", "insertelement", "extractelement", "freeze", "; uses"}
+_LISTS = {
+    "select",
+    "fneg",
+    "shufflevector",
+    "insertelement",
+    "extractelement",
+    "freeze",
+    "; uses",
+    "; offset",
+}
 _KEEP_ADDRESS = {"getelementptr", "ptrtoint", "inttoptr", "add", "sub", "select"}
 
 

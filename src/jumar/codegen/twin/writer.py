@@ -228,6 +228,10 @@ class _TwinWriter(Function):
         tag = Value(self, UINT16, 0, statement.result) >> 8
         self.rules.marks[statement.result] = Mark.new(tag.cast(UINT8))
 
+    def _offset(self, _statement: Statement, value: Operand) -> None:
+        mark = self.rules.mark(value)
+        self.rules.marks[value.text] = Mark.new(mark.is_marked.select(mark.tag, Tag.CONSTANT.value))
+
     def _begin_combining(self, _statement: Statement) -> None:
         self.rules.combining += 1
 
@@ -241,6 +245,7 @@ _EFFECTS: dict[str, Callable[..., None]] = {
     "llvm.memmove.p0": _TwinWriter._copy,
     "llvm.memset.p0": _TwinWriter._fill,
     JUNK: _TwinWriter._junk,
+    "; offset": _TwinWriter._offset,
     "; uses": _TwinWriter._use,
     "; combining": _TwinWriter._begin_combining,
     "; combined": _TwinWriter._end_combining,

@@ -276,7 +276,7 @@ def _multiply(
 
     def start(place: Pointer, column: Value, lanes: int) -> Value:
         if bias is not None:
-            return (biases + column * bias.dtype.size).load(bias.dtype, lanes)
+            return (biases + column * bias.dtype.size).load(bias.dtype, lanes).as_offset()
         return place.load(result.dtype, lanes) if accumulates else e.constant(result.dtype, 0, lanes)
 
     fractals = rows * columns // FRACTAL_LINES**2
