@@ -49,7 +49,8 @@ def _route(inputs: list[Any], outputs: list[Any], active: range, capacity: int, 
     (x, choices, scale, offset), (expanded, row_index, counted, expanded_scale) = inputs, outputs
     quant_mode, count_kind, index_kind = modes
     experts = peek("npu_moe_init_routing_v2", choices).flatten() - active.start
-    experts, order = experts.where((experts >= 0) & (experts < len(active)), len(active)).sort(stable=True)
+    experts, order = experts.where(experts >= 0, torch.iinfo(torch.int64).max).sort(stable=True)
+    experts = experts.clamp(max=len(active))
     counts = experts.bincount(minlength=len(active) + 1)
     places, kept = torch.arange(len(order), device="cpu"), experts < len(active)
     if capacity:
@@ -62,6 +63,8 @@ def _route(inputs: list[Any], outputs: list[Any], active: range, capacity: int, 
     if counted is not None:
         counted.copy_(placed(_token_counts(counts[:-1], active.start, count_kind, len(counted)), x))
     kept &= places < len(expanded)
+    if not x.numel():
+        return
     tokens, owners, targets = (placed(each[kept], x) for each in (order // choices.shape[1], experts, places))
     rows, scales = _quantised(x[tokens], tokens, owners, scale, offset, quant_mode)
     for target, values in (expanded, rows), (expanded_scale, scales):
@@ -101,7 +104,7 @@ def init_routing(
     require(fits, f"The active experts are {active.start} to {active.stop}, of expert_num {expert_num}.")
     fits = drop_pad_mode in (0, 1) and row_idx_type in (0, 1) and expert_tokens_num_type in range(3)
     require(fits, "drop_pad_mode and row_idx_type must be 0 or 1, and expert_tokens_num_type 0 to 2.")
-    if scale is not None:
+    if scale is not None and x.numel():
         require_tensor("scale", scale, (1, 2), torch.float32)
         shapes = {_PLAIN: [x.shape[:1]], _STATIC: [(1,)], _DYNAMIC: [(1, width), (len(active), width)]}
         require_shape("scale", scale, *shapes.get(quant_mode, [scale.shape]))

@@ -177,6 +177,7 @@ def grouped_matmul(
         not activation or (activation in _ACTIVATIONS and per_token_scale),
         "act_type needs per_token_scale, and 1, 2, 4 or 5.",
     )
+    require(group_type is not None or isinstance(group_list, Sequence), "Pass group_type: -1, 0 or 2.")
     if isinstance(group_list, Tensor):
         require_tensor("group_list", group_list, [1 + (list_type == _PAIRS)], torch.int64)
         require(

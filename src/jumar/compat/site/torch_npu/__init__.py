@@ -10,19 +10,16 @@ from jumar.torch import npu
 from jumar.torch.formats import Format, empty_with_format, get_npu_format, npu_format_cast
 from jumar.torch.fused import exported as _fused
 from jumar.torch.numbering import NUMBERS as _NUMBERS
-from jumar.torch.quantize import npu_dtype_cast, npu_trans_quant_param
 
 __all__ = [
     "Format",
     "empty_with_format",
     "get_npu_format",
     "npu",
-    "npu_dtype_cast",
     "npu_format_cast",
-    "npu_trans_quant_param",
 ]
 globals().update(_fused | _NUMBERS)
-__all__ += sorted(_fused | _NUMBERS)
+__all__ += sorted(_fused)
 __version__ = f"{_setup.RELEASE}+jumar"
 
 
