@@ -24,7 +24,7 @@ from jumar.frontend.walker import Frame, Pipeline, Walker
 from jumar.ir.builder import Builder, Call, Probes, Settings
 from jumar.ir.program import CoreProgram, KernelProgram
 from jumar.ir.sites import Tables
-from jumar.ops import aicpu, older, simt
+from jumar.ops import aicpu, simt
 from jumar.ops.pipeline import PipelineConfig
 from jumar.ops.resources import mutexes
 from jumar.ops.structure import section_kind
@@ -133,9 +133,6 @@ def build_program(
     """`arguments` holds each parameter's value. `constants` are bare names in the kernel and its helpers."""
     kernel = inspect.unwrap(function)
     start = Call(name, Location(kernel.__code__.co_filename, function_ast(kernel).lineno))
-    settings = replace(
-        settings, sets_strides=older.tiles.sets_strides(name for _, name, _ in reachable_names(kernel))
-    )
     try:
         if pipeline is not None and not isinstance(pipeline, PipelineConfig):
             raise InvalidType("pipeline must be a pl.pipeline.PipelineConfig")

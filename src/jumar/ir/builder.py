@@ -78,7 +78,6 @@ class Settings:
     checks: bool = True
     mode: str = "simd"  # that of `pl.jit`
     sanitizer: bool = False
-    sets_strides: bool = False  # a mark of the older language, whose 4-bit tiles took a byte per element
     probes: Probes = Probes()
 
 

@@ -39,7 +39,7 @@ from jumar.ops.cube import kernel, modes
 from jumar.ops.registry import op
 from jumar.ops.transfer import pitch, rules
 from jumar.ops.transfer.matrix import open_matrix
-from jumar.ops.versions import older_only
+from jumar.ops.versions import OLDER, older_only
 
 
 class AccPhase(Enum):
@@ -315,10 +315,12 @@ def _factor(e: Emitter, tile: TileRef, lines: Value, depth: Value, scale: TileRe
 
 
 def _misplaced(scale: TileRef, data: TileRef) -> Diagnostic:
+    spacing = f" {OLDER} spaces 4-bit slots twice as far apart, so list the data's too."
     return Diagnostic(
         "misuse",
         "error",
         f"`{{names[{scale.operand}]}}` lies at {{0:#x}}, but the cube reads the scales of "
         f"`{{names[{data.operand}]}}` at that tile's address >> 4, which is {{1:#x}}.",
-        "List every slot's address in `addrs`, each its data slot's address >> 4.",
+        "List every slot's address in `addrs`, each its data slot's address >> 4."
+        + (spacing if data.dtype in _FP4 else ""),
     )

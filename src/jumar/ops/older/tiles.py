@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from jumar.base.enums import MemorySpace, PipeType, SyncCoreType
 from jumar.base.errors import InvalidArgument, InvalidType, NotSupported
@@ -48,11 +48,6 @@ _fixed_axis(broadcasts.expand_sub, "row_expand_sub", "col_expand_sub")
 _fixed_axis(broadcasts.expand_mul, "row_expand_mul", "col_expand_mul")
 _fixed_axis(broadcasts.expand_div, "row_expand_div")
 renamed("set_stride", "give the strides to pl.make_tensor")(window.set_stride)
-
-
-def sets_strides(names: Iterable[str]) -> bool:
-    """Whether a kernel with these names counts 4-bit elements as bytes, as its compiler did."""
-    return window.set_stride.__name__ in names
 
 
 @renamed("constexpr", "leave it out: a plain `if` on a constant compiles only one branch")

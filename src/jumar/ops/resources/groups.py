@@ -221,8 +221,7 @@ def _depth(depth: object, listed: int) -> int:
 def _addresses(addrs: object, count: int, tile_type: TileType) -> list[int]:
     if not isinstance(addrs, list | tuple):
         base = checks.constant_integer(addrs, "addrs", 0)
-        spread = tile_type.dtype.bits == 4 and current().settings.sets_strides
-        return [base + slot * tile_type.size * (2 if spread else 1) for slot in range(count)]
+        return [base + slot * tile_type.size for slot in range(count)]
     if len(addrs) != count:
         raise InvalidShape(
             f"make_tile_group: addrs has {len(addrs)} entries, but the group has {count} tiles"
