@@ -142,8 +142,7 @@ def _call_op(walker: Walker, function: Callable[..., object], invocation: Invoca
             f"{name}: Unsupported closure variable type: dict", hint="pass one of the dictionary's values"
         )
     _announce(walker, name, invocation, entry.traits if entry else Trait.NONE)
-    if walker.builder.function_mode == "simt":
-        simt.restrictions.check_op(name)
+    restrictions.check_in_threads(walker.builder, entry)
     if entry:
         function = older.rewritten(function, invocation.arguments, invocation.keywords)
     if invocation.keywords:

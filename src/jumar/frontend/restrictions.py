@@ -15,7 +15,9 @@ from jumar.frontend.joins import Edge, Pending, settle
 from jumar.frontend.source import text_of
 from jumar.frontend.values import is_constant
 from jumar.frontend.walker import Walker
+from jumar.ir.builder import Builder
 from jumar.ir.expr import Var
+from jumar.ir.traits import Trait
 from jumar.ops.registry import Op
 
 
@@ -31,6 +33,15 @@ def check_call(function: FunctionType, node: ast.Call) -> None:
         raise NotSupported(
             f"a call of {name} in a kernel cannot have keywords or `*`",
             hint="pass the arguments one by one, by position",
+        )
+
+
+def check_in_threads(builder: Builder, op: Op | None) -> None:
+    if builder.function_mode == "simt" and Trait.IN_THREADS not in builder.call.traits:
+        general = "a thread has only pl.range and pl.simt; do the rest before its launch"
+        raise NotSupported(
+            f"{builder.call.op} is not supported inside a SIMT function",
+            hint=op.in_threads if op and op.in_threads else general,
         )
 
 

@@ -1,4 +1,4 @@
-"""What tools outside `ops/` may know of an op. They go by these, and never by its name."""
+"""What the frontend and the tools may know of an op. They go by these, and never by its name."""
 
 from enum import Flag, auto
 
@@ -15,3 +15,5 @@ class Trait(Flag):
     INDEXED = auto()  # a `vf` access with an address for each lane
     FILLS_OUTPUT = auto()  # it fills global memory from a scratch row that it locks itself
     CHAINS_PRODUCTS = auto()  # one call issues several matmuls, and no sync can stand between them
+    IN_VECTOR_FUNCTIONS = auto()  # it may stand in a function of register ops
+    IN_THREADS = auto()  # it may stand in SIMT code

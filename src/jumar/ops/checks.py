@@ -13,6 +13,7 @@ from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, I
 from jumar.emit.formats import decode, encode
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, as_index, constant_of
+from jumar.ir.traits import Trait
 from jumar.ir.values import Ptr, Tensor, Tile
 from jumar.ops.versions import older_only
 
@@ -41,7 +42,7 @@ def describe(value: object) -> str:
 def tile(value: object, parameter: str, *spaces: MemorySpace) -> Tile:
     """The argument, if it is a tile in one of `spaces` (none: in any)."""
     if not isinstance(value, Tile):
-        if current().function_mode == "simd" and not current().call.op.startswith("vf."):
+        if current().function_mode == "simd" and Trait.IN_VECTOR_FUNCTIONS not in current().call.traits:
             current().require_pipe(PipeType.V)
         hint = "pass a tile from pl.make_tile, or one slot of a group: group.next() or group[i]"
         raise InvalidType(f"{subject(parameter, value)} must be a Tile, got {describe(value)}", hint=hint)

@@ -26,6 +26,7 @@ class Op:
     traits: Trait = Trait.NONE
     dtypes: Mapping[str, Types] = field(default_factory=dict)
     literals: Mapping[str, str] = field(default_factory=dict)
+    in_threads: str = ""
 
 
 OPS: dict[str, Op] = {}
@@ -37,8 +38,10 @@ def op(
     name: str = "",
     namespace: str = "",
     traits: Trait = Trait.NONE,
+    shared: Trait = Trait.NONE,
     dtypes: Types | Mapping[str, Types] = (),
     literals: Mapping[str, str] | None = None,
+    in_threads: str = "",
 ) -> Callable[[Definition], Definition]:
     """Registers the function, or class. Editors still show its signature.
 
@@ -46,6 +49,7 @@ def op(
     and a tile or register of another type is refused. A key that is no parameter, such as "src with dim=1",
     is left for the function to check. `literals` are its leading parameters that PyPTO Pro reads from the
     call's text, so that not even the name of a constant will do; each comes with the advice for that.
+    `shared` are the traits of its whole namespace. `in_threads` says what SIMT code writes in its place.
     """
 
     def register(function: Definition) -> Definition:
@@ -56,7 +60,8 @@ def op(
             by_operand = dtypes if isinstance(dtypes, Mapping) else {parameters[0]: dtypes}
             function = cast(Definition, _checking(function, parameters, by_operand))
         full_name = f"{namespace}.{short_name}" if namespace else short_name
-        OPS[full_name] = entry = Op(full_name, family, function, traits, by_operand, literals or {})
+        entry = Op(full_name, family, function, traits | shared, by_operand, literals or {}, in_threads)
+        OPS[full_name] = entry
         function.jumar_op = entry  # type: ignore[attr-defined]
         return function
 

@@ -22,6 +22,7 @@ from jumar.ir.builder import current
 from jumar.ir.expr import Const, Expr, Index, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.threads import MAX_THREADS
+from jumar.ir.traits import Trait
 from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.versions import older_only
@@ -89,7 +90,7 @@ class VectorFunction:
         )
 
 
-@op("Structure")
+@op("Structure", traits=Trait.IN_VECTOR_FUNCTIONS | Trait.IN_THREADS)
 def range(*bounds: Index) -> Range:
     """The counter of a run-time loop: `range(stop)`, `range(start, stop)` or `range(start, stop, step)`."""
     builder = current()

@@ -33,7 +33,7 @@ _STRIDES_IGNORED = Diagnostic(
 )
 
 
-@op("Elements")
+@op("Elements", in_threads="use a subscript")
 def getval(container: Tile | Tensor, offset: Index) -> Expr:
     """The element at a linear `offset` of a tensor or a Vec tile. Integers other than UINT64 become INT64.
 
@@ -42,7 +42,7 @@ def getval(container: Tile | Tensor, offset: Index) -> Expr:
     return _read(container, _checked_offset(container, offset))
 
 
-@op("Elements")
+@op("Elements", in_threads="use a subscript")
 def setval(container: Tile | Tensor, offset: Index, value: object) -> None:
     """Writes `value`, converted to the element type, at a linear `offset` of a tensor or a Vec tile.
 

@@ -37,16 +37,17 @@ _FAILED = Diagnostic(
     "The assertion fails, first on {core}. The kernel goes on, as it does on the chip.",
     "To end the launch there, call pl.trap() under the opposite condition.",
 )
+_IN_THREADS = "store the value in a tensor, or stop there with `breakpoint()`"
 
 
-@op("Debugging")
+@op("Debugging", in_threads=_IN_THREADS)
 def printf(format_str: str, *args: object, loc: bool = False) -> None:
     """Prints scalars on standard output, by C's %d, %i, %u, %x, %f and %p. `loc` adds the file and line."""
     values = _arguments(format_str, args)
     current().inline(_print, values, printer=_Printer(heading(loc), format_str))
 
 
-@op("Debugging")
+@op("Debugging", in_threads=_IN_THREADS)
 def pto_assert(condition: object, /, format_str: str | None = None, *args: object, loc: bool = False) -> None:
     """If `condition` is false, prints its text and the message, as `printf` would. The kernel goes on."""
     builder = current()

@@ -10,14 +10,14 @@ from jumar.ir.records import FrameSlot
 from jumar.ops.registry import op
 
 
-@op("Cores")
+@op("Cores", in_threads="use pl.simt.block_idx().x")
 def get_block_idx() -> Expr:
     """The block's number. Vector core `s` of block `b` in a mixed kernel gets `2 * b + s`."""
     block = Slot(INT64, int(FrameSlot.BLOCK))
     return block * 2 + get_subblock_idx() if _is_paired() else block
 
 
-@op("Cores")
+@op("Cores", in_threads="use pl.simt.grid_dim().x")
 def get_block_num() -> Expr:
     """The number of blocks in the launch."""
     current()

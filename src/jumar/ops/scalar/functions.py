@@ -20,7 +20,12 @@ from jumar.ops.scalar.arithmetic import binary
 from jumar.ops.scalar.types import Scalar, dtype_of, is_storage_only, promoted, to_dtype
 
 
-@op("Scalars", traits=Trait.COMPUTES, literals={"value": "write the number, or use pl.astype"})
+@op(
+    "Scalars",
+    traits=Trait.COMPUTES | Trait.IN_VECTOR_FUNCTIONS,
+    literals={"value": "write the number, or use pl.astype"},
+    in_threads="use pl.simt.cast",
+)
 def const(value: int | float, dtype: DataType, /) -> Expr:
     """A literal number, as a compile-time constant of the given type."""
     number = constant_of(value)
@@ -41,7 +46,7 @@ def const(value: int | float, dtype: DataType, /) -> Expr:
     return result
 
 
-@op("Scalars", traits=Trait.COMPUTES)
+@op("Scalars", traits=Trait.COMPUTES, in_threads="use pl.simt.cast")
 def astype(x: Scalar, dtype: DataType, /) -> Expr:
     """The scalar converted to `dtype`. Integers wrap, and floats become integers by truncation."""
     for role, side in {"source": dtype_of(x), "destination": _scalar_dtype("astype", dtype)}.items():
@@ -53,19 +58,19 @@ def astype(x: Scalar, dtype: DataType, /) -> Expr:
     return to_dtype(to_dtype(x, dtype_of(x)), dtype)
 
 
-@op("Scalars", traits=Trait.COMPUTES)
+@op("Scalars", traits=Trait.COMPUTES | Trait.IN_VECTOR_FUNCTIONS, in_threads="use pl.simt.min")
 def min(lhs: Scalar, rhs: Scalar, /) -> Scalar:
     """The smaller of two scalars. In a kernel, Python's `min` means the same."""
     return _extreme(builtins.min, lhs, rhs)
 
 
-@op("Scalars", traits=Trait.COMPUTES)
+@op("Scalars", traits=Trait.COMPUTES | Trait.IN_VECTOR_FUNCTIONS, in_threads="use pl.simt.max")
 def max(lhs: Scalar, rhs: Scalar, /) -> Scalar:
     """The larger of two scalars. In a kernel, Python's `max` means the same."""
     return _extreme(builtins.max, lhs, rhs)
 
 
-@op("Scalars", traits=Trait.COMPUTES)
+@op("Scalars", traits=Trait.COMPUTES, in_threads="use pl.simt.abs")
 def scalar_abs(x: Scalar, /) -> Scalar:
     """The absolute value, in the scalar's own type."""
     dtype = dtype_of(x)
@@ -78,31 +83,31 @@ def scalar_abs(x: Scalar, /) -> Scalar:
     return Apply(dtype, _integer_magnitude, (x,)) if dtype.signed else x
 
 
-@op("Scalars", traits=Trait.COMPUTES)
+@op("Scalars", traits=Trait.COMPUTES, in_threads="use pl.simt.ceil")
 def scalar_ceil(x: Scalar, /) -> Scalar:
     """The scalar rounded up to a whole number, in its own type."""
     return _rounded(x, math.ceil, _ceil)
 
 
-@op("Scalars", traits=Trait.COMPUTES)
+@op("Scalars", traits=Trait.COMPUTES, in_threads="use pl.simt.floor")
 def scalar_floor(x: Scalar, /) -> Scalar:
     """The scalar rounded down to a whole number, in its own type."""
     return _rounded(x, math.floor, _floor)
 
 
-@op("Scalars", traits=Trait.COMPUTES)
+@op("Scalars", traits=Trait.COMPUTES, in_threads="use pl.simt.ceil")
 def ceil(x: Scalar, /) -> Scalar:
     """Another name for `scalar_ceil`."""
     return scalar_ceil(x)
 
 
-@op("Scalars", traits=Trait.COMPUTES)
+@op("Scalars", traits=Trait.COMPUTES, in_threads="use pl.simt.floor")
 def floor(x: Scalar, /) -> Scalar:
     """Another name for `scalar_floor`."""
     return scalar_floor(x)
 
 
-@op("Scalars", traits=Trait.COMPUTES)
+@op("Scalars", traits=Trait.COMPUTES, in_threads="write (a + b - 1) // b")
 def ceildiv(lhs: Scalar, rhs: Scalar, /) -> Scalar:
     """The quotient, rounded up, in the type that `lhs // rhs` has."""
     if promoted(dtype_of(lhs), dtype_of(rhs)).floating:

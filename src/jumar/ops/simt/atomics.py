@@ -16,10 +16,9 @@ from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks, formulas
 from jumar.ops.access import atomics as scalar_unit
 from jumar.ops.access.elements import offset_of
-from jumar.ops.registry import op
 from jumar.ops.simt.floats import greater, lesser
 from jumar.ops.simt.operands import HALVES, alike, require_type
-from jumar.ops.simt.state import function
+from jumar.ops.simt.state import function, simt_op
 
 _UNSIGNED = (UINT32, UINT64)
 _INTEGERS = (*_UNSIGNED, INT32, INT64)
@@ -57,7 +56,7 @@ def _atomic(
         ", except for FP16 and BF16." if allowed is _NUMBERS else "."
     )
     update.__signature__ = signature  # type: ignore[attr-defined]
-    return op("SIMT atomics", namespace="simt", traits=Trait.ATOMIC, dtypes={"": allowed})(update)
+    return simt_op("SIMT atomics", traits=Trait.ATOMIC, dtypes={"": allowed})(update)
 
 
 atomic_add = _atomic("atomic_add", "Adds `value` to an element.", formulas.add, _NUMBERS)

@@ -7,10 +7,9 @@ from jumar.emit import Emitter
 from jumar.ir.builder import current
 from jumar.ir.threads import Stop
 from jumar.ops import checks
-from jumar.ops.registry import op
-from jumar.ops.simt.state import function, latest_inline, meet
+from jumar.ops.simt.state import function, latest_inline, meet, simt_op
 
-_barrier = op("SIMT", namespace="simt")
+_barrier = simt_op("SIMT")
 
 
 @_barrier

@@ -11,9 +11,9 @@ from jumar.emit.convert import convert
 from jumar.ir.expr import Apply, Expr
 from jumar.ops import checks
 from jumar.ops.access.elements import NUMBER_TYPES
-from jumar.ops.registry import op
 from jumar.ops.scalar import to_dtype
 from jumar.ops.simt.operands import FLOATS, MATH, alike, math_op
+from jumar.ops.simt.state import simt_op
 
 _PLAIN = (RoundMode.CAST_NONE,)
 _FOUR = (RoundMode.CAST_RINT, RoundMode.CAST_FLOOR, RoundMode.CAST_CEIL, RoundMode.CAST_TRUNC)
@@ -42,7 +42,7 @@ def cast(value: object, dtype: DataType, *, mode: RoundMode = RoundMode.CAST_NON
     return Apply(dtype, partial(convert, dtype=dtype, rounding=mode, saturate=dtype.integer), (operand,))
 
 
-@op(MATH, namespace="simt")
+@simt_op(MATH)
 def bitcast(value: object, dtype: DataType) -> Expr:
     """The same bits, between a float type and an integer type of its width."""
     (operand,) = alike((*FLOATS, INT16, UINT16, INT32, UINT32), value=value)

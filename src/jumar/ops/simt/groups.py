@@ -16,14 +16,13 @@ from jumar.ir.sites import Diagnostic
 from jumar.ir.threads import WARP, Stop
 from jumar.ir.values import Composite
 from jumar.ops import checks
-from jumar.ops.registry import op
 from jumar.ops.resources.structs import NamedTuple
 from jumar.ops.scalar import to_dtype
 from jumar.ops.simt import indices, warps
 from jumar.ops.simt.indices import lane, lanes_between, thread_number
 from jumar.ops.simt.integers import count_bits, zeros
 from jumar.ops.simt.operands import alike
-from jumar.ops.simt.state import function, meet
+from jumar.ops.simt.state import function, meet, simt_op
 
 _FAMILY = "SIMT groups"
 _UNEVEN = Diagnostic(
@@ -38,8 +37,8 @@ _MISSING = Diagnostic(
     "The group has the lanes {0:#010x}, and only {1:#010x} of them reach this call together.",
     "Call it where every member of the group does, or take pl.simt.coalesced_threads() inside the branch.",
 )
-_grid, _block = op(_FAMILY, namespace="simt.GridGroup"), op(_FAMILY, namespace="simt.ThreadBlock")
-_lanes = op(_FAMILY, namespace="simt.CoalescedGroup")
+_grid, _block = simt_op(_FAMILY, namespace="simt.GridGroup"), simt_op(_FAMILY, namespace="simt.ThreadBlock")
+_lanes = simt_op(_FAMILY, namespace="simt.CoalescedGroup")
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,13 +218,13 @@ class CoalescedGroup(_Lanes):
 class ThreadBlockTile(_Lanes):
     """Neighbouring lanes of one warp."""
 
-    @op(_FAMILY, namespace="simt.ThreadBlockTile")
+    @simt_op(_FAMILY, namespace="simt.ThreadBlockTile")
     def shfl_xor(self, value: object, lane_mask: object, /) -> Expr:
         """The `value` of the member whose rank differs in the bits of `lane_mask`."""
         return self._shuffle(value, warps.flipped(self.thread_rank(), _unsigned(lane_mask, "lane_mask")))
 
 
-_group = op(_FAMILY, namespace="simt")
+_group = simt_op(_FAMILY)
 
 
 @_group

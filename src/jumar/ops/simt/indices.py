@@ -8,12 +8,11 @@ from jumar.base.dtypes import INT32, UINT32, DataType
 from jumar.ir.builder import current
 from jumar.ir.expr import Apply, Const, Expr
 from jumar.ir.threads import WARP, ThreadNumber
-from jumar.ops.registry import op
 from jumar.ops.resources.structs import NamedTuple
 from jumar.ops.scalar import to_dtype
-from jumar.ops.simt.state import Dimensions, function
+from jumar.ops.simt.state import Dimensions, function, simt_op
 
-_index = op("SIMT", namespace="simt")
+_index = simt_op("SIMT")
 
 
 @_index

@@ -12,10 +12,9 @@ from jumar.emit import Value
 from jumar.ir.expr import Apply, Expr
 from jumar.ir.traits import Trait
 from jumar.ops import checks
-from jumar.ops.registry import op
 from jumar.ops.scalar import dtype_of, is_scalar, to_dtype
 from jumar.ops.simt import restrictions
-from jumar.ops.simt.state import function
+from jumar.ops.simt.state import function, simt_op
 
 MATH = "SIMT math"
 HALVES = (FP16, BF16)
@@ -87,7 +86,7 @@ def formula_op(
     apply.__name__ = apply.__qualname__ = name
     apply.__doc__ = meaning
     apply.__signature__ = signature  # type: ignore[attr-defined]
-    return op(MATH, namespace="simt", traits=Trait.COMPUTES, dtypes={"": allowed})(apply)
+    return simt_op(MATH, traits=Trait.COMPUTES, dtypes={"": allowed})(apply)
 
 
-math_op = op(MATH, namespace="simt", traits=Trait.COMPUTES)
+math_op = simt_op(MATH, traits=Trait.COMPUTES)

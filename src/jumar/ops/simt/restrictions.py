@@ -3,29 +3,10 @@
 from __future__ import annotations
 
 from jumar.base.dtypes import DataType
-from jumar.base.errors import InvalidType, InvalidVal, NotSupported
+from jumar.base.errors import InvalidType, InvalidVal
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks
 from jumar.ops.scalar import dtype_of, is_scalar
-
-_INSTEAD = {
-    **dict.fromkeys(("const", "astype"), "use pl.simt.cast"),
-    **dict.fromkeys(("getval", "setval"), "use a subscript"),
-    **dict.fromkeys(
-        ("printf", "pto_assert"), "store the value in a tensor, or stop there with `breakpoint()`"
-    ),
-    **{name: f"use pl.simt.{name}" for name in ("min", "max", "ceil", "floor")},
-    **{f"scalar_{name}": f"use pl.simt.{name}" for name in ("abs", "ceil", "floor")},
-    "ceildiv": "write (a + b - 1) // b",
-    "get_block_idx": "use pl.simt.block_idx().x",
-    "get_block_num": "use pl.simt.grid_dim().x",
-}
-
-
-def check_op(name: str) -> None:
-    if name != "range" and not name.startswith("simt."):
-        hint = _INSTEAD.get(name, "a thread has only pl.range and pl.simt; do the rest before its launch")
-        raise NotSupported(f"{name} is not supported inside a SIMT function", hint=hint)
 
 
 def check_argument(value: object, name: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from jumar.base.dtypes import INT64, DataType
@@ -16,11 +17,15 @@ from jumar.ir.marks import Use
 from jumar.ir.program import Inline, Statement
 from jumar.ir.records import Access, Opcode
 from jumar.ir.threads import Kind, Meet, Stop
+from jumar.ir.traits import Trait
 from jumar.ir.values import Tensor, Tile
 from jumar.ops.access.elements import FAR
+from jumar.ops.registry import op
 from jumar.ops.scalar import to_dtype
 
 MAX_POINTS = 1 << 16
+
+simt_op = partial(op, namespace="simt", shared=Trait.IN_THREADS)
 
 Dimensions = tuple[Expr, Expr, Expr]  # INT64
 

@@ -14,12 +14,11 @@ from jumar.ir.expr import Apply, Const, Expr, as_index, choose, constant_of
 from jumar.ir.sites import Diagnostic
 from jumar.ir.threads import WARP, SharedAddress, SharedSlot, Stop
 from jumar.ops import checks, formulas
-from jumar.ops.registry import op
 from jumar.ops.scalar import to_dtype
 from jumar.ops.simt.floats import greater, lesser
 from jumar.ops.simt.indices import lane, lanes_between
 from jumar.ops.simt.operands import FLOATS, alike
-from jumar.ops.simt.state import meet
+from jumar.ops.simt.state import meet, simt_op
 
 SHUFFLED = (INT32, UINT32, INT64, UINT64, *FLOATS)
 _REDUCED = (INT32, UINT32, FP16, FP32)
@@ -42,7 +41,7 @@ _IDLE_SOURCE = Diagnostic(
     "Shuffle outside the branch, in a block of whole warps, unless that lane's result is never used.",
     is_check=True,
 )
-_warp = op("SIMT warps", namespace="simt")
+_warp = simt_op("SIMT warps")
 
 
 @_warp

@@ -20,6 +20,7 @@ from jumar.ir.expr import Apply, Const, Expr, Var, constant_of
 from jumar.ir.marks import JUNK
 from jumar.ir.records import POISON_BYTE
 from jumar.ir.sites import Diagnostic
+from jumar.ir.traits import Trait
 from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.tile.control import compute_as_set
@@ -39,7 +40,7 @@ WIDE_INTEGERS = INTEGERS - {dt.INT8, dt.UINT8}
 NUMBERS = INTEGERS | ALL_FLOATS
 ANY_TYPE = frozenset(DataType) - {dt.FP64}
 
-vf_op = partial(op, namespace="vf")
+vf_op = partial(op, namespace="vf", shared=Trait.IN_VECTOR_FUNCTIONS)
 
 _UNSEEDED = Diagnostic(
     "uninitialized",
