@@ -86,7 +86,7 @@ def test_a_convolution_in_three_dimensions_goes_slice_by_slice():
                 pl.load(window, image, [0, 0, step // 2 + step % 2, 0, 0])
                 pl.load(filters, weights, [0, 0, step % 2, 0, 0])
                 pl.img2col(left, window, config=config, pos_m=0, pos_k=0)
-                pl.move(right, filters)
+                pl.move(right, filters, [0, 0])
                 pl.matmul(result, left, right)
                 pl.store(out, result, [0, 0, step // 2, 0, 0], atomic=pl.AtomicType.AtomicAdd)
 

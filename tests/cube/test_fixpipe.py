@@ -171,6 +171,24 @@ def test_a_split_that_overruns_its_tile_is_reported(found):
     assert "[7, 64]" in take(found, "out-of-bounds", "17 rows").message
 
 
+def test_a_product_goes_to_l1_by_columns():
+    @pl.jit
+    def kernel(a: pl.Tensor[[16, 16], F16], b: pl.Tensor[[16, 16], F16], out: pl.Tensor[[16, 16], F32]):
+        with pl.section_cube():
+            by_columns = tile(Space.Mat, [16, 16], F16, 5, 0x10000, pl.DN)
+            left, right = tile(Space.Left, [16, 16], F16, 6), tile(Space.Right, [16, 16], F16, 7)
+            result = tile(Space.Acc, [16, 16], F32, 8)
+            pl.matmul(result, stage(left, a, 1, 0), stage(right, b, 3, 0x8000))
+            pl.move(by_columns, result)
+            pl.move(left, pl.reinterpret(by_columns, layout=pl.NZ))  # one fractal, whose rows were columns
+            pl.matmul(result, left, right)
+            pl.store(out, result, [0, 0])
+
+    a, b, out = integers((16, 16), F16), integers((16, 16), F16, 1), np.zeros((16, 16), np.float32)
+    kernel[1](a, b, out)
+    np.testing.assert_array_equal(out, times(a, b).T @ b)
+
+
 def test_a_product_goes_back_to_l1_and_is_multiplied_again():
     @pl.jit
     def kernel(

@@ -29,10 +29,14 @@ def _in_vector_function(lines):
 
 
 def kernel_text(lines):
-    """Lines with `vf.` stand in a vector function, which has a tile `t` and a mask `m`."""
-    before, addresses = "", iter(range(0, 1 << 20, 0x4000))
+    """Lines with `vf.` stand in a vector function, which has a tile `t` and a mask `m`.
+
+    What comes before a line of `--` stands above the kernel.
+    """
+    before, _, lines = lines.rpartition("--\n")
+    addresses = iter(range(0, 1 << 20, 0x4000))
     if "vf." in lines:
-        before, lines = _in_vector_function(lines), "function(Vec[8, 64]:FP32, n)"
+        before, lines = before + _in_vector_function(lines), "function(Vec[8, 64]:FP32, n)"
     section = "cube" if _CUBE.search(lines) and "vector:" not in lines else "vector"
     lines = _OPERAND.sub(
         lambda match: _declared(match, next(addresses) if match[1] in ("Vec", "Mat") else 0),

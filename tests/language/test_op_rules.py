@@ -1,11 +1,14 @@
 """The compiler's rules, op by op. Each case is `<faulty|legal>`, with words from its verdict."""
 
+import dataclasses
+
 import pytest
 from frontend.kernel_text import execute
 from ir_only import assert_older_only, assert_rejected, notices_of, variants
 
 from jumar.base import options
 from jumar.base.errors import PyptoProError
+from jumar.runtime.parameters import parameter_for
 from jumar.runtime.tiling import TilingKeyField
 
 
@@ -207,6 +210,7 @@ def test_what_is_near_a_rule_and_legal_passes(lines):
     [
         ("<t: Tiling, n: int|n: int, t: Tiling>", "`t`: tiling data must be the last"),
         ("<t: Tiling, |>u: Tiling", "`t`: tiling data must be the last"),
+        ("n<|: int>", "`n`: its type annotation is missing"),
         ("n: pl.DT_<FP8E5M2|FP16>", "`n`: a scalar cannot have the type DT_FP8E5M2"),
     ],
 )
@@ -217,6 +221,29 @@ def test_the_rules_of_a_signature(parameters, words):
     with pytest.raises(PyptoProError, match=words):
         faulty.signature({})
     assert twin.signature({}).parameters
+
+
+def test_a_tiling_class_names_each_field_once():
+    @dataclasses.dataclass
+    class Twice:
+        rows: int
+        rows: float  # noqa: PIE794
+
+    @dataclasses.dataclass
+    class Once:
+        rows: int
+        scale: float
+
+    with pytest.raises(PyptoProError, match="Twice has the field rows twice"):
+        parameter_for("tiling", Twice)
+    assert list(parameter_for("tiling", Once).fields) == ["rows", "scale"]
+
+
+def test_a_scalar_is_annotated_with_its_bare_dtype():
+    faulty, twin = variants("@pl.jit\ndef kernel(n: <pl.Scalar[pl.DT_INT32]|pl.DT_INT32>): pass")
+    with pytest.raises(PyptoProError, match="write pl.DT_INT32 alone"):
+        execute(faulty)["kernel"].signature({})
+    assert execute(twin)["kernel"].signature({}).parameters
 
 
 def test_a_kernel_declares_no_result():

@@ -145,3 +145,10 @@ def test_a_vector_function_counts_in_sixteen_bits(n, wraps):
         ("misuse", "error", True)
     ] * wraps
     assert not launch(in_vector_function("for i in pl.range(pl.min(pl.max(n, 0), 9)): pass"), n)
+
+
+def test_the_newest_has_no_simt_launch_in_a_pipelined_kernel():
+    threads = "@pl.vector_function(mode='simt', max_threads=1)\ndef threads(): pass\n"
+    [finding] = launch(threads + CHAIN + block(VECTOR + "threads[1]()"))
+    assert finding.kind == "portability" and "SIMT launch in a pipelined kernel" in finding.message
+    assert not launch(threads + in_kernel("threads[1]()"))

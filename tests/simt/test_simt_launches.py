@@ -44,7 +44,7 @@ def test_the_indices_in_a_kernel(grid, block):
     run_clean(grid_kernel, grid, list(block), out)
     assert out.tolist() == coordinates(grid, block)
     out[:] = 0
-    grid_kernel[streams.Stream(), grid, block](out)
+    grid_kernel[streams.Stream(streams.current_card()), grid, block](out)
     assert out.tolist() == coordinates(grid, block)
 
 
@@ -305,7 +305,7 @@ def test_an_ai_cpu_kernel_runs_once_and_its_status_counts():
         running_totals(x, out, start=100)
     assert out[-1] == 121
     with pytest.raises(errors.RuntimeFailure, match=r"status 3(.|\n)*return 3"):
-        running_totals[streams.Stream()](x, None)
+        running_totals[streams.Stream(streams.current_card())](x, None)
     with pytest.raises(errors.InvalidArgument, match="has no blocks"):
         running_totals[2]
 

@@ -35,7 +35,7 @@ def test_a_slice_must_start_on_a_block(code):
 
 
 def test_a_tile_must_be_whole_blocks_wide():
-    with pytest.raises(InvalidShape, match="round its columns up to a multiple of 8"):
+    with pytest.raises(InvalidShape, match=r"round it up to multiples of \[1, 8\]"):
         run("pl.exp(a, a)", a=zeros(8, 5))
 
 

@@ -156,6 +156,7 @@ def _call_op(walker: Walker, function: Callable[..., object], invocation: Invoca
         raise
     if entry:
         restrictions.check_op_call(entry, invocation.node, result)
+    restrictions.check_in_vector_function(walker.builder, result)
     result = walker.held(result)
     if walker.builder.settings.probes.first_nan:
         debugging.check_for_nan(invocation.node, result, invocation.values, invocation.keywords)
@@ -253,7 +254,7 @@ def _call_vector_function(walker: Walker, callee: VectorFunction, invocation: In
     from jumar.ops.vf import call as vector_call
 
     function = inspect.unwrap(callee.function)
-    restrictions.check_call(function, invocation.node)
+    restrictions.check_vector_call(walker, callee, invocation.node)
     parameters = _bind(function.__name__, function, invocation)
     _announce(walker, function.__name__, invocation)
     outer_call = walker.builder.call

@@ -136,6 +136,11 @@ def _compare(walker: Walker, node: ast.Compare) -> object:
 def _relation(walker: Walker, node: ast.Compare, kind: ast.cmpop, left: object, right: object) -> Any:
     if isinstance(kind, ast.Is | ast.IsNot):
         result = _identical(left, right)
+        if not is_constant(result) and not (right is None and isinstance(node.left, ast.Name)):
+            raise NotSupported(
+                "only a plain name on the left can be compared with None at run time",
+                hint="assign the pointer or tensor to a name, and write `name is None`",
+            )
     elif isinstance(kind, ast.In | ast.NotIn):
         walker.announce("in", node)
         result = _contained(walker.held(left), right)

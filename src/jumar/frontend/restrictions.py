@@ -1,4 +1,4 @@
-"""The calls, assignments and branches that Python allows, and no version of PyPTO Pro compiles."""
+"""The calls, assignments and branches that Python allows, and PyPTO Pro does not compile."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import partial
 from types import FunctionType
 
 from jumar.base.dtypes import BOOL
-from jumar.base.errors import NotSupported
+from jumar.base.errors import InvalidOperation, NotSupported
 from jumar.base.locations import Location
 from jumar.frontend.joins import Edge, Pending, settle
 from jumar.frontend.source import text_of
@@ -19,9 +19,11 @@ from jumar.ir.builder import Builder
 from jumar.ir.expr import Var
 from jumar.ir.traits import Trait
 from jumar.ops.registry import Op
+from jumar.ops.structure import VectorFunction
+from jumar.ops.versions import older_only
 
 
-def check_call(function: FunctionType, node: ast.Call) -> None:
+def check_call(function: FunctionType, node: ast.Call, *, takes_keywords: bool = False) -> None:
     """Of a function whose text is inlined."""
     name = function.__name__
     if any(p.kind is not p.POSITIONAL_OR_KEYWORD for p in inspect.signature(function).parameters.values()):
@@ -29,11 +31,38 @@ def check_call(function: FunctionType, node: ast.Call) -> None:
             f"{name} cannot be inlined: it has `*` or `/` among its parameters",
             hint="give it only plain parameters, with or without defaults",
         )
-    if node.keywords or _unpacks(node):
+    if _unpacks(node) or (node.keywords and not takes_keywords):
         raise NotSupported(
-            f"a call of {name} in a kernel cannot have keywords or `*`",
+            f"a call of {name} in a kernel cannot have {'' if takes_keywords else 'keywords or '}`*`",
             hint="pass the arguments one by one, by position",
         )
+
+
+def check_vector_call(walker: Walker, callee: VectorFunction, node: ast.Call) -> None:
+    function, where = inspect.unwrap(callee.function), walker.location(node)
+    name = function.__name__
+    check_call(function, node, takes_keywords=callee.threads is None)
+    if function.__defaults__:
+        hint = "pass every argument in the call"
+        if callee.mode != "simd":
+            raise NotSupported(f"the parameters of {name} cannot have defaults", hint=hint)
+        older_only(NotSupported, f"the vector function {name} with a default for a parameter", hint, where)
+    if callee.mode == "simd" and any(frame.mode == "simd_tile" for frame in walker.frame.chain):
+        raise InvalidOperation(
+            f'a function with mode="simd_tile" cannot call {name}, which is made of register ops',
+            hint="call both from the kernel",
+        )
+    if callee.threads is not None and walker.pipeline:
+        hint = "leave out pipeline=, and order the stages with events"
+        older_only(NotSupported, "a SIMT launch in a pipelined kernel", hint, where)
+
+
+def check_in_vector_function(builder: Builder, result: object) -> None:
+    """Of an op that has compiled there, and so is scalar work."""
+    is_allowed = Trait.IN_VECTOR_FUNCTIONS in builder.call.traits
+    if builder.function_mode == "simd" and not is_allowed and (result is None or not is_constant(result)):
+        hint = "do that in the kernel, and pass the result in"
+        older_only(NotSupported, f"{builder.call.op} inside a vector function", hint)
 
 
 def check_in_threads(builder: Builder, op: Op | None) -> None:

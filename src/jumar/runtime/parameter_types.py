@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, NoReturn
 
 from jumar.base.dtypes import DataType
 from jumar.base.enums import Layout
@@ -65,10 +65,10 @@ class Ptr:
 
 
 class Scalar:
-    """`Scalar[dtype]` means the same as the bare dtype."""
+    """Documents a helper's parameter. A kernel's scalar is annotated with its bare dtype."""
 
-    def __class_getitem__(cls, dtype: DataType) -> DataType:
-        return dtype
+    def __class_getitem__(cls, dtype: DataType) -> NoReturn:
+        raise InvalidType("pl.Scalar takes no dtype in brackets", hint=f"write pl.{dtype} alone")
 
 
 class Tile:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
+import inspect
 import math
 import operator
 import re
 import struct
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -256,6 +259,7 @@ class TilingParameter:
     def __init__(self, name: str, tiling_class: type) -> None:
         self.name = name
         self.class_name = tiling_class.__name__
+        _check_distinct_fields(tiling_class)
         self.fields = {f.name: _tiling_field(f.name, f.type) for f in dataclasses.fields(tiling_class)}
 
     def bind(self, argument: Any, binding: Binding) -> None:
@@ -279,6 +283,19 @@ class TilingParameter:
             for name, (dtype, length) in self.fields.items()
         }
         return SimpleNamespace(**fields)
+
+
+def _check_distinct_fields(tiling_class: type) -> None:
+    """Python keeps only the last of a repeated field, so that only the class's text shows it."""
+    try:
+        definition = ast.parse(textwrap.dedent(inspect.getsource(tiling_class))).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return
+    lines = ast.iter_child_nodes(definition)
+    names = [ast.unparse(line.target) for line in lines if isinstance(line, ast.AnnAssign)]
+    for name in names:
+        if names.count(name) > 1:
+            raise InvalidVal(f"{tiling_class.__name__} has the field {name} twice", hint="delete one of them")
 
 
 def _tiling_field(name: str, annotation: Any) -> tuple[DataType, int | None]:

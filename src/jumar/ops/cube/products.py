@@ -242,6 +242,17 @@ def _check_scales(left: Tile, right: Tile, scale_a: Tile, scale_b: Tile) -> None
                 "tile's address >> 4",
                 hint=f"place it at {base >> _SCALE_ADDRESS_SHIFT:#x}",
             )
+        if found is None and base is None and len(scale.buffers) == len(data.buffers) == 1:
+            _check_slots(name, scale, data)
+
+
+def _check_slots(name: str, scale: Tile, data: Tile) -> None:
+    """The newest compiler pairs the slots of two groups by position, whichever of them a run takes."""
+    [scales], [operands] = scale.buffers, data.buffers
+    expected = [address >> _SCALE_ADDRESS_SHIFT for address in operands.addresses]
+    if list(scales.addresses) != expected and len({*expected, *scales.addresses}) > 1:
+        what = f"a group as {name} whose slots are not each at the data slot's address >> 4"
+        older_only(InvalidVal, what, f"give it addrs=[{', '.join(map(hex, expected))}]")
 
 
 def _known_address(tile: Tile) -> int | None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from jumar.base.chip import BLOCK_BYTES
-from jumar.base.dtypes import INT64, DataType
+from jumar.base.dtypes import BF16, FP8E4M3FN, FP8E5M2, FP16, FP32, INT64, DataType
 from jumar.base.enums import Layout, MemorySpace
-from jumar.base.errors import InvalidFormat, InvalidShape
+from jumar.base.errors import InvalidFormat, InvalidShape, InvalidType
 from jumar.ir.builder import current
 from jumar.ir.expr import Array, Element, Expr, choose, constant_of
 from jumar.ir.sites import Diagnostic
@@ -17,6 +17,9 @@ from jumar.ops import checks
 FEATURE_MAPS = (Layout.NC1HWC0, Layout.NDC1HWC0)
 WEIGHTS = (Layout.FRACTAL_Z, Layout.FRACTAL_Z_3D)
 RANKS = {Layout.NC1HWC0: (5,), Layout.NDC1HWC0: (6,), Layout.FRACTAL_Z: (4, 5), Layout.FRACTAL_Z_3D: (4,)}
+_DTYPES = {FP32, FP16, BF16, FP8E4M3FN, FP8E5M2} | {
+    dtype for dtype in DataType if dtype.integer and dtype.bits in (8, 16, 32)
+}
 _FILTERS_PER_FRACTAL = 16
 _SLOTS_PER_HANDLE = 2  # handles lie four apart, so each tile gets eight slots
 
@@ -34,6 +37,9 @@ def tile_type(
     """Its two-dimensional `shape` only gives its size: a row for each 32-byte block."""
     if memory is not MemorySpace.Mat:
         raise InvalidFormat(f"TileType: a {layout.name} tile must be in Mat memory, got {memory.name}")
+    if dtype not in _DTYPES:
+        hint = "use one of " + ", ".join(str(member) for member in DataType if member in _DTYPES)
+        raise InvalidType(f"TileType: a {layout.name} tile cannot hold {dtype}", hint=hint)
     extents = tuple(checks.constant_integer(size, "shape", 1) for size in checks.integers(shape, "shape"))
     tail = [BLOCK_BYTES // dtype.size]
     if len(extents) == 4:
@@ -43,6 +49,11 @@ def tile_type(
         raise InvalidShape(
             f"TileType: a {layout.name} tile of {dtype} has {ranks} sizes, ending in {tail}, "
             f"got {list(extents)}"
+        )
+    if layout in WEIGHTS and extents[-2] % _FILTERS_PER_FRACTAL:
+        raise InvalidShape(
+            f"TileType: a {layout.name} tile holds a multiple of {_FILTERS_PER_FRACTAL} filters, "
+            f"got {extents[-2]}"
         )
     valid = extents
     if valid_shape is not None:

@@ -19,7 +19,7 @@ from jumar.ops.resources import convolution_tiles
 # The first of each is the default.
 LAYOUTS = {
     MemorySpace.Vec: (Layout.ND, Layout.DN, Layout.NZ, Layout.ZN, Layout.ZZ, Layout.NN),
-    MemorySpace.Mat: (Layout.NZ, Layout.ZN, Layout.ND, Layout.ZZ, Layout.NN),
+    MemorySpace.Mat: (Layout.NZ, Layout.ZN, Layout.ND, Layout.DN, Layout.ZZ, Layout.NN),
     MemorySpace.Left: (Layout.NZ,),
     MemorySpace.Right: (Layout.ZN,),
     MemorySpace.Acc: (Layout.NZ,),
@@ -61,6 +61,13 @@ def TileType(  # noqa: N802
     if target_memory not in LAYOUTS:
         raise InvalidTile("TileType: a tile lives on the chip, not in DDR", hint="use a Tensor for DDR")
     if isinstance(layout, Layout) and layout in convolution_tiles.RANKS:
+        for name, value in (
+            ("fractal", fractal),
+            ("pad", pad),
+            ("compact", None if constant_of(compact) == 1 else compact),
+        ):
+            if value is not None:
+                raise InvalidVal(f"TileType: a {layout.name} tile takes no {name}", hint="leave it out")
         return convolution_tiles.tile_type(shape, dtype, target_memory, valid_shape, layout)
     size = tile_shape(shape)
     if layout is None and target_memory is MemorySpace.Vec and size[1] == 1 and size[0] > 1:

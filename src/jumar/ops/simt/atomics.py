@@ -44,6 +44,8 @@ def _atomic(
         values = signature.bind(*arguments, **keywords).arguments
         target, offset = values.pop("target"), values.pop("offset")
         checks.integers(offset, "offset")
+        for index in offset:
+            checks.refuse_bool(index, "each index in offset")
         position = offset_of(target, offset)
         usable = [dtype for dtype in allowed if dtype.bits < 64 or isinstance(target, Tensor)]
         dtype = require_type(target, "target", usable)

@@ -32,6 +32,7 @@ from jumar.ops.simt.state import Dimensions, ThreadFunction
 from jumar.ops.structure import VectorFunction
 
 LAUNCH_WORDS = 6  # a SIMT kernel's grid and block follow its arguments
+_ROW_MAJOR = (Layout.ND, Layout.NCHW, Layout.NCDHW)
 
 
 def call(callee: VectorFunction, parameters: dict[str, Any], inline: Callable[[list[Any]], Any]) -> Any:
@@ -131,5 +132,5 @@ def _check_memory(arguments: Sequence[object]) -> None:
                 f"{subject} must have a static shape in SIMT code",
                 hint="declare its sizes as numbers or pl.STATIC, and pass the count in use as a scalar",
             )
-        if (value.type.layout if isinstance(value, Tile) else value.layout) is not Layout.ND:
+        if (value.type.layout if isinstance(value, Tile) else value.layout) not in _ROW_MAJOR:
             raise InvalidFormat(f"{subject} must have the ND layout in SIMT code")

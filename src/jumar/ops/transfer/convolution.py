@@ -27,6 +27,7 @@ from jumar.ops.transfer.matrix import Matrix, copy, open_matrix, valid_shape
 from jumar.ops.transfer.timing import transfer_cycles
 
 _MOST_PADDING = 255
+_MOST_CHANNELS = 65535
 
 _BEYOND_DEPTH = Diagnostic(
     "out-of-bounds",
@@ -58,12 +59,17 @@ class Img2ColConfig:
 
     def __post_init__(self) -> None:
         for name, most in (("kernel", 255), ("stride", 63), ("dilation", 63)):
-            for size in checks.integers(getattr(self, name), name, 2):
+            for size in checks.integers(getattr(self, name), name, 2, _not_a_bool):
                 checks.constant_integer(size, name, 1, most)
-        for size in checks.integers(self.padding, "padding", 4):
+        for size in checks.integers(self.padding, "padding", 4, _not_a_bool):
             if constant_of(size) is not None:
                 checks.constant_integer(size, "padding", 0, _MOST_PADDING)
-        checks.constant_integer(self.pad_value, "pad_value")
+        checks.constant_integer(_not_a_bool(self.pad_value, "pad_value"), "pad_value")
+
+
+def _not_a_bool(value: object, parameter: str) -> Expr:
+    checks.refuse_bool(value, parameter)
+    return checks.integer(value, parameter)
 
 
 @op("Data movement")
@@ -88,7 +94,9 @@ def img2col(dst_tile: Tile, src_tile: Tile, /, *, config: Img2ColConfig, pos_m: 
             f"got {list(source.type.extents)}",
             hint="loop over the batch and the depth in the kernel",
         )
-    origin = [checks.integer(pos_m, "pos_m"), checks.integer(pos_k, "pos_k")]
+    channels = source.type.extents[-4] * source.type.extents[-1]
+    checks.constant_integer(channels, "the source's C1 * C0", 1, _MOST_CHANNELS)
+    origin = [_not_a_bool(pos_m, "pos_m"), _not_a_bool(pos_k, "pos_k")]
     rules.offsets_within(origin, (None, None), "[pos_m, pos_k]", "")
     lines = current().let(pitch.packed(target))
     pitch.note_write(target, lines)
@@ -224,6 +232,11 @@ def _load_weights(
 def weights_as_matrix(tile: Tile) -> tuple[Tile, Expr]:
     """The weights as the ZN matrix [K, N] that they are, and its pitch."""
     rules.layout_in(tile, "src_tile", *WEIGHTS, hint="expand a feature map with pl.img2col")
+    if len(tile.type.extents) != 4:
+        raise InvalidShape(
+            f"{checks.subject('src_tile', tile)} must have four sizes, got {list(tile.type.extents)}",
+            hint="declare the weights as [C1 * Kh * Kw, N // 16, 16, C0]",
+        )
     blocks, filters = _weight_sizes(tile.type.extents)
     matrix_type = replace(tile.type, shape=(blocks * tile.shape[1], filters), layout=Layout.ZN, extents=())
     matrix, builder = replace(tile, type=matrix_type), current()

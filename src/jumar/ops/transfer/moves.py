@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jumar.base.enums import Layout, MemorySpace, Space
-from jumar.base.errors import InvalidOperation, InvalidShape
+from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr, Index, as_index
 from jumar.ir.values import Tile
@@ -60,7 +60,9 @@ def move(
     if source.type.extents:
         fixpipe.reject_options(relu_pre_mode=relu_pre_mode, scale=scale, phase=phase)
         matrix, lines = convolution.weights_as_matrix(source)
-        origin = _origin((0, 0) if offset is None else offset, matrix.shape, "source")
+        if offset is None:
+            raise InvalidArgument("move: a convolution's weights need an offset", hint="pass [0, 0] for all")
+        origin = _origin(offset, matrix.shape, "source")
         staging.to_operand(checks.tile(target, "dst_tile", MemorySpace.Right), matrix, origin, lines)
         return
     room = _shape_for(target, source)

@@ -41,7 +41,8 @@ def to_operand(target: Tile, source: Tile, origin: list[Expr], source_lines: Exp
         rules.layout_in(source, "src_tile", target.type.layout)
     else:
         checks.dtype(target, "dst_tile", _OPERAND_DTYPES)
-        rules.layout_in(source, "src_tile", Layout.NZ, Layout.ZN)
+        hint = "this move takes the bytes for fractals: declare the source with layout=pl.NZ"
+        rules.layout_in(source, "src_tile", Layout.NZ, Layout.ZN, hint=hint)
     # Transposing elements of 8 bits or fewer always packs the result.
     narrow_transpose = target.dtype.bits <= 8 and target.type.layout is not source.type.layout
     packs = bool(target.type.compact) or narrow_transpose or source_lines is not None
