@@ -193,6 +193,8 @@ DEBUGGING_AND_SYSTEM = {
 EVERY_VERSION_REJECTS = TRANSFERS | CONVOLUTION | RESOURCES | COMPUTING | DEBUGGING_AND_SYSTEM
 
 ONLY_THE_NEWEST_REJECTS = {
+    f"pl.axpy({F}, Vec[8, 64]:FP16, pl.astype(n, pl.DT_<FP32|FP16>))": "run-time alpha of DT_FP32",
+    f"pl.axpy({F}, Vec[8, 64]:FP16, <70000.0|60000.0>)": "beyond the range of DT_FP16",
     "pl.histogram(Vec[32, 256]:UINT32, Vec[32, 128]:UINT16, Vec[32, 1]:UINT8, is_msb=<1|True>)": "is_msb",
     f"{MX_GROUPS}pl.matmul_mx({ACC}, a[n], Right[64, 32]:FP8E5M2, s[n], {SCALE_B})": r"addrs=\[0x0, 0x80\]",
 }

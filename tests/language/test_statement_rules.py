@@ -7,7 +7,7 @@ from ir_only import assert_older_only, assert_rejected, notices_of, variants
 
 from jumar.base.errors import PyptoProError
 
-F = "Vec[8, 64]:FP32"
+F, INT = "Vec[8, 64]:FP32", "Vec[8, 64]:INT32"
 GROUP = "pl.make_tile_group(type=pl.TileType(shape=[1, 8], dtype=pl.DT_FP32), addrs=0, depth=2)"
 HELPER = "@pl.vector_function(mode='simt')\ndef helper"
 
@@ -50,6 +50,32 @@ EVERY_VERSION_REJECTS = {
     in_threads("pl.simt.atomic_add(t, [0, <True|1>], 1.0)"): "not a bool",
     in_threads("pl.simt.atomic_add(t, <0|[0, 0]>, 1.0)"): "a list of integers",
     in_threads("pl.simt.atomic_add(t, [0, <64|63>], 1.0)"): "out of range",
+    in_threads("pl.simt.atomic_add(t, [0<|, 0>], 1.0)"): "has rank 2",
+    in_threads("pl.simt.atomic_add(t, [<-1|1>, 0], 1.0)"): "non-negative",
+    in_threads("pl.simt.atomic_add(t<[0, 0]|>, [0, 0], 1.0)"): "a Tile or Tensor",
+    in_threads("pl.simt.atomic_add(t, [0, 0], <1.0|1>)", INT): "must be an integer",
+    in_threads("pl.simt.atomic_add(t, [0, 0], 2**<40|30>)", INT): "out of range",
+    in_threads("pl.simt.atomic_add(t, [0, 0], pl.simt.<linear_thread_idx|lane_id>())", INT): "DT_UINT32",
+    in_threads("pl.simt.atomic_add(t, [0, 0], 1)", "<Vec|GM>[8, 64]:INT64"): "unsupported dtype DT_INT64",
+    in_threads("x = pl.simt.warp_all(t[0, 0]<| == 0>)"): "predicate has unsupported dtype",
+    in_threads("x = pl.simt.warp_shfl(t[0, 0], <32|31>)"): "src_lane must be in",
+    in_threads("x = pl.simt.warp_shfl(t[0, 0], <1.0|1>)"): "src_lane must be an integer",
+    in_threads("x = pl.simt.warp_shfl(t[0, 0], 0, <3|4>)"): "width must be one of",
+    in_threads("x = pl.simt.warp_shfl(t[0, 0], 0)", "Vec[8, 64]:<INT16|FP16>"): "unsupported dtype DT_INT16",
+    in_threads("x = pl.simt.warp_shfl_up(t[0, 0], <32|31>)"): "delta must be in",
+    in_threads("x = pl.simt.warp_shfl_<up|xor>(t[0, 0], pl.simt.lane_id())"): "delta has unsupported dtype",
+    in_threads("x = pl.simt.warp_shfl_xor(t[0, 0], <8|7>, 8)"): "lane_mask must be in",
+    in_threads("x = pl.simt.cast(t[0, 0], pl.DT_FP16, mode=<1|pl.RoundMode.CAST_ODD>)"): "a RoundMode",
+    in_threads("x = pl.simt.cast(t[0, 0], <1|pl.DT_FP16>)"): "a DataType",
+    in_threads("x = pl.simt.cast(t[0, 0], pl.DT_<INT8|INT32>)"): "does not support DT_FP32 to DT_INT8",
+    in_threads("x = pl.simt.bitcast(t[0, 0], pl.DT_<INT16|INT32>)"): "the same bit width",
+    in_threads("x = pl.simt.max(t[0, 0], <pl.simt.lane_id()|t[0, 1]>)"): "but lhs has DT_FP32",
+    in_threads("x = pl.simt.exp(t<|[0, 0]>)"): "must be a scalar",
+    in_threads("helper(t[0, 0])", above=f"{HELPER}(a):\n  if a: return a\n  return <1|-a>"): "on one path",
+    in_threads("helper(t[0, 0])", above=f"{HELPER}(a) -> pl.DT_<INT32|FP32>: return a"): "its annotation",
+    in_threads(
+        "helper(t)", above="@pl.vector_function(mode='simt'<, max_threads=1|>)\ndef helper(a): pass"
+    ): "cannot be called like this",
     in_threads(argument=f"<t=|>{F}"): "cannot have keywords",
     in_threads("helper(t)", above=f"{HELPER}(a<=1|>): pass"): "cannot have defaults",
     in_threads("helper(t)", above="@pl.vector_function(mode='<simd|simt>')\ndef helper(a): pass"): "inside",

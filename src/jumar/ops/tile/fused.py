@@ -9,6 +9,7 @@ from jumar.base.enums import RoundMode
 from jumar.base.errors import InvalidType
 from jumar.emit import Value
 from jumar.emit.convert import convert
+from jumar.ir.expr import Expr, constant_of
 from jumar.ir.traits import Trait
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas
@@ -19,6 +20,7 @@ from jumar.ops.tile.casts import cast
 from jumar.ops.tile.constraints import FROM_16_BITS, IEEE, Scalar, alike, vector_tile
 from jumar.ops.tile.elementwise import add, binary, mul, relu
 from jumar.ops.tile.mapping import elements, issue_map, uniform
+from jumar.ops.versions import older_only
 
 _op = partial(op, "Fused", traits=Trait.COMPUTES)
 _FUSABLE = Narrowed(IEEE, before=FROM_16_BITS)
@@ -95,6 +97,9 @@ def axpy(out: Tile, src: Tile, alpha: Scalar, /) -> None:
     """`out = alpha * src + out`, rounded once. `src` may be FP16 where `out` is FP32."""
     vector_tile(out, "out")
     vector_tile(src, "src", {out.dtype, FP16})
+    if isinstance(alpha, Expr) and constant_of(alpha) is None and alpha.dtype is not src.dtype:
+        what = f"axpy of {src.dtype} with a run-time alpha of {alpha.dtype}"
+        older_only(InvalidType, what, f"convert it with pl.astype(alpha, pl.{src.dtype})")
     issue_map(_axpy, out, (elements, src), uniform(alpha, "alpha", src.dtype), (elements, out))
 
 
