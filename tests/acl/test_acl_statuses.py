@@ -124,3 +124,10 @@ def test_a_tensor_spans_mappings_and_their_memory_keeps_its_bytes(device, found)
     ops.inplace_neg(Tensor([1], "float32", start), stream=Stream())
     assert acl.rt.unmap_mem(start) == acl.rt.free_physical(first) == acl.rt.release_mem_address(start) == 0
     assert verdicts(found) == [("race", "error")]
+
+
+def test_an_empty_view_may_have_any_storage_shape(device):
+    assert acl.create_tensor([1, 4], 0, [8, 1], 0, 2, [-4], 0) == 0
+    empty = acl.create_tensor([0, 4], 0, [8, 1], 0, 2, [-4], 0)
+    size, executor, status = acl.nn.inplace_neg_get_workspace_size(empty)
+    assert status == acl.nn.inplace_neg(0, size, executor, 0) == acl.destroy_tensor(empty) == 0

@@ -39,6 +39,8 @@ class Descriptor(Resource):
 
 def _check(shape: Dims, strides: Dims, offset: int, storage: Dims) -> None:
     if min((offset, *shape, *strides, *storage)) < 0:
+        if 0 in shape and min((offset, *shape, *strides)) >= 0:
+            return  # ggml derives the storage from (size - 1) * stride, and an empty view never reads it
         for name, values in (("viewDims", shape), ("stride", strides), ("storageDims", storage)):
             if min(values, default=0) < 0:
                 raise AclError(f"{name} is {list(values)}, but its values must not be negative.")
