@@ -10,7 +10,8 @@ constexpr int64_t kBitBytes = 32, kWordBytes = 64 * kBitBytes;
 // Calls visit(index in the first, index in the second) for the words that two runs of words have in common.
 template <typename Visit>
 void for_each_common(int64_t first, size_t first_size, int64_t second, size_t second_size, Visit visit) {
-  const int64_t end = std::min<int64_t>(first + first_size, second + second_size);
+  const int64_t end =
+      std::min(first + static_cast<int64_t>(first_size), second + static_cast<int64_t>(second_size));
   for (int64_t word = std::max(first, second); word < end; ++word) visit(word - first, word - second);
 }
 
@@ -40,15 +41,32 @@ const SharingTile* Overlays::tile_of(const Touch& touch) const {
 void Overlays::add(const Touch& touch, int memory) {
   const Use use{touch, memory, tile_of(touch)};
   if (use.tile == nullptr) return;
-  if (touch.access != Access::Write && !touch.has(kSpeculative) && use.tile->number >= 0) read(use);
+  if (touch.access != Access::Write && !touch.has(kSpeculative) && use.tile->number >= 0) {
+    read(use);
+    if (!touch.has(kAfterwards)) reads_.push_back(use);
+  }
   if (!touch.writes()) return;
   if (touch.has(kAfterwards)) return write(use);  // those come in the order of the function's text
   writes_.push_back(use);
 }
 
 void Overlays::end_instruction() {
-  for (const Use& use : writes_) write(use);
+  for (const Use& use : writes_) {
+    check_not_ahead(use);
+    write(use);
+  }
+  reads_.clear();
   writes_.clear();
+}
+
+// A result may take the place of its source or trail it. Further on, it lands on bytes still to be read.
+void Overlays::check_not_ahead(const Use& result) {
+  for (const auto& [touch, memory, tile] : reads_) {
+    const bool is_other =
+        memory == result.memory && result.tile->number >= 0 && tile->number != result.tile->number;
+    if (is_other && touch.span.start < result.touch.span.start && overlap(touch.span, result.touch.span))
+      findings_->overlay(result.touch, touch, result.tile->number, tile->number);
+  }
 }
 
 // Fills in `touched_`, as far as the access lies in its tile.

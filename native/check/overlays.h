@@ -52,13 +52,15 @@ class Overlays {
   bool any_touched(const Tile& tile, const Bits& bits) const;
   void read(const Use& use);
   void write(const Use& use);
+  void check_not_ahead(const Use& result);
 
   const Plan* plan_ = nullptr;
   Findings* findings_ = nullptr;
   std::map<int, std::map<int64_t, Tile>> memories_;
   std::set<std::pair<int64_t, int64_t>> views_;
-  std::vector<Use> writes_;  // of the running instruction, which reads first whatever order it declares in
-  Bits touched_;             // by the access in hand
+  // Of the running instruction, which reads first whatever order it declares in.
+  std::vector<Use> reads_, writes_;
+  Bits touched_;  // by the access in hand
   int64_t first_touched_word_ = 0;
 };
 

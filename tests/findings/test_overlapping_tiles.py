@@ -192,3 +192,21 @@ def test_a_view_that_misses_its_tile(view_at):
         expect(found(kernel, zeros(4, 64), zeros(4, 64)), "misuse warning", "pl.sqrt", "pl.add")
     else:
         assert not found(kernel, zeros(4, 64), zeros(4, 64))
+
+
+@pytest.mark.parametrize("result_at", [0, 128, 256])
+def test_a_result_that_starts_inside_its_source(result_at):
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            source = locked(vec(8, 8), 0, 0)
+            result = locked(vec(8, 8, pad=pl.TilePad.zero), result_at, 0)
+            pl.load(source, x, [0, 0])
+            pl.fillpad(result, source)
+            pl.store(out, result, [0, 0])
+
+    x, out = ramp(8, 64), zeros(8, 64)
+    captured = found(kernel, x, out)
+    assert np.array_equal(out[:, :8], x[:, :8]) == (not captured) == (result_at != 128)
+    if captured:
+        expect(captured, "misuse warning", "pl.fillpad", says=["overlap in UB", "while it overwrites"])

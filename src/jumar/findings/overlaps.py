@@ -30,13 +30,14 @@ class Overlaps:
             if (pair := frozenset([writer.location, reader.location])) in seen:
                 continue
             seen.add(pair)
-            message = (
-                f"{self._overlap(writer, reader)} The {names.call(overlay.read.place)} reads "
-                f"{names.name(overlay.read)} after the {names.call(overlay.write.place)} has overwritten "
-                "what was written through it."
-            )
+            read, write = overlay.read, overlay.write
+            effect = f"after the {names.call(write.place)} has overwritten what was written through it"
+            if read.place.site == write.place.site:
+                effect = f"while it overwrites that with {names.name(write)}"
+            story = f"The {names.call(read.place)} reads {names.name(read)} {effect}."
+            message = f"{self._overlap(writer, reader)} {story}"
             hint = f"{self._move(writer, reader)} If they are meant to be one, make one with pl.reinterpret."
-            sites = names.touching(overlay.write), names.touching(overlay.read)
+            sites = names.touching(write), names.touching(read)
             finding = Finding(MISUSE, WARNING, names.kernel, overlay.count, message, hint, sites)
             if replace(finding, kind=RACE).identity not in racing:
                 yield finding

@@ -46,8 +46,8 @@ class CheckTables(NamedTuple):
 
     @staticmethod
     def of(handover_sites: Mapping[int, int], sharing_tiles: Iterable[SharingTile]) -> CheckTables:
-        words = map(chain.from_iterable, (sorted(handover_sites.items()), sorted(sharing_tiles)))
-        return CheckTables(*(array("q", each).tobytes() for each in words))
+        tables: list[Iterable[tuple[int, ...]]] = [handover_sites.items(), sharing_tiles]
+        return CheckTables(*(array("q", chain.from_iterable(sorted(rows))).tobytes() for rows in tables))
 
 
 @dataclass(frozen=True)
