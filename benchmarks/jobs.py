@@ -14,17 +14,28 @@ jumar.install()
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
 
 import flash_attention  # noqa: E402
+import loops  # noqa: E402
 import pypto_pro.language as pl  # noqa: E402
 from add import add  # noqa: E402
+from add_rms_norm_quant import add_rms_norm_quant  # noqa: E402
 from matmul import matmul  # noqa: E402
 from softmax_vf import softmax  # noqa: E402
+
+
+@dataclass
+class Launcher:
+    kernel: Callable[..., None]
+    arrays: list  # the inputs, and then the outputs
+
+    def __call__(self):
+        self.kernel(*self.arrays)
 
 
 @dataclass
 class Work:
     """Both functions write an output that exists already, where torch has a way to."""
 
-    kernel: Callable[[], None]
+    kernel: Launcher
     torch: Callable[[], torch.Tensor]
     inputs: tuple
     output: torch.Tensor
@@ -38,12 +49,12 @@ class Work:
 class Job:
     name: str
     title: str
-    limit: float  # of its time over torch's
+    limit: float | None  # of its time over torch's, or for one of `LOOPS` over its time without checks
     make: Callable[..., Work]  # takes `scale`, which multiplies the rows and so the work
 
 
 def launcher(kernel, *tensors):
-    return partial(kernel, *(tensor.numpy() for tensor in tensors))
+    return Launcher(kernel, [tensor.numpy() for tensor in tensors])
 
 
 def matmul_work(scale=1):
@@ -89,21 +100,68 @@ def fill_work(scale=1):
     return Work(launcher(clear[64], out), lambda: expected.fill_(1.5), (), out)
 
 
+def quantisation_work(scale=1):
+    x, residual = torch.randn(2, int(8192 * scale), 1024).half()
+    gamma = torch.rand(1, 1024).half() + 0.5
+    total, quantised = torch.zeros_like(x), torch.zeros(x.shape, dtype=torch.int8)
+    scales = torch.zeros(1, len(x))
+
+    def in_steps():
+        normed = torch.nn.functional.rms_norm((x + residual).float(), [1024], gamma[0].float(), 1e-6)
+        steps = normed.abs().amax(1, keepdim=True) / 127
+        normed.div_(steps).round_().to(torch.int8)
+        return steps.T
+
+    kernel = launcher(add_rms_norm_quant[64], x, residual, gamma, total, quantised, scales)
+    return Work(kernel, in_steps, (x, residual, gamma), scales)
+
+
+def recurrence_work(scale=1):
+    x, fade = torch.randn(int(2048 * scale), 4096), torch.rand(loops.STATE, 4096) * 0.9
+    out, expected = torch.zeros_like(x), torch.zeros_like(x)
+
+    def step_by_step():
+        state = torch.zeros_like(fade)
+        for row, total in zip(x, expected, strict=True):
+            torch.sum(state.mul_(fade).add_(row), 0, out=total)
+        return expected
+
+    return Work(launcher(loops.recurrence[64], x, fade, out), step_by_step, (x, fade), out)
+
+
+def copy_work(kernel, rows, scale=1):
+    x = torch.randn(int(rows * scale), 8)
+    out = torch.zeros_like(x)
+    return Work(launcher(kernel[1], x, out), lambda: x, (x,), out)
+
+
+LOOPS = [
+    Job("transfers", "loads and stores of 32 bytes", 1.8, partial(copy_work, loops.copy_by_rows, 1 << 17)),
+    Job("scalars", "scalar accesses to tensors", 1.8, partial(copy_work, loops.copy_by_scalars, 1 << 14)),
+    Job(
+        "tile-scalars",
+        "scalar accesses to tiles",
+        1.8,
+        partial(copy_work, loops.copy_by_tile_scalars, 1 << 14),
+    ),
+]
 JOBS = [
-    Job("matmul", "fp16 matmul, 2048 cubed", 1.5, matmul_work),
+    Job("matmul", "fp16 matmul, 2048 cubed", 1.15, matmul_work),
     Job(
         "attention-tiles",
         "flash attention, tile ops",
-        2.5,
+        1.2,
         partial(attention_work, flash_attention.attention_with_tiles),
     ),
     Job(
         "attention-vf",
         "flash attention, vector functions",
-        2.5,
+        1.2,
         partial(attention_work, flash_attention.attention_with_registers),
     ),
-    Job("softmax", "fp32 softmax, 16384x512", 3, softmax_work),
-    Job("add", "fp32 add, 4096x4096", 4, add_work),
+    Job("softmax", "fp32 softmax, 16384x512", 1.4, softmax_work),
+    Job("add", "fp32 add, 4096x4096", 1.7, add_work),
     Job("fill", "init_output of 256 MB", 1.5, fill_work),
+    Job("quantisation", "add + RMSNorm + INT8 quantisation, 8192x1024", None, quantisation_work),
+    Job("recurrence", "recurrence of 2 million vector-function calls", None, recurrence_work),
 ]

@@ -52,6 +52,8 @@ def with_options(function, **options):
 
 
 def triton_ratio(job, work, torch_seconds):
+    if job.limit is None:
+        return "not written"
     if importlib.util.find_spec("triton") is None:
         return "not installed"
     import triton_peer
@@ -82,7 +84,7 @@ def speed(chosen, args):
             job.title,
             f"{took['checked'] * 1e3:.1f}",
             f"{took['torch'] * 1e3:.1f}",
-            Table.judged(f"{ratio:.2f}x", ratio <= job.limit),
+            Table.judged(f"{ratio:.2f}x", ratio <= (job.limit or ratio)),
             Table.judged(f"{check_cost - 1:+.0%}", check_cost <= MOST_CHECK_COST),
             f"{took['alone'] / took['checked']:.2f}x",
             "skipped" if args.quick else triton_ratio(job, work, took["torch"]),

@@ -13,7 +13,11 @@ import jumar
 jumar.install()
 """
 IMPORT = "start = time.perf_counter()\nimport pypto_pro.language\nprint(time.perf_counter() - start)"
-TINY = "import numpy as np, add\nx, out = np.ones((2, 8, 64), np.float32)\nlaunch = lambda: add.add[1](x, x, out)\n"
+TINY = """
+import numpy as np, add
+x, out = np.ones((2, 8, 64), np.float32)
+launch = lambda: add.add[1](x, x, out)
+"""
 ATTENTION = """
 import numpy as np, flash_attention
 q, out = np.ones((2, 1, 128, 128), np.float16)
@@ -39,10 +43,10 @@ CASES = [
 ]
 
 
-def seconds(program, cache, bytecode):
+def seconds(program, cache, bytecode, python=sys.executable):
     environment = {**os.environ, "JUMAR_CACHE_DIR": cache, "PYTHONPYCACHEPREFIX": bytecode}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-    return float(subprocess.check_output([sys.executable, "-c", PREAMBLE + program], env=environment))
+    return float(subprocess.check_output([python, "-c", PREAMBLE + program], env=environment))
 
 
 def rows(runs=3):
