@@ -70,6 +70,10 @@ void jumar_touched(Core* core, const Region* region) {
 
 void jumar_observe(void (*observer)(Core*, const Region*)) { region_observer = observer; }
 
+uint8_t* jumar_packed(Core* core, Packing* packing) { return core->block->packed(*core, *packing); }
+
+Upcoming* jumar_upcoming(Core* core) { return core->block->upcoming(); }
+
 int64_t jumar_cycles(Core* core) { return core->cycles; }
 
 void jumar_passes(Core* core, const int64_t* words, int64_t count) {

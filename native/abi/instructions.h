@@ -66,6 +66,24 @@ enum RegionFlag : int64_t {
   kRelayed = 1 << 18,     // a read of what its own instruction wrote through another tile: only for Overlays
 };
 
+// More flags, which no check sees. They let the machine put off copies between matrices, and are only for
+// regions that are `count[0]` strips: the nth piece of each line of a matrix, one after the other.
+enum CopyFlag : int64_t {
+  // The region is `count[0]` whole lines instead.
+  kByLines = 1 << 20,
+  // A read, and then a write on chip that is to get just those pieces.
+  kCopy = 1 << 21,
+  // With kCopy: the write gets the transpose. With kAnywhere: the read can take the transpose.
+  kTransposed = 1 << 22,
+  // A read that afterwards steps by stride[0] from strip to strip, and by stride[1] from line to line.
+  kAnywhere = 1 << 23,
+  // Set by the machine: the function must not make the write, or the read has got the source of a copy...
+  kDeferred = 1 << 24,
+  // ...which is the transpose.
+  kFoundTransposed = 1 << 25,
+};
+
+constexpr int64_t kPieceBytes = 32;
 constexpr int kRegionRank = 3;
 
 // The bytes start + i*stride[0] + j*stride[1] + k*stride[2] + [0, run), for i < count[0] and so on.
@@ -103,6 +121,24 @@ constexpr int64_t kGuardBytes = 4096;
 
 constexpr int kTrailWords = 6;
 
+constexpr int64_t kChunkBytes = 256, kUpcomingChunks = 1024;
+
+// A ring of host addresses, which need not be valid. Code that prefetches a chunk counts it as taken.
+struct Upcoming {
+  int64_t taken, listed;
+  int64_t chunks[kUpcomingChunks];
+};
+
+constexpr int kPackingWords = 7;
+
+// A product's operand in the form that its inner loop reads.
+struct Packing {
+  int64_t key[kPackingWords];  // the source's address, and whatever else decides the packed bytes
+  int64_t side;                // 0 or 1
+  int64_t size;                // a multiple of 64
+  int64_t is_packed;           // set by the machine
+};
+
 extern "C" {
 
 // Queues the instruction. Nonzero: the program must return Pause::Stalled, and goes on after this call
@@ -132,6 +168,13 @@ void jumar_report(Core* core, int64_t site, int64_t diagnostic, const int64_t* v
 // Runs a Python hook (printf, dumps, breakpoints) now, one at a time. It may change the values.
 void jumar_hook(Core* core, int64_t site, int64_t hook, int64_t* values, int64_t count);
 
+// For an operand that was read with kDeferred. Gives bytes that hold it packed, or that the function must now
+// pack it into, or else null.
+uint8_t* jumar_packed(Core* core, Packing* packing);
+
+// The global memory that the block will probably touch next.
+Upcoming* jumar_upcoming(Core* core);
+
 // The core's estimated clock, which grows with every instruction.
 int64_t jumar_cycles(Core* core);
 
@@ -142,6 +185,7 @@ void jumar_passes(Core* core, const int64_t* words, int64_t count);
 int64_t jumar_backlog(Core* core);
 
 // Words of this host thread's, in which a kernel that is built for --why finds where to record its steps.
+// They are zero at other times.
 int64_t* jumar_trail();
 
 // For tests that audit ops: `observer`, unless null, sees every region as it is declared.

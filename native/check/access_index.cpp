@@ -18,6 +18,11 @@ Touch moved(Touch touch, int64_t start, int32_t order) {
   return touch;
 }
 
+bool has_pattern(const Touch& touch, const Touch& pattern) {
+  return repeats(touch, pattern) && touch.mutexes == pattern.mutexes && touch.owner == pattern.owner &&
+         touch.element == pattern.element && touch.span.has_shape_of(pattern.span);
+}
+
 // The span that a trail has once it is full.
 Span stepping(const Span& first, int64_t count, int64_t step) {
   if (step == first.run) return Span::dense(first.start, count * step);
@@ -34,8 +39,7 @@ size_t AccessIndex::Alike::operator()(const Touch& touch) const {
 }
 
 bool AccessIndex::Alike::operator()(const Touch& first, const Touch& second) const {
-  return repeats(first, second) && first.mutexes == second.mutexes && first.owner == second.owner &&
-         first.element == second.element && first.span == second.span;
+  return has_pattern(first, second);
 }
 
 Touch AccessIndex::Entry::touch() const {
@@ -78,7 +82,9 @@ Then AccessIndex::Trail::verdict() {
 AccessIndex::Entry AccessIndex::add(const Touch& touch, std::shared_ptr<CacheLine> line) {
   const int64_t start = touch.span.start;
   const int32_t order = touch.place.order;
-  Patterns::value_type& pattern = *patterns_.try_emplace(moved(touch, 0, 0)).first;
+  if (latest_ == nullptr || !has_pattern(touch, latest_->first))
+    latest_ = &*patterns_.try_emplace(moved(touch, 0, 0)).first;
+  Patterns::value_type& pattern = *latest_;
   Pace& pace = pattern.second;
   const int64_t step = start - pace.start;
   const int32_t order_step = order - pace.order;

@@ -94,6 +94,7 @@ class AccessIndex {
   Then drop_repeated(Trail& trail);
 
   Patterns patterns_;
+  Patterns::value_type* latest_ = nullptr;
   SpanIndex<Trail> trails_;
   std::vector<int64_t> steps_;  // of its trails
   std::vector<Seen> seen_;      // of drop_repeated: an open hash table

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <string_view>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "check/hazards.h"
@@ -13,8 +15,11 @@
 namespace jumar::trace {
 namespace {
 
-constexpr size_t kRemembered = 64;          // logs per thread
-constexpr size_t kRememberedWords = 32768;  // of the longest log that is kept
+constexpr size_t kMostRememberedWords = size_t{1} << 21;  // per thread
+constexpr size_t kWordsPerMemo = 512;                     // about what one takes besides its log
+constexpr ptrdiff_t kHashedWords = 64;                    // at each end of a log
+constexpr size_t kMostAlike = 16;                         // logs with one hash
+constexpr size_t kRememberedWords = 32768;                // of the longest log that is kept
 constexpr size_t kRegionsPerPoint = 64;
 constexpr size_t kSampledRegions = 8;
 
@@ -38,8 +43,8 @@ struct Memo {
 
 struct Workspace {
   std::vector<int32_t> log = std::vector<int32_t>(kCapacity);
-  std::array<Memo, kRemembered> memos;
-  size_t oldest = 0;
+  std::unordered_map<uint64_t, std::vector<Memo>> memos;  // by the hash of the log
+  size_t remembered_words = 0;
   Hazards hazards;
   bool is_long = false;        // the running call has filled the log before
   std::vector<uint8_t> marks;  // per byte; all zero between reviews
@@ -260,6 +265,14 @@ class Review {
   Verdict verdict_;
 };
 
+uint64_t hash_of(const Plan* plan, const int32_t* log, const int32_t* end) {
+  const ptrdiff_t head = std::min(end - log, kHashedWords), tail = std::min(end - log - head, kHashedWords);
+  const auto hash = [](const int32_t* words, ptrdiff_t count) {
+    return std::hash<std::string_view>()({reinterpret_cast<const char*>(words), count * sizeof(int32_t)});
+  };
+  return hash(log, head) + 3 * hash(end - tail, tail) + reinterpret_cast<uintptr_t>(plan) + (end - log);
+}
+
 void announce(Core* core, int64_t site, const Plan& plan, Verdict& verdict) {
   if (plan.checks != 0) verdict.reach.follow(*core, site, plan);
   for (Region region : verdict.regions) {
@@ -294,7 +307,12 @@ void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t*
     work.is_long = true;
     return;
   }
-  for (Memo& memo : work.memos) {
+  if (work.remembered_words > kMostRememberedWords) {
+    work.memos.clear();
+    work.remembered_words = 0;
+  }
+  std::vector<Memo>& alike = work.memos[hash_of(plan, log, end)];
+  for (Memo& memo : alike) {
     if (std::equal(log, end, memo.log.begin(), memo.log.end()) &&
         std::equal(plan_words, plan_words + plan->words, memo.plan.begin(), memo.plan.end())) {
       announce(core, site, *plan, memo.verdict);
@@ -303,12 +321,11 @@ void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t*
   }
   Verdict verdict = Review(*plan, log, end).finish(true);
   announce(core, site, *plan, verdict);
-  if (static_cast<size_t>(end - log) <= kRememberedWords) {
-    Memo& memo = work.memos[work.oldest++ % kRemembered];
-    memo.plan.assign(plan_words, plan_words + plan->words);
-    memo.log.assign(log, end);
-    memo.verdict = std::move(verdict);
-  }
+  work.remembered_words += kWordsPerMemo;
+  if (static_cast<size_t>(end - log) > kRememberedWords) return;
+  if (alike.size() == kMostAlike) alike.erase(alike.begin());
+  alike.push_back({{plan_words, plan_words + plan->words}, {log, end}, std::move(verdict)});
+  work.remembered_words += end - log;
 }
 
 }  // namespace jumar::trace

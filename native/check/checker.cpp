@@ -11,6 +11,7 @@ void Checker::start(Launch& launch) {
   for (const std::unique_ptr<LocalHistory>& history : histories_) {
     if (history) history->clear();
   }
+  latest_lines_ = {};
   for (auto& cache : caches_) {
     if (!cache.empty()) cache = {};
   }
@@ -26,15 +27,19 @@ void Checker::add_global(Core& core, const Touch& touch) {
   if (polls || (touch.access == Access::Atomic && handovers.are_used()))
     handover_uses_.emplace_back(touch, known);
   if (polls) return;  // it is meant to meet the write
-  std::shared_ptr<CacheLine> line;
-  if (touch.has(kScalar) && touch.access != Access::Atomic && !history.has_given_up()) {
-    const int64_t start = history.line_of(touch.span.start);
-    std::shared_ptr<CacheLine>& cached = caches_[core.index][start];
-    if (!cached) cached = std::make_shared<CacheLine>(start, known, touch.place);
-    line = cached;
-  }
+  static const std::shared_ptr<CacheLine> kNoLine;
+  const bool is_cached = touch.has(kScalar) && touch.access != Access::Atomic && !history.has_given_up();
+  const std::shared_ptr<CacheLine>& line = is_cached ? line_for(touch, known) : kNoLine;
   if (role == Handover::Signals && touch.access == Access::Write) handovers.announce(touch, known, line);
-  history.add({touch, core, std::move(line)}, open_writes_);
+  history.add({touch, core, line}, open_writes_);
+}
+
+const std::shared_ptr<CacheLine>& Checker::line_for(const Touch& touch, const Clock& known) {
+  const int64_t start = launch_->global_history().line_of(touch.span.start);
+  std::shared_ptr<CacheLine>*& line = latest_lines_[touch.place.core];
+  if (line == nullptr || (*line)->start != start) line = &caches_[touch.place.core][start];
+  if (!*line) *line = std::make_shared<CacheLine>(start, known, touch.place);
+  return *line;
 }
 
 void Checker::flush(const Place& place, std::optional<int64_t> address) {
@@ -43,13 +48,15 @@ void Checker::flush(const Place& place, std::optional<int64_t> address) {
                                      : std::pair(cache.begin(), cache.end());
   for (auto line = first; line != last; ++line) line->second->flushed = place.order;
   cache.erase(first, last);
+  latest_lines_ = {};
 }
 
 void Checker::add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds) {
   if (launch_->plan().sharing_tiles.count > 0) overlays_.add(touch, memory);
   if (touch.has(kRelayed)) return;
-  doubtful_writes_[memory].pass(touch, {core.pipes[touch.place.pipe].known, touch.place.block},
-                                launch_->findings());
+  if (!doubtful_writes_[memory].empty())
+    doubtful_writes_[memory].pass(touch, {core.pipes[touch.place.pipe].known, touch.place.block},
+                                  launch_->findings());
   if (!histories_[memory]) histories_[memory] = std::make_unique<LocalHistory>();
   LocalHistory& history = *histories_[memory];
   history.for_each_open(touch, core.pipes[touch.place.pipe].known,
@@ -68,6 +75,7 @@ void Checker::judge_on_chip(Core& core, const Touch& earlier, const Touch& later
   if (is_refill || has_no_rule) {
     const int64_t start = std::max(earlier.span.start, later.span.start);
     const Span bytes = Span::dense(start, std::min(earlier.span.end, later.span.end) - start);
+    core.block->make_copies(memory, bytes);
     suspects_.push_back({*verdict, earlier, later, bytes, bounds.base, digest_of(bytes, bounds.base)});
     return;
   }

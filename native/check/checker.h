@@ -23,6 +23,9 @@ class Checker {
   void add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds);
   bool end_instruction();  // true if it has polled
 
+  // Whether a verdict depends on what the running instruction leaves in on-chip memory.
+  bool watches_bytes() const { return !suspects_.empty(); }
+
   // dcci, of the line at that host address or of all.
   void flush(const Place& place, std::optional<int64_t> address);
 
@@ -36,6 +39,7 @@ class Checker {
     uint64_t digest;
   };
 
+  const std::shared_ptr<CacheLine>& line_for(const Touch& touch, const Clock& known);
   void judge_on_chip(Core& core, const Touch& earlier, const Touch& later, int memory, const Bounds& bounds);
 
   Launch* launch_ = nullptr;
@@ -43,6 +47,7 @@ class Checker {
   std::array<DoubtfulWrites, kMemories> doubtful_writes_;
   Overlays overlays_;
   std::array<std::unordered_map<int64_t, std::shared_ptr<CacheLine>>, kCores> caches_;
+  std::array<std::shared_ptr<CacheLine>*, kCores> latest_lines_{};  // in `caches_`
 
   // Of the running instruction.
   std::vector<Handovers::Use> handover_uses_;

@@ -12,6 +12,7 @@ namespace jumar {
 // Of one memory.
 class DoubtfulWrites {
  public:
+  bool empty() const { return pairs_.empty(); }
   void clear() { pairs_.clear(); }
 
   void add(const Touch& earlier, const Touch& later) {

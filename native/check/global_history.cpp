@@ -52,11 +52,14 @@ void GlobalHistory::add(const Arrival& arrival, std::vector<OpenWrite>& open_wri
   if (has_given_up()) return;
   const Touch& touch = arrival.touch;
   Storage& storage = *storage_of_[touch.owner];
-  const std::scoped_lock lock(mutex_);  // outlasts the scan, which may be the last to hold a Content
+  std::unique_lock lock(mutex_,
+                        std::defer_lock);  // outlasts the scan, which may be the last to hold a Content
+  if (plan_.threads > 1 && plan_.blocks > 1) lock.lock();
+  if (++arrivals_ % kArrivalsPerWeighing == 0 && bytes() > plan_.check_memory) give_up();
+  if (add_without_scan(arrival, storage)) return;
   Scan scan{arrival, {arrival.core.pipes[touch.place.pipe].known, touch.place.block}, storage};
   const auto visit = [&](Entry entry, const Touch& earlier) { return meet(entry, earlier, scan); };
 
-  storage.is_cached = storage.is_cached || arrival.line;
   storage.writes.for_each_overlapping(touch.span, visit);
   if (touch.writes()) storage.reads.for_each_overlapping(touch.span, visit);
   if (touch.access != Access::Atomic) storage.atomics.for_each_overlapping(touch.span, visit);
@@ -64,7 +67,48 @@ void GlobalHistory::add(const Arrival& arrival, std::vector<OpenWrite>& open_wri
   if (scan.use().is_cached_write()) meet_line(scan);
   remember(scan);
   if (scan.open.written) open_writes.push_back(std::move(scan.open));
-  if (++arrivals_ % kArrivalsPerWeighing == 0 && bytes() > plan_.check_memory) give_up();
+}
+
+// Most accesses go to bytes that nothing has touched yet. True if this one is seen to, and is dealt with.
+bool GlobalHistory::add_without_scan(const Arrival& arrival, Storage& storage) {
+  const Touch& touch = arrival.touch;
+  const CacheLine* line = arrival.line.get();
+  const bool is_plain = !touch.has(kUniform) && !touch.has(kKept);
+  const bool may_walk =
+      line != nullptr && touch.writes() && is_plain && touch.span.end <= line->start + kLineBytes;
+  const int64_t frontier = storage.frontier;
+  storage.frontier = std::max(frontier, touch.span.end);
+  storage.is_cached = storage.is_cached || line != nullptr;
+  if (Touch& walk = storage.walk; storage.walk_line) {
+    if (may_walk && storage.walk_line.get() == line && continues_walk(walk, touch, arrival.core)) {
+      walk.span.end = touch.span.end;
+      walk.span.run += touch.span.run;
+      walk.place.order = touch.place.order;
+      return true;
+    }
+    storage.cached_writes.add(walk, std::exchange(storage.walk_line, nullptr));
+  }
+  if (may_walk && (line->start >= frontier || storage.is_untouched(line->bytes()))) {
+    storage.walk = touch;
+    storage.walk_line = arrival.line;
+    return true;
+  }
+  const int64_t margin = touch.writes() && storage.is_cached ? kLineBytes : 0;
+  if (!is_plain || touch.span.start < frontier + margin || (line != nullptr && touch.writes())) return false;
+  storage.index_for(touch).add(touch);
+  return true;
+}
+
+bool GlobalHistory::Storage::is_untouched(const Span& span) {
+  bool is_touched = false;
+  for (AccessIndex* index : {&cached_writes, &reads, &writes, &atomics}) {
+    index->for_each_overlapping(span, [&](Entry, const Touch&) {
+      is_touched = true;
+      return Then::Keep;
+    });
+    if (is_touched) return false;
+  }
+  return true;
 }
 
 // A write also concerns the scalar writes to other bytes of the lines that it touches.
@@ -156,8 +200,9 @@ Touch GlobalHistory::joined_to_walk(Scan& scan) {
   const Span before = Span::dense(touch.span.start - 1, 1);
   scan.storage.cached_writes.for_each_overlapping(before, [&](Entry entry, const Touch& earlier) {
     const bool may_join = entry.line() == arrival.line.get() && !entry.written();
-    return may_join && extend_walk(earlier, arrival.touch, arrival.core, touch.span) ? Then::Erase
-                                                                                     : Then::Keep;
+    if (!may_join || !continues_walk(earlier, touch, arrival.core)) return Then::Keep;
+    touch.span = Span::dense(earlier.span.start, earlier.span.run + touch.span.run);
+    return Then::Erase;
   });
   return touch;
 }
@@ -165,10 +210,8 @@ Touch GlobalHistory::joined_to_walk(Scan& scan) {
 void GlobalHistory::remember(Scan& scan) {
   const Touch touch = joined_to_walk(scan);
   Storage& storage = scan.storage;
-  AccessIndex& plain = touch.writes() ? storage.writes : storage.reads;
-  const Entry entry = scan.use().is_cached_write()
-                          ? storage.cached_writes.add(touch, scan.arrival.line)
-                          : (touch.access == Access::Atomic ? storage.atomics : plain).add(touch);
+  const Entry entry = scan.use().is_cached_write() ? storage.cached_writes.add(touch, scan.arrival.line)
+                                                   : storage.index_for(touch).add(touch);
   if (!scan.is_contested() && !(is_comparable(touch) && (touch.has(kUniform) || touch.has(kKept)))) return;
 
   // It takes over from a write that it replaces, if that had no rival which it has not.

@@ -14,7 +14,7 @@ class GlobalHistory {
   struct Arrival {
     const Touch& touch;
     const Core& core;
-    std::shared_ptr<CacheLine> line;  // of a scalar access
+    const std::shared_ptr<CacheLine>& line;  // of a scalar access
   };
 
   // A write whose value must be looked at when its instruction ends.
@@ -50,6 +50,17 @@ class GlobalHistory {
     int64_t start, end, buffers = 0;
     bool written = false, is_cached = false;
     AccessIndex reads{start}, writes{start}, atomics{start}, cached_writes{start};
+    int64_t frontier = 0;  // where the highest access ends
+    // Scalar writes through a line that nothing else has touched. They enter the index when another access
+    // comes.
+    Touch walk;
+    std::shared_ptr<CacheLine> walk_line;
+
+    AccessIndex& index_for(const Touch& touch) {
+      if (touch.access == Access::Atomic) return atomics;
+      return touch.writes() ? writes : reads;
+    }
+    bool is_untouched(const Span& span);
   };
 
   // One arrival's meeting with the history.
@@ -66,6 +77,7 @@ class GlobalHistory {
     CacheRules::Use use() const { return {arrival.touch, arrival.line.get()}; }
   };
 
+  static bool add_without_scan(const Arrival& arrival, Storage& storage);
   void meet_cached_writes(Scan& scan);
   void meet_line(Scan& scan);
   Then meet(Entry entry, const Touch& earlier, Scan& scan);

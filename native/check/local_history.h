@@ -15,6 +15,7 @@ class LocalHistory {
       for (Log& log : logs_[lane]) log.clear();
     });
     used_ = 0;
+    latest_ = {};
   }
 
   // Calls visit(earlier) for each access in conflict with `touch` that `known` does not order before it.
@@ -25,21 +26,24 @@ class LocalHistory {
       const int pipe = lane % kLanesPerCore;
       int32_t over = std::max(known.lanes[lane], known_by_unit_flags(known, touch.space, pipe));
       if (pipe == static_cast<int>(Pipe::MTE3)) over = std::min(over, known.lanes[lane - pipe + kPromised]);
-      logs_[lane][1].for_each_after(over, touch, visit);
-      if (touch.writes()) logs_[lane][0].for_each_after(over, touch, visit);
+      if (latest_[lane][1] > over) logs_[lane][1].for_each_after(over, touch, visit);
+      if (touch.writes() && latest_[lane][0] > over) logs_[lane][0].for_each_after(over, touch, visit);
     });
   }
 
   void add(const Touch& touch, const Core& core) {
     used_ |= 1U << lane_of(touch.place);
+    latest_[lane_of(touch.place)][touch.writes() ? 1 : 0] = touch.place.order;
     logs_[lane_of(touch.place)][touch.writes() ? 1 : 0].add(touch, core);
   }
 
  private:
+  // A loop repeats a few touches, so each is stored once, and `uses_` has the order in which they came.
   class Log {
    public:
     void clear() {
       touches_.clear();
+      uses_.clear();
       limit_ = kShortest;
       hull_ = {INT64_MAX, 0};
     }
@@ -47,65 +51,106 @@ class LocalHistory {
     template <typename Visit>
     void for_each_after(int32_t order, const Touch& touch, Visit& visit) const {
       if (!hull_.near(touch.span)) return;
-      for (auto earlier = touches_.rbegin(); earlier != touches_.rend() && earlier->place.order > order;
-           ++earlier) {
-        if (!earlier->span.near(touch.span) || !overlap(earlier->span, touch.span)) continue;
-        if (earlier->access != Access::Atomic || touch.access != Access::Atomic) visit(*earlier);
+      for (auto use = uses_.rbegin(); use != uses_.rend() && use->order > order; ++use) {
+        const Touch& earlier = touches_[use->index];
+        if (!is_latest(*use) || !earlier.span.near(touch.span) || !overlap(earlier.span, touch.span))
+          continue;
+        if (earlier.access != Access::Atomic || touch.access != Access::Atomic) visit(earlier);
       }
     }
 
     void add(const Touch& touch, const Core& core) {
-      if (touches_.size() >= limit_) drop_repeats();
-      touches_.push_back(touch);
-      if (touch.place.on(Pipe::S) && touch.span.start % kLongestWalk != 0) join_walk(core);
+      if (uses_.size() >= limit_) drop_repeats();
       hull_.start = std::min(hull_.start, touch.span.start);
       hull_.end = std::max(hull_.end, touch.span.end);
+      if (touch.place.on(Pipe::S) && touch.span.start % kLongestWalk != 0 && joins_walk(touch, core)) return;
+      uint32_t& index = guess_for(touch);
+      if (index < touches_.size() && touches_[index].span == touch.span && repeats(touches_[index], touch))
+        return renew(index, touch);
+      index = static_cast<uint32_t>(touches_.size());
+      touches_.push_back(touch);
+      uses_.push_back({touch.place.order, index});
     }
 
    private:
     static constexpr size_t kShortest = 32;
-    static constexpr int64_t kLongestWalk =
-        256;  // bytes, so that walks seldom differ and repeats can be dropped
-    static constexpr ptrdiff_t kMostWalks = 8;  // side by side
+    static constexpr int64_t kLongestWalk = 256;  // bytes, so that walks seldom differ
+    static constexpr size_t kMostWalks = 8;       // side by side
 
-    void join_walk(const Core& core) {
-      Touch& last = touches_.back();
-      const auto oldest = touches_.end() - std::min(kMostWalks + 1, touches_.end() - touches_.begin());
-      for (auto earlier = touches_.end() - 1; earlier != oldest;) {
-        if (!extend_walk(*--earlier, last, core, last.span)) continue;
-        touches_.erase(earlier);
-        return;
+    struct Use {
+      int32_t order;
+      uint32_t index;
+    };
+
+    static size_t hash_of(const Touch& touch) {
+      return touch.span.hash() + static_cast<size_t>(touch.place.site) * 5 + touch.operand;
+    }
+    uint32_t& guess_for(const Touch& touch) { return guesses_[hash_of(touch) & (guesses_.size() - 1)]; }
+    bool is_latest(const Use& use) const { return touches_[use.index].place.order == use.order; }
+
+    void renew(uint32_t index, const Touch& touch) {
+      Touch& kept = touches_[index];
+      kept.mutexes = touch.mutexes;
+      kept.element = touch.element;
+      if (std::exchange(kept.place.order, touch.place.order) == touch.place.order) return;
+      if (uses_.back().index == index) uses_.pop_back();
+      uses_.push_back({touch.place.order, index});
+    }
+
+    bool joins_walk(const Touch& touch, const Core& core) {
+      for (size_t back = 1; back <= std::min(kMostWalks, uses_.size()); ++back) {
+        const uint32_t index = uses_[uses_.size() - back].index;
+        Span& walk = touches_[index].span;
+        if (!continues_walk(touches_[index], touch, core)) continue;
+        walk.end = touch.span.end;
+        walk.run += touch.span.run;
+        renew(index, touch);
+        return true;
       }
+      return false;
     }
 
     // Keeps the latest of each, in order.
     void drop_repeats() {
-      const size_t mask = (size_t{4} << (63 - __builtin_clzll(touches_.size()))) - 1;
-      table_.assign(mask + 1, 0);
-      size_t first = touches_.size();
-      for (size_t index = first; index-- > 0;) {
-        const Touch& touch = touches_[index];
-        const auto stands_for_it = [&](const Touch& kept) {
-          return kept.span == touch.span && repeats(touch, kept);
+      uses_.erase(std::remove_if(uses_.begin(), uses_.end(), [&](const Use& use) { return !is_latest(use); }),
+                  uses_.end());
+      if (2 * uses_.size() < limit_) return;
+      const size_t mask = (size_t{4} << (63 - __builtin_clzll(uses_.size()))) - 1;
+      std::vector<uint32_t> table(mask + 1);  // an index plus one
+      std::vector<Touch> kept;
+      kept.reserve(uses_.size());
+      for (auto use = uses_.rbegin(); use != uses_.rend(); ++use) {
+        const Touch& touch = touches_[use->index];
+        const auto stands_for_it = [&](const Touch& later) {
+          return later.span == touch.span && repeats(touch, later);
         };
-        size_t slot = (touch.span.hash() + static_cast<size_t>(touch.place.site) * 5) & mask;
-        while (table_[slot] != 0 && !stands_for_it(touches_[table_[slot] - 1])) slot = (slot + 1) & mask;
-        if (table_[slot] != 0) continue;
-        table_[slot] = static_cast<uint32_t>(first);
-        touches_[--first] = touch;
+        size_t slot = hash_of(touch) & mask;
+        while (table[slot] != 0 && !stands_for_it(kept[table[slot] - 1])) slot = (slot + 1) & mask;
+        if (table[slot] != 0) continue;
+        kept.push_back(touch);
+        table[slot] = static_cast<uint32_t>(kept.size());
       }
-      touches_.erase(touches_.begin(), touches_.begin() + static_cast<ptrdiff_t>(first));
-      limit_ = std::max(kShortest, 3 * touches_.size());
+      touches_.assign(kept.rbegin(), kept.rend());
+      uses_.clear();
+      guesses_.resize(std::max(guesses_.size(), 2 * table.size()));
+      for (const Touch& touch : touches_) {
+        guess_for(touch) = static_cast<uint32_t>(uses_.size());
+        uses_.push_back({touch.place.order, static_cast<uint32_t>(uses_.size())});
+      }
+      limit_ = std::max(kShortest, 4 * uses_.size());
     }
 
-    std::vector<Touch> touches_;
-    std::vector<uint32_t> table_;  // of drop_repeats: an index plus one
-    size_t limit_ = kShortest;
     Span hull_{INT64_MAX, 0};
+    std::vector<Use> uses_;
+    std::vector<Touch> touches_;
+    std::vector<uint32_t> guesses_ =
+        std::vector<uint32_t>(2 * kShortest);  // by hash: an index, perhaps wrong
+    size_t limit_ = kShortest;
   };
 
   std::array<std::array<Log, 2>, kFilledLane> logs_;  // per lane: reads, then writes
   uint32_t used_ = 0;
+  std::array<std::array<int32_t, 2>, kFilledLane> latest_{};  // the order of each log's last, close together
 };
 
 }  // namespace jumar

@@ -82,13 +82,10 @@ inline bool repeats(const Touch& earlier, const Touch& later) {
 }
 
 // Whether scalar accesses, with only their like between them, walk on through memory. One touch can then
-// stand for both: `span` starts as that of `later`, and takes in the other's.
-inline bool extend_walk(const Touch& earlier, const Touch& later, const Core& core, Span& span) {
-  if (earlier.span.end != span.start || earlier.span.rank + span.rank > 0 || !later.place.on(Pipe::S))
-    return false;
-  if (earlier.place.order <= core.last_fence || !repeats(earlier, later)) return false;
-  span = Span::dense(earlier.span.start, earlier.span.run + span.run);
-  return true;
+// stand for both.
+inline bool continues_walk(const Touch& earlier, const Touch& later, const Core& core) {
+  return earlier.span.end == later.span.start && earlier.span.rank + later.span.rank == 0 &&
+         later.place.on(Pipe::S) && earlier.place.order > core.last_fence && repeats(earlier, later);
 }
 
 }  // namespace jumar

@@ -16,6 +16,10 @@ class Origins {
   void report(Use use, const Touch& touch, Tag tag, int64_t address = 0, int64_t elements = 1);
 
   // Of a region in global memory.
+  bool follows(const Touch& touch) const {
+    const GlobalMarks* marks = effects_->marks(touch.owner);
+    return marks != nullptr && (touch.writes() || !marks->is_clean());
+  }
   bool is_clean(const Touch& touch) const;
   void check_scalar(const Touch& read);
   // After an access that has stored only written data.

@@ -1,5 +1,7 @@
 #include "check/span.h"
 
+#include <cstddef>
+#include <cstring>
 #include <numeric>
 
 namespace jumar {
@@ -28,6 +30,16 @@ void add_level(Span& span, Span::Level level) {
 }  // namespace
 
 bool Span::assign(const Region& region) {
+  const bool is_one_run = ((region.count[0] ^ 1) | (region.count[1] ^ 1) | (region.count[2] ^ 1)) == 0;
+  if (is_one_run && region.start <= kFar && region.start >= -kFar && region.run <= kMostBytes) {
+    // In the pairs that copies read: a CPU stalls on a load that spans two recent stores.
+    using Pair = int64_t __attribute__((vector_size(16)));
+    const Pair ends{region.start, region.start + region.run}, shape{region.run, 0};
+    std::memcpy(static_cast<void*>(this), &ends, sizeof(Pair));
+    std::memcpy(reinterpret_cast<char*>(this) + offsetof(Span, run), &shape, sizeof(Pair));
+    levels = {};
+    return true;
+  }
   start = end = region.start;
   run = region.run;
   rank = 0;
@@ -72,12 +84,6 @@ int64_t Span::bytes() const {
   int64_t total = run;
   for (int level = 0; level < rank; ++level) total *= levels[level].count;
   return total;
-}
-
-bool Span::operator==(const Span& other) const {
-  if (start != other.start || end != other.end || run != other.run || rank != other.rank) return false;
-  return std::equal(levels.begin(), levels.begin() + rank, other.levels.begin(),
-                    [](Level one, Level two) { return one.count == two.count && one.stride == two.stride; });
 }
 
 uint64_t Span::hash() const {

@@ -31,7 +31,13 @@ struct Span {
   std::pair<int64_t, int64_t> slices_near(int64_t low, int64_t high) const;
   int64_t bytes() const;
   bool near(const Span& other) const { return start < other.end && other.start < end; }
-  bool operator==(const Span& other) const;
+  bool has_shape_of(const Span& other) const {
+    if (end - start != other.end - other.start || run != other.run || rank != other.rank) return false;
+    return std::equal(levels.begin(), levels.begin() + rank, other.levels.begin(), [](Level one, Level two) {
+      return one.count == two.count && one.stride == two.stride;
+    });
+  }
+  bool operator==(const Span& other) const { return start == other.start && has_shape_of(other); }
   uint64_t hash() const;
 };
 

@@ -51,14 +51,14 @@ Tracker::OnChip& Tracker::on_chip(int memory, const Bounds& bounds) {
 
 void Tracker::add(const Touch& touch, OnChip* memory) {
   if (memory == nullptr) {
-    if (in_twin()) return;
+    if (in_twin() || !origins_.follows(touch)) return;
     if (touch.writes()) return global_writes_.push_back(touch);
     if (touch.has(kScalar)) return origins_.check_scalar(touch);
     if (!origins_.is_clean(touch)) state_ = State::Stopped;
     return;
   }
-  if (touch.writes()) writes_.push_back({memory, touch.span, touch.flags});
-  if (touch.access != Access::Write) reads_.push_back({memory, touch.span, touch.flags});
+  if (touch.writes()) writes_.emplace_back(memory, touch.span, touch.flags);
+  if (touch.access != Access::Write) reads_.emplace_back(memory, touch.span, touch.flags);
   const bool reads_marks = touch.access != Access::Write && !memory->shadow.is_clean(touch.span);
   if (in_twin()) {
     spell_out(*memory, touch.span);
@@ -87,7 +87,7 @@ bool Tracker::check_scalar(const Touch& touch, const Shadow& shadow, Use use) {
 }
 
 void Tracker::keep(OnChip& memory, const Span& span) {
-  kept_.push_back({&memory, span, 0});
+  kept_.emplace_back(&memory, span, 0);
   const uint8_t* bytes = memory.shadow.planes().bytes;
   saved_.insert(saved_.end(), bytes + span.start, bytes + span.end);
 }
@@ -147,7 +147,7 @@ bool Tracker::begin_twin() {
 
 void Tracker::spell_out(OnChip& memory, const Span& span) {
   memory.shadow.spell_out(span.start, span.end);
-  spelled_out_.push_back({&memory, span, 0});
+  spelled_out_.emplace_back(&memory, span, 0);
 }
 
 // While the instruction runs, the marked bytes that it is the first to read name it as their origin.
@@ -157,7 +157,7 @@ void Tracker::stamp(const Touch& read, OnChip& memory) {
   if (unread == 0) return;
   const Tag origin = origins_.number(read, unread);
   for_each_tag(memory.shadow, read.span, [=](Tag& tag) { tag |= is_unread(tag) ? origin : 0; });
-  stamps_.push_back({&memory, read.span, origin});
+  stamps_.emplace_back(&memory, read.span, origin);
 }
 
 // Whatever reads those bytes next is to be blamed for what it makes of them.

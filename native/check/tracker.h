@@ -33,6 +33,7 @@ class Tracker {
   bool is_new() { return ++effects_ > repeated_ || !in_twin(); }
   // Before one that the twin will not repeat.
   void skip_count() { --effects_; }
+  void repeat_all() { repeated_ = INT64_MAX; }
   bool repeats() const { return effects_ < repeated_; }
   bool wants_twin() const { return state_ == State::Stopped && has_twin_; }
   bool in_twin() const { return state_ == State::Twin; }
@@ -54,7 +55,7 @@ class Tracker {
   void keep(OnChip& memory, const Span& span);
   void require(const Span& span) { required_.push_back(span); }
   Tag add_junk(const Touch& read);
-  void add_store(OnChip& memory, const Span& span) { writes_.push_back({&memory, span, kSettled}); }
+  void add_store(OnChip& memory, const Span& span) { writes_.emplace_back(&memory, span, kSettled); }
 
   // Reports the marked bytes of a read or update that gives a scalar. True if there are any.
   bool check_scalar(const Touch& touch, const Shadow& shadow, Use use);
@@ -63,6 +64,8 @@ class Tracker {
   enum class State : uint8_t { Plain, Stopped, Twin };
   static constexpr int64_t kSettled = -1;  // in place of flags: `loads` has been told
   struct Bytes {
+    Bytes(OnChip* of, const Span& part, int64_t with) : memory(of), span(part), flags(with) {}
+
     OnChip* memory;
     Span span;
     int64_t flags;

@@ -1,6 +1,7 @@
 #include "device/global_marks.h"
 
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 
 namespace jumar {
@@ -8,6 +9,15 @@ namespace {
 
 // Sets or clears the bits [low, high), and returns how many changed.
 int32_t assign_bits(uint64_t* words, int64_t low, int64_t high, bool value) {
+  if (low % 64 == 0 && high % 64 == 0 && low < high) {
+    uint64_t* first = words + low / 64;
+    const size_t bytes = (high - low) / 8;
+    if (*first == (value ? 0 : ~uint64_t{0}) &&
+        std::memcmp(first, first + 1, bytes - sizeof(uint64_t)) == 0) {
+      std::memset(first, value ? UINT8_MAX : 0, bytes);
+      return static_cast<int32_t>(high - low);
+    }
+  }
   int32_t changed = 0;
   for (int64_t word = low / 64; word * 64 < high; ++word) {
     uint64_t mask = ~uint64_t{0};

@@ -129,7 +129,12 @@ int64_t jumar_spans_overlap(int64_t low, int64_t high, const PackedSpan* spans, 
   return 0;
 }
 
-void jumar_fill_words(uint64_t* words, int64_t count, uint64_t word) { std::fill_n(words, count, word); }
+void jumar_fill_words(uint64_t* words, int64_t count, uint64_t word) {
+  // A long copy need not read the lines that it overwrites, as a loop of stores must.
+  const int64_t part = std::min<int64_t>(count, 1 << 12);
+  std::fill_n(words, part, word);
+  for (int64_t at = part; at < count; at += part) std::copy_n(words, std::min(part, count - at), words + at);
+}
 }
 
 }  // namespace jumar

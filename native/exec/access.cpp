@@ -17,16 +17,19 @@ int32_t buffer_holding(const Plan& plan, int64_t address, bool writes) {
   return best;
 }
 
-Block::Target Block::open(const Core& core, Space space, int64_t owner) {
+const Block::Target& Block::open(const Core& core, Space space, int64_t owner) {
   const int number = static_cast<int>(space);
   const bool second = space == Space::UB && (owner < 0 ? core.index == 2 : owner == 1);
   const int memory = second ? kSpaces : number;
   const int64_t capacity = launch_->plan().capacity[number];
-  return {{0, capacity, reinterpret_cast<uintptr_t>(memories_[memory].open(capacity))}, memory};
+  Target& target = opened_[memory];
+  if (target.memory < 0)
+    target = {{0, capacity, reinterpret_cast<uintptr_t>(memories_[memory].open(capacity))}, memory};
+  return target;
 }
 
 // Fills in `touch`, apart from its span.
-Block::Target Block::locate(const Core& core, const Region& region, Touch& touch) {
+const Block::Target& Block::locate(const Core& core, const Region& region, Touch& touch) {
   touch.place = core.running->place;
   touch.place.site = static_cast<int32_t>(region.site);
   touch.operand = static_cast<int32_t>(region.operand);
@@ -34,9 +37,9 @@ Block::Target Block::locate(const Core& core, const Region& region, Touch& touch
   touch.mutexes = core.pipes[touch.place.pipe].held;
   touch.space = region.space;
   touch.access = region.access;
-  touch.flags = region.flags;
+  touch.flags = region.flags & (kByLines - 1);
   if (region.space > Space::GM && region.space <= Space::SSBUF) {
-    const Target target = open(core, region.space, region.owner);
+    const Target& target = open(core, region.space, region.owner);
     touch.owner = target.memory == kSpaces ? 1 : 0;
     return target;
   }
@@ -45,27 +48,34 @@ Block::Target Block::locate(const Core& core, const Region& region, Touch& touch
   touch.space = Space::GM;
   touch.owner =
       named ? static_cast<int32_t>(region.owner) : buffer_holding(plan, region.start, touch.writes());
-  if (touch.owner < 0) return {};
+  if (touch.owner < 0) return global_target_ = {};
   const Buffer& buffer = plan.buffers()[touch.owner];
-  return {{buffer.address, buffer.address + (touch.writes() && buffer.written == 0 ? 0 : buffer.size)}};
+  global_target_.bounds.low = buffer.address;
+  global_target_.bounds.high = buffer.address + (touch.writes() && buffer.written == 0 ? 0 : buffer.size);
+  return global_target_;
 }
 
 uint8_t* Block::access(Core& core, Region& region) {
   if (is_empty(region)) {
-    if (checks_ && (region.flags & kNarrow) != 0)
+    if (checks_ && !is_echo_ && (region.flags & kNarrow) != 0)
       tracker_.add_empty_load(marks_of(core, region.space, region.owner), region.start);
     const Bounds any = open(core, Space::SSBUF, -1).bounds;
     tracker_.distance = Memory::plane_bytes(any.high);
     return any.at(any.high);
   }
   Touch& touch = core.touch;
-  const Target target = locate(core, region, touch);
+  const Target& target = locate(core, region, touch);
   const Bounds& bounds = target.bounds;
   const bool is_sane = touch.span.assign(region), is_new = tracker_.is_new();
+  if (is_echo_) return is_sane && bounds.holds(touch.span) ? bounds.at(region.start) : nullptr;
   if (is_sane && bounds.holds(touch.span)) {
     if (is_new) declare(core, touch, target, false);
-    return checks_ ? track(core, region, target) : bounds.at(region.start);
+    uint8_t* start = checks_ ? track(core, region, target) : bounds.at(region.start);
+    const bool is_plain = region.flags < kByLines && (target.memory < 0 || deferred_[target.memory].empty());
+    return start == nullptr || is_plain ? start : defer_or_make(region, touch.span, target.memory, start);
   }
+  make_copies(target.memory, Span::dense(0, bounds.high));
+  if (copy_source_) make_copies(copy_source_->memory, copy_source_->span);
   const bool fits = is_sane && Stage::fits(region, touch.span);
   if (is_new) launch_->findings().outside(touch, bounds.high - bounds.low, !fits);
   if (!fits) return nullptr;
@@ -101,12 +111,13 @@ uint8_t* Block::track(Core& core, Region& region, const Target& target) {
 }
 
 Tracker::OnChip& Block::marks_of(const Core& core, Space space, int64_t owner) {
-  const Target target = open(core, space, owner);
+  const Target& target = open(core, space, owner);
   return tracker_.on_chip(target.memory, target.bounds);
 }
 
 uint8_t* Block::whole_memory(const Core& core, Space space) {
-  const Target target = open(core, space, -1);
+  const Target& target = open(core, space, -1);
+  make_copies(target.memory, Span::dense(0, target.bounds.high));
   memories_[target.memory].mark_dirty(0, target.bounds.high + kGuardBytes);
   tracker_.distance = Memory::plane_bytes(target.bounds.high);
   return target.bounds.at(0);
@@ -115,7 +126,7 @@ uint8_t* Block::whole_memory(const Core& core, Space space) {
 void Block::touched(Core& core, const Region& region) {
   if (is_empty(region)) return;
   Touch& touch = core.touch;
-  const Target target = locate(core, region, touch);
+  const Target& target = locate(core, region, touch);
   touch.flags |= kAfterwards;
   const bool is_sane = touch.span.assign(region);
   if (is_sane && target.bounds.holds(touch.span)) return declare(core, touch, target, true);
@@ -139,6 +150,7 @@ void Block::declare(Core& core, const Touch& touch, const Target& target, bool a
   if (log_ != nullptr) log_->add_touch(touch, target.memory, launch_->plan());
   if (touch.space == Space::GM) {
     core.gm_bytes += touch.span.bytes();
+    forecast_.add(touch.place.site, touch.span);
     const bool exclusive = touch.access == Access::Atomic || (checks_ && touch.writes());
     if (exclusive && !afterwards && launch_->is_parallel()) {
       launch_->claims().take(core, touch.span);
@@ -169,6 +181,7 @@ void Block::end_accesses(Core& core) {
   if (checks_ && checker_.end_instruction()) yields_ = true;
   if (core.has_claims) launch_->claims().release(core);
   core.has_claims = false;
+  copy_source_.reset();
 }
 
 }  // namespace jumar

@@ -8,6 +8,8 @@
 #include "check/tracker.h"
 #include "device/launch_effects.h"
 #include "exec/core.h"
+#include "exec/deferred_copies.h"
+#include "exec/forecast.h"
 #include "exec/on_chip_memory.h"
 #include "exec/unit_flags.h"
 #include "timing/timeline.h"
@@ -51,6 +53,11 @@ class Block {
   void touched(Core& core, const Region& region);
   Tracker::OnChip& marks_of(const Core& core, Space space, int64_t owner = -1);
 
+  // deferring.cpp: before the bytes of an on-chip memory are used. -1 is global memory.
+  void make_copies(int memory, const Span& span);
+  uint8_t* packed(const Core& core, Packing& packing);
+  Upcoming* upcoming();
+
   // deadlock.cpp
   void write_stuck(Writer writer, const std::vector<const Block*>& blocks) const;
 
@@ -89,7 +96,6 @@ class Block {
   bool is_ready(const Core& core, const Pending& pending) const;
   void retire(Core& core, int pipe);
   void execute(Core& core, const Pending& pending);
-  int64_t run_function(Core& core, const Pending& pending);
   void lock(Core& core, const Pending& pending);
   void unlock(Core& core, const Pending& pending);
   void set(Core& core, const Pending& pending);
@@ -101,17 +107,29 @@ class Block {
   void receive(Core& core, const Place& place, const Signal& signal);
   void learn(Core& core, int pipe, const Clock& clock);
 
+  // twins.cpp
+  int64_t run_function(Core& core, const Pending& pending);
+
   // access.cpp
   struct Target {
     Bounds bounds;
     int memory = -1;  // on chip
   };
-  Target open(const Core& core, Space space, int64_t owner);
-  Target locate(const Core& core, const Region& region, Touch& touch);
+  const Target& open(const Core& core, Space space, int64_t owner);
+  const Target& locate(const Core& core, const Region& region, Touch& touch);
   void declare(Core& core, const Touch& touch, const Target& target, bool afterwards);
   void declare_inside(Core& core, const Touch& touch, const Target& target, bool afterwards);
   uint8_t* track(Core& core, Region& region, const Target& target);
   void end_accesses(Core& core);
+
+  // deferring.cpp
+  struct CopySource {
+    Span span;
+    int memory;
+    Pieces pieces;
+    std::optional<Origin> origin;  // if the copy can be put off
+  };
+  uint8_t* defer_or_make(Region& region, const Span& span, int memory, uint8_t* start);
 
   Launch* launch_ = nullptr;
   int32_t index_ = 0;
@@ -121,6 +139,10 @@ class Block {
   bool has_written_ = false;  // on this tank
   std::array<Core, kCores> cores_;
   std::array<Memory, kMemories> memories_;
+  std::array<Target, kMemories> opened_;
+  Target global_target_;  // of the latest access
+  std::array<DeferredCopies, kMemories> deferred_;
+  std::optional<CopySource> copy_source_;  // of the running instruction
   std::array<std::unique_ptr<Counter>, kCounters> counters_;
   std::vector<Counter*> used_counters_;
   UnitFlags unit_flags_;
@@ -128,6 +150,10 @@ class Block {
   Tracker tracker_;
   Footprints footprints_;
   BlockLog* log_ = nullptr;  // null unless a trace is wanted
+
+  int64_t* trail_ = nullptr;  // null unless the launch is recorded for --why
+  bool is_echo_ = false;      // the running function only repeats its twin, for that record
+  Forecast forecast_;
 
   // Of the random schedule: the pipe with the highest priority that is ready goes next.
   std::array<uint32_t, kCores*(kPipes + 1)> priorities_{};

@@ -8,6 +8,7 @@
 #include "device/launch_effects.h"
 #include "exec/block.h"
 #include "exec/claims.h"
+#include "exec/packed_operands.h"
 #include "exec/rendezvous.h"
 #include "exec/twins.h"
 #include "simt/ledger.h"
@@ -30,6 +31,7 @@ class Launch {
   Timeline& timeline() { return timeline_; }
   Claims& claims() { return claims_; }
   threads::Ledger& ledger() { return ledger_; }
+  PackedOperands& packed_operands() const { return PackedOperands::of_thread(number_, helpers_ + 1); }
   bool is_parallel() const { return helpers_ > 0; }
   bool stopping() const { return stopping_.load(std::memory_order_relaxed); }
 
@@ -54,6 +56,8 @@ class Launch {
   void stop_locked(Ending ending);
   void write_ending(std::vector<int64_t>& words);
 
+  static inline std::atomic<int64_t> launches_{0};
+
   const Plan& plan_;
   Findings findings_;
   Rendezvous rendezvous_;
@@ -65,6 +69,7 @@ class Launch {
   Twins twins_;
   threads::Ledger ledger_;
   const int64_t helpers_;
+  const int64_t number_ = launches_++;
   uint64_t random_state_;  // the random schedule has one thread
 
   const std::thread::id caller_ = std::this_thread::get_id();

@@ -120,17 +120,6 @@ void Block::receive(Core& core, const Place& place, const Signal& signal) {
   learn(core, place.pipe, signal.clock);
 }
 
-int64_t Block::run_function(Core& core, const Pending& pending) {
-  const int64_t* operands = pending.words.data() + __builtin_popcount(pending.locks);
-  tracker_.begin_instruction(pending.place.site, pending.peer != 0);
-  const int64_t cycles = pending.function(&core, operands, pending.place.site);
-  if (!tracker_.wants_twin()) return cycles;
-  const auto twin = reinterpret_cast<InstructionFunction>(launch_->twin_of(core));
-  if (twin == nullptr || launch_->stopping() || !tracker_.begin_twin()) return cycles;
-  core.stages.clear();
-  return twin(&core, operands, pending.place.site);
-}
-
 void Block::execute(Core& core, const Pending& pending) {
   const Place& place = pending.place;
   lock(core, pending);

@@ -25,6 +25,7 @@ class Stage {
   uint8_t* start() { return bytes() + origin_; }
   uint8_t* bytes() { return bytes_.data(); }
   int64_t size() const { return size_; }  // of one plane
+  bool is_global() const { return region_.space == Space::GM; }
   void write_back();
 
   // Calls visit(address, size, its copy) for each run, as far as that lies inside the memory.

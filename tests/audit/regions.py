@@ -88,7 +88,7 @@ class RegionAudit:
     def launch(self, run_plan, plan, tables):
         self.buffers, self.tables, self.issued, self.wrappers = plan.buffers, tables, {}, []
         self.unfinished = set()
-        plan.threads = 1
+        plan.threads, plan.defers = 1, False
         self.set_observer(self.observer)
         try:
             return run_plan(plan)

@@ -29,7 +29,7 @@ ENUMS = {
     **{name: getattr(outcome, name) for name in ("Ending", "RaceKind", "MisuseKind")},
     **{
         name: getattr(records, name)
-        for name in ("Opcode", "UnitFlag", "Access", "RegionFlag", "FrameSlot", "Pause")
+        for name in ("Opcode", "UnitFlag", "Access", "RegionFlag", "CopyFlag", "FrameSlot", "Pause")
     },
     **{
         f"threads::{name}": getattr(threads, name)
@@ -38,6 +38,10 @@ ENUMS = {
 }
 NUMBERS = {
     "kRegionRank": records.REGION_RANK,
+    "kPieceBytes": records.PIECE_BYTES,
+    "kPackingWords": records.PACKING_WORDS,
+    "kChunkBytes": records.CHUNK_BYTES,
+    "kUpcomingChunks": records.UPCOMING_CHUNKS,
     "kGuardBytes": records.GUARD_BYTES,
     "kOriginBits": memory.ORIGIN_BITS,
     "kMutexes": chip.MUTEX_COUNT,

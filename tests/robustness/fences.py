@@ -15,7 +15,7 @@ from jumar.base.chip import CAPACITY
 from jumar.base.dtypes import INT64
 from jumar.emit import Emitter, Pointer, Value
 from jumar.emit.function import Function
-from jumar.ir.records import GUARD_BYTES
+from jumar.ir.records import GUARD_BYTES, PIECE_BYTES, CopyFlag
 
 CANARY = 0xA5
 PROT_NONE = 0
@@ -125,12 +125,26 @@ def fenced(pointer, low, high):
     return Fenced(function, pointer.text, pointer, function.index(low), function.index(high))
 
 
+def as_found(e, region, dtype):
+    """The pieces of a read that the machine may have led to the source of a deferred copy."""
+    lines, strips, width = (
+        e.index(region.run) // PIECE_BYTES,
+        e.index(region.repeats[0][0]),
+        PIECE_BYTES // dtype.size,
+    )
+    flipped = e.answered(CopyFlag.FOUND_TRANSPOSED)
+    counts = flipped.select(lines.ceildiv(width), strips), flipped.select(strips * width, lines)
+    return replace(region, run=PIECE_BYTES, repeats=[(count, None) for count in counts])
+
+
 def install():
     """For the rest of the process."""
     access, memory, scratch = Emitter.access, Emitter.memory, Function.scratch
 
     def fenced_access(e, operand, kind, region, **options):
         window = access(e, operand, kind, region, **options)
+        if options.get("anywhere"):
+            region = as_found(e, region, operand.dtype)
         low, high = e.index(0), e.index(region.run)
         filled = high > 0
         for (count, _), stride in zip(region.repeats, window.strides, strict=True):

@@ -1,5 +1,6 @@
 """From the IR to native code that the machine can call."""
 
+from jumar.codegen.batches import compile_functions
 from jumar.codegen.kernel import KernelText, generate
 from jumar.codegen.llvm import Library, compile_module, current_target, link, lock
 from jumar.codegen.twin import twin_module
@@ -7,6 +8,7 @@ from jumar.codegen.twin import twin_module
 __all__ = [
     "KernelText",
     "Library",
+    "compile_functions",
     "compile_module",
     "current_target",
     "generate",

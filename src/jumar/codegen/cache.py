@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import random
 import tempfile
 from pathlib import Path
 
 MAX_BYTES = 512 << 20
 _SHELVES = 16  # an entry's shelf is the first digit of its key, so a write trims only a small folder
+_TRIMS_PER_FILL = 64
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -55,7 +57,9 @@ def store(key: str, code: bytes) -> None:
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
             draft.write(_seal(key, code) + code)
         os.replace(draft.name, path)
-        _trim(path.parent)
+        # Listing a shelf is slow, so it is done about once for each share of its room that is written.
+        if random.SystemRandom().random() * MAX_BYTES < len(code) * _SHELVES * _TRIMS_PER_FILL:
+            _trim(path.parent)
 
 
 def _trim(shelf: Path) -> None:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from jumar.base.dtypes import BOOL
 from jumar.base.errors import NotSupported
+from jumar.codegen.constants import Constants, agreed
 from jumar.codegen.frame import Frame
 from jumar.codegen.operands import Binder, leaves_of, static_part
 from jumar.codegen.statements import as_results, constant, run_body
@@ -19,8 +21,8 @@ from jumar.emit.operands import ThreadCode
 from jumar.emit.value import llvm_type
 from jumar.ir import rates
 from jumar.ir.builder import memory_operands
-from jumar.ir.expr import AddressOf, Const, Element, Expr, Mode
-from jumar.ir.program import Inline, Subprogram
+from jumar.ir.expr import AddressOf, Const, Expr, Mode
+from jumar.ir.program import CoreProgram, Inline, Issue, Subprogram, walk
 from jumar.ir.sites import Tables
 from jumar.ir.values import Tile
 
@@ -51,21 +53,38 @@ class _Shared:
 class InstructionFunctions:
     """Those of one core's program."""
 
-    def __init__(
-        self, module: Module, tables: Tables, frame: Frame, modes: Mapping[Mode, Element], checks: bool
-    ) -> None:
+    def __init__(self, module: Module, tables: Tables, frame: Frame, core: CoreProgram, checks: bool) -> None:
         self.module = module
         self.tables = tables
         self.frame = frame
-        self.modes = modes
+        self.modes = core.modes
         self.checks = checks
         self._shared: dict[Hashable, _Shared] = {}
+        self.constants = Constants(core.body, module.target)
+        self._keys: dict[Inline, Hashable] = {}
+        self._callers: dict[Hashable, list[Inline]] = defaultdict(list)
+        for each in walk(core.body):
+            if isinstance(each, Issue) and each.work:
+                self._callers[self._key_of(each.work)].append(each.work)
+
+    def _key_of(self, work: Inline) -> Hashable:
+        if work not in self._keys:
+            self._keys[work] = (
+                work.body,
+                static_part((work.operands, tuple(work.options.items()), work.results)),
+            )
+        return self._keys[work]
+
+    def _fixed_words(self, work: Inline) -> list[int | None]:
+        """For each leaf, the number that every caller passes. It goes into the function's text."""
+        callers = self._callers.get(self._key_of(work), [work])
+        passed = ([*map(self.constants.of, leaves_of(each.operands))] for each in callers)
+        return [agreed(numbers) for numbers in zip(*passed, strict=True)]
 
     def callee(self, work: Inline) -> Callee:
-        leaves = [*leaves_of(work.operands), *map(AddressOf, work.results)]
-        key = work.body, static_part((work.operands, tuple(work.options.items()), work.results))
+        leaves, key = [*leaves_of(work.operands), *map(AddressOf, work.results)], self._key_of(work)
         if key not in self._shared:
-            self._shared[key] = _FunctionWriter(self, work, leaves).write()
+            self._shared[key] = _FunctionWriter(self, work, leaves, self._fixed_words(work)).write()
         shared = self._shared[key]
         words = leaves + shared.extras
         written = [
@@ -78,10 +97,13 @@ class InstructionFunctions:
 
 
 class _FunctionWriter:
-    def __init__(self, functions: InstructionFunctions, work: Inline, leaves: list[Expr]) -> None:
+    def __init__(
+        self, functions: InstructionFunctions, work: Inline, leaves: list[Expr], fixed: list[int | None]
+    ) -> None:
         self.functions = functions
         self.work = work
         self.leaf_count = len(leaves)
+        self.fixed = iter(fixed)
         self.words: list[Expr] = []
         self.captured: dict[int, Value] = {}
         self.emitter = Emitter(functions.module, functions.tables, checks=functions.checks, mode=self.mode)
@@ -93,7 +115,7 @@ class _FunctionWriter:
     def write(self) -> _Shared:
         emitter, work = self.emitter, self.work
         binder = Binder(
-            self.word, lambda number, _: self.written_operands.add(number), self.size, self.subprogram
+            self.leaf, lambda number, _: self.written_operands.add(number), self.size, self.subprogram
         )
         operands = binder.bind(work.operands)
         result_addresses = [self.word(AddressOf(result)) for result in work.results]
@@ -123,10 +145,16 @@ class _FunctionWriter:
         self.words.append(expression)
         return Value(self.emitter, expression.dtype, 0, f"%w{len(self.words) - 1}")
 
+    def leaf(self, expression: Expr) -> Value:
+        word, number = self.word(expression), next(self.fixed)
+        return word if number is None else self.emitter.constant(expression.dtype, number)
+
     def size(self, expression: Expr) -> Value:
-        return constant(self.emitter, expression) if isinstance(expression, Const) else self.word(expression)
+        return constant(self.emitter, expression) if isinstance(expression, Const) else self.leaf(expression)
 
     def capture(self, expression: Expr) -> Value:
+        if (number := self.functions.constants.of(expression)) is not None:
+            return self.emitter.constant(expression.dtype, number)
         if id(expression) not in self.captured:
             self.captured[id(expression)] = self.word(expression)
         return self.captured[id(expression)]

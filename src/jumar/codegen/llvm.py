@@ -32,7 +32,7 @@ _LIBGCC_CALLS = re.compile(rb"__(?:extend|trunc)[hsd]f[hsd]f2")
 # By optimisation level, the characters of text that take LLVM about a second.
 _LONG_TEXT = {0: 4 << 20, 2: 512 << 10}
 
-# One thread compiles at a time, and a fork waits for it, so that the child inherits no half-done work.
+# One kernel compiles at a time, and a fork waits for it, so that the child inherits no half-done work.
 lock = threading.RLock()
 _library_numbers = itertools.count()
 _held_for_fork = contextlib.ExitStack()
@@ -73,9 +73,17 @@ def runs_here(target: Target) -> bool:
     return all(_host_target().has(feature[1:]) for feature in target.features.split(","))
 
 
+def key_for(text: str, target: Target, *, optimise: bool) -> str:
+    return cache.key_of(text, repr(target), repr(optimise), repr(assembler.binding().llvm_version_info))
+
+
+def is_long(characters: int, *, optimise: bool) -> bool:
+    return characters > _LONG_TEXT[2 if optimise else 0]
+
+
 def compile_module(text: str, target: Target, *, optimise: bool) -> bytes:
-    """Object code, from the disk cache if it is there."""
-    key = cache.key_of(text, repr(target), repr(optimise), repr(assembler.binding().llvm_version_info))
+    """Object code, from the disk cache if it is there. Hold `lock` if another thread may fork."""
+    key = key_for(text, target, optimise=optimise)
     code = cache.load(key)
     if code is None:
         code = _compile(text, target, 2 if optimise else 0)
@@ -84,11 +92,10 @@ def compile_module(text: str, target: Target, *, optimise: bool) -> bytes:
 
 
 def _compile(text: str, target: Target, level: int) -> bytes:
-    if len(text) > _LONG_TEXT[level]:
+    if is_long(len(text), optimise=level > 0):
         return _compile_apart(text, target, level)
     try:
-        with lock:
-            return assembler.assemble(text, target.triple, target.cpu, target.features, level)
+        return assembler.assemble(text, target.triple, target.cpu, target.features, level)
     except RuntimeError as error:
         raise CodegenInner(f"Jumar generated invalid code: {error}", hint="please report this") from None
 

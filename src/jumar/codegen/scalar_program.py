@@ -8,10 +8,11 @@ from jumar.codegen.instruction import InstructionFunctions
 from jumar.codegen.state_machine import StateMachineWriter
 from jumar.emit import Emitter, Module, Number, Pointer, Value
 from jumar.emit.emitter import WORD
-from jumar.ir.expr import AddressOf, Array, Expr, Mode, Slot, as_index
+from jumar.ir.expr import AddressOf, Array, Expr, Mode, Slot, Var, as_index
 from jumar.ir.program import CoreProgram, Issue, KernelProgram
 from jumar.ir.records import FIRST_OPERAND, Pause, UnitFlag
 from jumar.ir.sites import Table
+from jumar.ir.values import Extent
 
 # Positions in native/abi/instructions.h's Instruction.
 _FUNCTION, _UNIT_FLAG, _OPERAND_COUNT = 6, 7, 12
@@ -27,7 +28,7 @@ class ScalarProgramWriter(StateMachineWriter):
         )
         self.core = core
         self.frame = Frame(kernel.argument_words)
-        self.functions = InstructionFunctions(instructions, kernel.tables, self.frame, core.modes, checks)
+        self.functions = InstructionFunctions(instructions, kernel.tables, self.frame, core, checks)
         self.record = Pointer(self.emitter, "%record")
         self.most_operands = 0
         self.tracked: Table[str] = Table()
@@ -44,6 +45,11 @@ class ScalarProgramWriter(StateMachineWriter):
         if isinstance(expression, AddressOf):
             variable = expression.variable
             return (self.start + (0 if variable is None else self.frame.offset_of(variable))).address
+        if (
+            isinstance(expression, Var | Extent)
+            and (known := self.functions.constants.of(expression)) is not None
+        ):
+            return self.emitter.constant(expression.dtype, known)
         return super().value(expression)
 
     def array_start(self, array: Array) -> Pointer:

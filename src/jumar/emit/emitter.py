@@ -14,11 +14,11 @@ from jumar.emit.pointer import Pointer
 from jumar.emit.value import Number, Value
 from jumar.ir.expr import Mode
 from jumar.ir.marks import Use
-from jumar.ir.records import REGION_RANK, Access, RegionFlag
+from jumar.ir.records import REGION_RANK, Access, CopyFlag, RegionFlag
 from jumar.ir.sites import Diagnostic, Hook, Tables
 
 WORD = 8
-_REGION_HEAD = 9
+_FLAGS_WORD, _REGION_HEAD = 3, 9
 _REGION_WORDS = _REGION_HEAD + 2 * REGION_RANK
 
 
@@ -37,7 +37,7 @@ class Emitter(Function):
         self.issued_site = 0  # that of the instruction, which differs between the callers of a function
         self.notes: dict[Any, Any] = {}  # what the inline bodies of one function share
         self.observers: list[Callable[[MemoryRef, Access, Region, Window], None]] = []  # of every `access`
-        self._record = self.scratch(WORD * _REGION_WORDS)
+        self._record = self.scratch(WORD * (_REGION_WORDS + 1))  # whole vectors
 
     def read(self, tile: TileRef, region: Region | None = None) -> Pointer:
         """Declares a read of the region, by default the valid shape, and gives the start of the tile."""
@@ -61,13 +61,19 @@ class Emitter(Function):
         *,
         flags: Number = RegionFlag.NONE,
         vector_core: Number = -1,
+        anywhere: bool = False,
     ) -> Window:
-        """Declares a region. Touch no byte outside it. `vector_core` picks another core's UB."""
+        """Declares a region. Touch no byte outside it. `vector_core` picks another core's UB.
+
+        With `anywhere`, a tile's bytes may be found elsewhere, and with other strides.
+        """
+        if anywhere:
+            flags |= int(CopyFlag.ANYWHERE)
         self._describe(memory, access, region, flags, vector_core, self.site)
         pointer = self.pointer(self.call_text("jumar_access", "ptr", self.core, self._record))
         with self.when(pointer.address.eq(0), rarely=True):
             self.leave()
-        if isinstance(memory, TileRef):
+        if isinstance(memory, TileRef) and not anywhere:
             strides = tuple(self.index(stride) for _, stride in region.repeats)
         else:
             first = self._record + WORD * (_REGION_HEAD + REGION_RANK)
@@ -76,6 +82,10 @@ class Emitter(Function):
         for observer in self.observers:
             observer(memory, access, region, window)
         return window
+
+    def answered(self, flag: CopyFlag) -> Value:
+        """Whether the machine has set the flag on the region that was declared just now."""
+        return ((self._record + WORD * _FLAGS_WORD).load(INT64) & int(flag)).ne(0)
 
     def touched(
         self,
@@ -159,4 +169,9 @@ class Emitter(Function):
         repeats = [*region.repeats, *[(1, 0)] * (REGION_RANK - len(region.repeats))]
         head = [int(memory.space), owner, int(access), flags, site, memory.operand, memory.dtype.size]
         shape = [memory.address + region.start, region.run]
-        self.store_words(self._record, [*head, *shape, *(n for n, _ in repeats), *(s for _, s in repeats)])
+        words = [*head, *shape, *(n for n, _ in repeats), *(s for _, s in repeats)]
+        known = [word.constant if isinstance(word, Value) else word for word in words]
+        self._record.store(self.vector(INT64, [*(number or 0 for number in known), 0]))
+        for position, word in enumerate(words):
+            if known[position] is None:
+                (self._record + WORD * position).store(self.index(word).to_word())

@@ -214,6 +214,9 @@ class Function:
     @contextmanager
     def when(self, condition: Value, *, rarely: bool = False) -> Iterator[None]:
         """Values that are defined inside cannot be used after it: pass them on in variables."""
+        if condition.constant:
+            yield
+            return
         after = self.fresh("after")
         self.jump_unless(condition, after, rarely=rarely)
         yield
@@ -265,8 +268,8 @@ class Function:
 
 def _literals(dtype: DataType, values: Iterable[int | float]) -> list[str]:
     element = llvm_type(dtype)
-    if dtype is INT32:  # shuffle masks are most of the text of some ops
-        return [f"i32 {value}" for value in values]
+    if dtype in (INT32, INT64):  # shuffle masks are most of the text of some ops
+        return [f"{element} {value}" for value in values]
     return [f"{element} {_literal(dtype, value)[1]}" for value in values]
 
 

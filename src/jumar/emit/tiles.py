@@ -63,6 +63,7 @@ class Plane:
     strip: int
     stride: Value
     start: Value
+    piece_stride: Value | None = None  # from line to line, if a strip has gaps
 
     def oriented(self, row: Item, column: Item) -> tuple[Item, Item]:
         """(row, column) as (line, position), and back."""
@@ -72,10 +73,14 @@ class Plane:
     def piece_bytes(self) -> int:
         return self.strip * self.dtype.bits // 8
 
+    @property
+    def line_step(self) -> Number:
+        return self.piece_bytes or self.stride if self.piece_stride is None else self.piece_stride
+
     def offset(self, line: Number, position: Number) -> Value:
         line, position = self.start.of(line), self.start.of(position)
         if self.strip:
-            outer = position // self.strip * self.stride + line * self.piece_bytes
+            outer = position // self.strip * self.stride + line * self.line_step
             position = position % self.strip
         else:
             outer = line * self.stride

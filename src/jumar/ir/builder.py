@@ -18,7 +18,7 @@ from jumar.ir.program import Aside, Assign, Break, If, Inline, Issue, Loop, Stat
 from jumar.ir.records import Opcode
 from jumar.ir.sites import Diagnostic, Operand, Site, Tables
 from jumar.ir.traits import Trait
-from jumar.ir.values import Ptr, Tensor, Tile, TileField, TileType
+from jumar.ir.values import Descriptors, Extent, Ptr, Tensor, Tile, TileField, TileType, family_of
 
 MAX_STATEMENTS = 200_000  # of one core's program: some ops add thousands
 
@@ -111,7 +111,7 @@ class Builder:
         self.size = 0
         self.loop_depth = 0  # how many of the user's loops stand around the call
         self.statements: list[Statement] = []
-        self.descriptors = Array()
+        self.descriptors = Descriptors()
         self.modes: dict[Mode, Element] = {}
         self.restrided: set[Tensor] = set()  # the tensors whose transfers have been given other strides
         self.turns: list[Turn] = []  # of the `for` loops around the call, outermost first
@@ -165,6 +165,8 @@ class Builder:
         return variable
 
     def assign(self, target: Var | Element, value: Expr) -> None:
+        if isinstance(target, Extent):
+            target.array.reshapings.append((target, value))
         self.add(Assign(target, value))
 
     def mode(self, mode: Mode) -> Element:
@@ -205,7 +207,8 @@ class Builder:
         declared = tile_type.valid_shape or tile_type.shape
         valid = [full if size < 0 else size for size, full in zip(declared, tile_type.shape, strict=True)]
         handle = self.descriptors.extend([address, *valid, sum(1 << id for id in ids), 0])
-        return Tile(tile_type, self.descriptors, as_index(handle), ids)
+        self.descriptors.handles.setdefault(family_of(tile_type), []).append(handle)
+        return Tile(tile_type, self.descriptors, as_index(handle), family_of(tile_type), ids)
 
     def issue(
         self,

@@ -176,3 +176,7 @@ def choose(condition: Expr, if_true: Index, if_false: Index) -> Expr:
 
 def _select(condition: Any, if_true: Any, if_false: Any) -> Any:
     return condition.select(if_true, if_false)
+
+
+INDEX_FORMULAS = {*_COMPARISONS, *_DIVISIONS, *_IDENTITIES, *_METHODS.values(), _select}
+INDEX_FORMULAS |= {operator.and_, operator.or_}

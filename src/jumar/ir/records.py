@@ -52,6 +52,15 @@ class RegionFlag(IntFlag):
     RELAYED = 1 << 18
 
 
+class CopyFlag(IntFlag):
+    BY_LINES = 1 << 20
+    COPY = 1 << 21
+    TRANSPOSED = 1 << 22
+    ANYWHERE = 1 << 23
+    DEFERRED = 1 << 24
+    FOUND_TRANSPOSED = 1 << 25
+
+
 class FrameSlot(IntEnum):
     RESUME_POINT = 0
     FUEL = 1
@@ -70,5 +79,7 @@ class Pause(IntEnum):
 FIRST_OPERAND = 13  # the words of an instruction record before its operands
 REGION_RANK = 3
 SPAN_WORDS = 2 + 2 * REGION_RANK
+PIECE_BYTES, PACKING_WORDS = 32, 7
+CHUNK_BYTES, UPCOMING_CHUNKS = 256, 1024
 GUARD_BYTES = 4096
 POISON_BYTE = 0xFF

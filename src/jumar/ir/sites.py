@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -149,12 +150,22 @@ class Handover(IntEnum):
     SIGNALS = 4  # a plain write that may be polled for
 
 
+class Diagnostics(dict[int, Diagnostic]):
+    """Numbered by their text, so that an op's code is the same in every kernel."""
+
+    def number(self, entry: Diagnostic) -> int:
+        number = zlib.crc32(repr(entry).encode()) >> 2
+        while self.setdefault(number, entry) != entry:
+            number += 1
+        return number
+
+
 @dataclass
 class Tables:
     """One per compiled kernel, shared by its cube and vector programs."""
 
     sites: Table[Site] = field(default_factory=Table)
-    diagnostics: Table[Diagnostic] = field(default_factory=Table)
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
     hooks: Table[Hook] = field(default_factory=Table)
     notices: Table[Notice] = field(default_factory=Table)
     stretches: Table[tuple[Charge, ...]] = field(default_factory=Table)

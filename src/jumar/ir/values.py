@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from jumar.base.dtypes import INT64, DataType
 from jumar.base.enums import Layout, MemorySpace, Space, TilePad
 from jumar.base.locations import Location
-from jumar.ir.expr import Array, Element, Expr
+from jumar.ir.expr import Array, Element, Expr, Index, constant_of
 
 Declarations = frozenset[Location] | None  # every call that may have declared a tile; None: not known
 
@@ -75,19 +75,55 @@ class TileField(IntEnum):
     PITCH = 4  # for a type with `keeps_pitch`
 
 
+@dataclass(eq=False)
+class Descriptors(Array):
+    """Those of one core's tiles. Tiles can take each other's place at run time only within a family."""
+
+    handles: dict[Hashable, list[int]] = field(default_factory=dict)  # by family
+    reshapings: list[tuple[Extent, Expr]] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Extent(Element):
+    """The valid rows or columns in a descriptor. `handle` is None if that is chosen at run time."""
+
+    array: Descriptors
+    which: TileField
+    family: Hashable
+    handle: int | None
+
+    def possible_values(self) -> list[Index]:
+        handles = self.array.handles[self.family] if self.handle is None else [self.handle]
+        assigned = [
+            value
+            for target, value in self.array.reshapings
+            if target.which is self.which
+            and (target.family == self.family if target.handle is None else target.handle in handles)
+        ]
+        return [*(self.array.initial[handle + self.which] for handle in handles), *assigned]
+
+
+def family_of(tile_type: TileType) -> Hashable:
+    return tile_type.target_memory, tile_type.shape, tile_type.dtype, tile_type.layout
+
+
 @dataclass(frozen=True, eq=False)
 class Tile(Composite):
     """`handle` is the index of the tile's mutable descriptor in `descriptors`."""
 
     type: TileType
-    descriptors: Array = field(repr=False)
+    descriptors: Descriptors = field(repr=False)
     handle: Expr
+    family: Hashable  # of the type that the descriptor was made for
     mutex_ids: frozenset[int] = frozenset()  # every id that it may have at run time
     buffers: frozenset[Any] = frozenset()  # every group that it may belong to
     declared_at: Declarations = None
 
     def field(self, which: TileField) -> Element:
-        return Element(INT64, self.descriptors, self.handle + int(which))
+        index = self.handle + int(which)
+        if which in (TileField.ROWS, TileField.COLUMNS):
+            return Extent(INT64, self.descriptors, index, which, self.family, constant_of(self.handle))
+        return Element(INT64, self.descriptors, index)
 
     @property
     def dtype(self) -> DataType:

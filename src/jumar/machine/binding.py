@@ -31,6 +31,8 @@ _EXPORTS = (
     "jumar_passes",
     "jumar_backlog",
     "jumar_trail",
+    "jumar_upcoming",
+    "jumar_packed",
     "jumar_observe",
     "jumar_log_start",
     "jumar_log_begin",
@@ -135,7 +137,7 @@ def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
     if mixed:
         resident = min(resident, chip.vector_cores // 2)
     return struct.pack(
-        f"{len(Space) + 11}qQdQ6q3d8q{len(plan.arguments)}Q{len(Buffer._fields) * len(plan.buffers)}q",
+        f"{len(Space) + 12}qQdQ6q3d8q{len(plan.arguments)}Q{len(Buffer._fields) * len(plan.buffers)}q",
         *_CAPACITIES,
         *_program_words(plan.programs.get(CoreKind.CUBE)),
         *_program_words(plan.programs.get(CoreKind.VECTOR)),
@@ -143,6 +145,7 @@ def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
         max(resident, 1),
         plan.threads,
         plan.checks,
+        plan.defers,
         plan.seed is not None,
         (plan.seed or 0) & _WORD_MASK,
         -1 if plan.timeout is None else plan.timeout,

@@ -88,6 +88,7 @@ class Plan:
     threads: int = 1
     checks: bool = True  # races and unwritten data; everything else is always on
     check_tables: CheckTables = CheckTables()
+    defers: bool = False  # whether copies from inputs are put off, which changes nothing but the time
     check_memory: int = 4 << 30  # bytes
     seed: int | None = None  # None: the `program` schedule
     poison: int = 0xFF  # the byte that unwritten on-chip memory holds

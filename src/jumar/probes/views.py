@@ -18,7 +18,7 @@ from jumar.base.enums import Layout, Space
 from jumar.emit import Emitter, Value
 from jumar.emit.formats import decode
 from jumar.ir.expr import Expr
-from jumar.ir.values import Composite, Ptr, Tensor, Tile, TileField, TileType
+from jumar.ir.values import Composite, Ptr, Tensor, Tile, TileField, TileType, family_of
 from jumar.ops.debug.arrays import Place, as_numbers, gather, host_bytes, tensor_offsets, tile_offsets
 from jumar.ops.resources.convolution_tiles import valid_extents
 from jumar.ops.resources.groups import TileGroup
@@ -141,7 +141,7 @@ class Views:
 
 def tiles_of(group: TileGroup) -> list[Tile]:
     handles = (group.first + index * len(TileField) for index in range(min(group.depth, _MOST_ITEMS)))
-    return [Tile(group.type, group.descriptors, handle) for handle in handles]
+    return [Tile(group.type, group.descriptors, handle, family_of(group.type)) for handle in handles]
 
 
 def _nested(kind: Kind, elements: Iterator[Expr]) -> Any:

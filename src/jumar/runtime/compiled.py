@@ -30,13 +30,14 @@ class _Twins:
 
 
 class CompiledKernel:
-    def __init__(self, program: KernelProgram, *, checks: bool) -> None:
+    def __init__(self, program: KernelProgram, *, checks: bool, threads: int) -> None:
         target = codegen.current_target()
         text = codegen.generate(program, target, checks=checks)
-        objects = [
-            codegen.compile_module(text.instructions, target, optimise=True),
-            codegen.compile_module(text.programs, target, optimise=False),
-        ]
+        if program.rewrite:  # its functions no longer have the text that they are named after
+            objects = [codegen.compile_module(text.instructions, target, optimise=True)]
+        else:
+            objects = codegen.compile_functions(text.definitions, target, threads)
+        objects.append(codegen.compile_module(text.programs, target, optimise=False))
         self._library = codegen.link(objects, machine.symbols(), set(text.entries.values()))
         twins = _Twins(text, target)
         self.name = program.name

@@ -154,7 +154,8 @@ class Kernel:
             with codegen.lock:
                 if not self._is_current(key):
                     program = self.build(constants, static_shapes, chosen)
-                    self._compiled_by_signature[key] = program, CompiledKernel(program, checks=checks)
+                    compiled = CompiledKernel(program, checks=checks, threads=chosen.threads)
+                    self._compiled_by_signature[key] = program, compiled
                     if static_shapes not in self.static_shapes_seen:
                         self.static_shapes_seen.append(static_shapes)
         return self._compiled_by_signature[key][1]

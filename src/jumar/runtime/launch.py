@@ -73,6 +73,7 @@ class Launch:
             checks=options.check != "off",
             check_tables=compiled.check_tables,
             check_memory=options.check_memory << 20,
+            defers=not compiled.tables.has_breakpoints,  # probes follow the code's own loads and stores
             seed=options.schedule_seed,
             timeout=options.timeout,
             hook=self._call_hook if compiled.tables.hooks.entries else None,

@@ -21,7 +21,7 @@ from jumar.base.dtypes import (
     INT32,
     DataType,
 )
-from jumar.base.enums import MemorySpace, PipeType
+from jumar.base.enums import MemorySpace, PipeType, Space
 from jumar.base.errors import InvalidShape, InvalidType, InvalidVal
 from jumar.base.layouts import FRACTAL_LINES, block_elements
 from jumar.emit import Emitter, Pointer, Region, TileRef, Value
@@ -38,7 +38,7 @@ from jumar.ops import checks
 from jumar.ops.cube import kernel, modes
 from jumar.ops.registry import op
 from jumar.ops.transfer import pitch, rules
-from jumar.ops.transfer.matrix import open_matrix
+from jumar.ops.transfer.matrix import open_anywhere, open_matrix
 from jumar.ops.versions import OLDER, older_only
 
 
@@ -301,7 +301,9 @@ def _multiply(
 
 def _factor(e: Emitter, tile: TileRef, lines: Value, depth: Value, scale: TileRef | None) -> kernel.Factor:
     plane = plane_of(tile, lines)
-    matrix = open_matrix(e, tile, Access.READ, plane, *plane.oriented(lines, depth))
+    # Packing transposes the right operand, and so undoes what its move did.
+    undoes = tile.space is Space.L0B and scale is None and tile.dtype.size > 1
+    found = open_anywhere(e, tile, plane, *plane.oriented(lines, depth), or_transposed=undoes)
     dtype = INT32 if tile.dtype is INT8 else FP32
     if scale is not None:
         dtype = FP64  # a scaled operand can leave FP32's range though its products do not
@@ -322,7 +324,8 @@ def _factor(e: Emitter, tile: TileRef, lines: Value, depth: Value, scale: TileRe
         return value * convert(code, dtype)
 
     most_lines = aligned(along_lines(tile.type.layout, *tile.shape)[0], FRACTAL_LINES)
-    return kernel.Factor(matrix, widen, most_lines, dtype)
+    may_keep = scale is None and tile.dtype is not FP32  # nothing but its elements decides how it is widened
+    return kernel.Factor(found, widen, most_lines, dtype, may_keep)
 
 
 def _misplaced(scale: TileRef, data: TileRef) -> Diagnostic:

@@ -12,8 +12,8 @@ from jumar.base.enums import Space
 from jumar.base.errors import InvalidArgument, InvalidOperation, InvalidShape, InvalidType, InvalidVal
 from jumar.base.locations import Location
 from jumar.ir.builder import current
-from jumar.ir.expr import Array, Element, Expr, Index, as_index, choose
-from jumar.ir.values import Composite, Declarations, Tile, TileField, TileType, either
+from jumar.ir.expr import Element, Expr, Index, as_index, choose
+from jumar.ir.values import Composite, Declarations, Descriptors, Tile, TileField, TileType, either, family_of
 from jumar.ops import checks
 from jumar.ops.registry import op
 from jumar.ops.resources import mutexes
@@ -62,7 +62,7 @@ class TileGroup(Composite):
 
     type: TileType
     depth: int
-    descriptors: Array = field(repr=False)
+    descriptors: Descriptors = field(repr=False)
     first: Expr
     cursor: Expr
     mutex_ids: frozenset[int] = frozenset()
@@ -91,7 +91,10 @@ class TileGroup(Composite):
 
     def slot(self, index: Index) -> Tile:
         handle = current().let(self.first + index * len(TileField))
-        return Tile(self.type, self.descriptors, handle, self.mutex_ids, self.buffers, self.declared_at)
+        family = family_of(self.type)
+        return Tile(
+            self.type, self.descriptors, handle, family, self.mutex_ids, self.buffers, self.declared_at
+        )
 
     def slots(self) -> list[Tile]:
         return [self.slot(index) for index in range(self.depth)]

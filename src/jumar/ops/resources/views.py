@@ -88,7 +88,8 @@ def reinterpret(
 
 def alias(tile: Tile, new_type: TileType, offset: Index = 0) -> Tile:
     builder = current()
-    view = replace(tile, type=new_type, handle=builder.new_tile(new_type, 0).handle)
+    fresh = builder.new_tile(new_type, 0)
+    view = replace(tile, type=new_type, handle=fresh.handle, family=fresh.family)
     builder.assign(view.field(TileField.ADDRESS), tile.field(TileField.ADDRESS) + offset)
     builder.assign(view.field(TileField.LOCKS), tile.field(TileField.LOCKS))
     return view

@@ -22,7 +22,7 @@ from jumar.ops.registry import op
 from jumar.ops.tile import placement
 from jumar.ops.transfer import convolution, pitch, rules, window
 from jumar.ops.transfer.enums import TLoadL2Hint
-from jumar.ops.transfer.matrix import Matrix, copy, open_matrix, valid_shape
+from jumar.ops.transfer.matrix import Matrix, copy, open_matrix, transfer, valid_shape
 from jumar.ops.transfer.timing import transfer_cycles
 from jumar.ops.versions import older_only
 
@@ -122,11 +122,8 @@ def _load(e: Emitter, tile: TileRef, tensor: TensorRef, place: list[list[Value]]
     padded = tile.type.pad is not TilePad.null and not plane.strip and tile.dtype.bits >= 8
     written = aligned(positions, block_elements(tile.dtype)) if padded else positions
     origin = window.window_plane(e, tensor, place, axes, rows, columns)
-    source = open_matrix(e, tensor, Access.READ, origin, rows, columns)
-    target = open_matrix(
-        e, tile, Access.WRITE, plane, *plane.oriented(lines, written), flags=_load_flags(tile)
-    )
-    copy(e, target, source, rows, columns)
+    filled = plane.oriented(lines, written)
+    target = transfer(e, (tile, plane), (tensor, origin), (rows, columns), filled, flags=_load_flags(tile))
     if padded:
         pattern = e.constant(integer_type(tile.dtype.bits), _pad_pattern(tile.type.pad, tile.dtype))
         with e.loop(0, lines) as line, e.loop(positions, written) as position:

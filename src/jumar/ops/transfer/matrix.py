@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
-from jumar.base.dtypes import UINT8
+from jumar.base.dtypes import BOOL, UINT8
+from jumar.base.enums import Space
 from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value
 from jumar.emit.operands import MemoryRef
 from jumar.emit.tiles import Plane, aligned, bytes_of
-from jumar.ir.records import Access
+from jumar.ir.records import PIECE_BYTES, Access, CopyFlag
 from jumar.ops import formulas
 from jumar.ops.tile.control import compute_floats_as_set
 
@@ -55,6 +57,12 @@ class Matrix:
         return replace(self, plane=replace(self.plane, dtype=UINT8, strip=self.plane.piece_bytes))
 
 
+class Found(NamedTuple):
+    matrix: Matrix
+    is_constant: Value  # it lies in global memory that the launch cannot change
+    is_transposed: Value  # its lines are the plane's positions
+
+
 def valid_shape(tile: TileRef) -> tuple[Value, Value]:
     return tile.rows.clamp(0, LONGEST_SIDE), tile.columns.clamp(0, LONGEST_SIDE)
 
@@ -66,6 +74,52 @@ def open_matrix(
     window = e.access(memory, access, plane.region(rows, columns), **options)
     plane = replace(plane, start=e.index(0), stride=window.strides[0])
     return Matrix(window.pointer, plane, access is Access.ATOMIC, not isinstance(memory, TileRef))
+
+
+def open_anywhere(
+    e: Emitter, tile: TileRef, plane: Plane, rows: Value, columns: Value, *, or_transposed: bool
+) -> Found:
+    """Declares a read of a fractal tile, which a deferred copy may have left where it came from."""
+    never = e.constant(BOOL, 0)
+    if not _has_pieces(plane):
+        return Found(open_matrix(e, tile, Access.READ, plane, rows, columns), never, never)
+    region = plane.region(rows, columns)
+    region = replace(region, repeats=(*region.repeats, (1, PIECE_BYTES)))
+    window = e.access(tile, Access.READ, region, flags=CopyFlag.TRANSPOSED * or_transposed, anywhere=True)
+    plane = replace(plane, start=e.index(0), stride=window.strides[0], piece_stride=window.strides[1])
+    is_transposed = e.answered(CopyFlag.FOUND_TRANSPOSED) if or_transposed else never
+    return Found(Matrix(window.pointer, plane), e.answered(CopyFlag.DEFERRED), is_transposed)
+
+
+def transfer(
+    e: Emitter,
+    target: tuple[TileRef, Plane],
+    source: tuple[MemoryRef, Plane],
+    shape: Sequence[Value],
+    written: Sequence[Value],
+    *,
+    flags: Number = 0,
+    whole: bool = False,
+) -> Matrix:
+    """Declares a copy into a tile, and makes it unless the machine defers it. `flags` are the write's."""
+    into, out_of = target[1], source[1]
+    read_flags: Number = 0
+    may_defer = (
+        target[0].space is not Space.UB and into.strip > 0 and _has_pieces(into) and _has_pieces(out_of)
+    )
+    if may_defer:
+        copying = (out_of.oriented(*shape)[1] % into.strip).eq(0).select(int(CopyFlag.COPY), 0)
+        read_flags = copying | int(CopyFlag.BY_LINES) * (not out_of.strip)
+        flags = copying | flags | int(CopyFlag.TRANSPOSED) * (into.by_columns != out_of.by_columns)
+    origin = open_matrix(e, source[0], Access.READ, out_of, *shape, flags=read_flags)
+    destination = open_matrix(e, target[0], Access.WRITE, into, *written, flags=flags)
+    with e.when(~e.answered(CopyFlag.DEFERRED)) if may_defer else nullcontext():
+        copy(e, destination, origin, *shape, whole=whole)
+    return destination
+
+
+def _has_pieces(plane: Plane) -> bool:
+    return plane.dtype.bits >= 8 and plane.piece_bytes in (0, PIECE_BYTES)
 
 
 def copy(
@@ -132,13 +186,21 @@ def _copy_vectors(
     """Goes down bands of a few lines, so that both sides use each cache line while it is near."""
     strips = [plane.strip for plane in (target.plane, source.plane) if plane.strip]
     lanes = min([*strips, e.lanes(target.plane.dtype)])
-    steps = [side.plane.piece_bytes or side.plane.stride for side in (target, source)]
+    steps = [side.plane.line_step for side in (target, source)]
 
     def band(first: Value, position: Value, mask: Value | None) -> None:
         destination, origin = target.at(first, position), source.at(first, position)
-        with e.loop(0, (lines - first).min(_BAND_LINES)) as line:
+
+        def move(line: Value) -> None:
             value = transform(source.load(origin + line * steps[1], lanes, mask), first + line, position)
             target.store(destination + line * steps[0], value, None if target.plane.strip else mask)
+
+        if mask is None and (whole or (lines.constant or 1) % _BAND_LINES == 0):
+            for number in range(_BAND_LINES):
+                move(e.index(number))
+        else:
+            with e.loop(0, (lines - first).min(_BAND_LINES)) as line:
+                move(line)
 
     full = positions if whole else positions // lanes * lanes
     with e.loop(0, lines, _BAND_LINES) as first:
@@ -161,7 +223,7 @@ def _transpose(
     """The source's lines are the target's positions. Squares go through registers, edges one by one."""
     strips = [plane.strip for plane in (target.plane, source.plane) if plane.strip]
     side = min([*strips, FRACTAL_LINES, e.lanes(target.plane.dtype)])
-    steps = [matrix.plane.piece_bytes or matrix.plane.stride for matrix in (target, source)]
+    steps = [matrix.plane.line_step for matrix in (target, source)]
     full_lines, full_positions = lines // side * side, positions // side * side
     with e.loop(0, full_positions, side) as position, e.loop(0, full_lines, side) as line:
         destination, origin = target.at(position, line), source.at(line, position)

@@ -17,7 +17,7 @@ from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
 from jumar.ops import checks
 from jumar.ops.transfer import pitch, rules
-from jumar.ops.transfer.matrix import copy, open_matrix, valid_shape
+from jumar.ops.transfer.matrix import transfer, valid_shape
 from jumar.ops.transfer.timing import transfer_cycles
 
 _OPERAND_DTYPES = rules.FLOATS | {INT8}
@@ -82,9 +82,8 @@ def _to_operand(
             moved = (needed > room).select(moved, room.min(in_pairs(layout, *target.shape)[axis]))
         sizes.append(moved)
     rows, columns = sizes
-    matrix = open_matrix(e, source, Access.READ, out_of.from_element(*start), rows, columns)
     filled = [aligned(size, unit) for size, unit in zip(sizes, into.oriented(line_unit, 1), strict=True)]
-    copy(e, open_matrix(e, target, Access.WRITE, into, *filled), matrix, rows, columns, whole=whole)
+    transfer(e, (target, into), (source, out_of.from_element(*start)), sizes, filled, whole=whole)
     return transfer_cycles(rows * columns, into.dtype, rates.L0_BUS_BYTES)
 
 

@@ -9,7 +9,9 @@ from typing import Any
 
 from jumar.base.enums import CoreKind, PipeType
 from jumar.emit import Emitter, SubprogramRef, TileRef, Value
+from jumar.emit.prefetch import prefetch_chunk
 from jumar.ir.builder import current
+from jumar.ir.program import Aside, Inline, Loop, Statement, walk
 from jumar.ir.values import Tile
 from jumar.ops.vf import log, plan, state, timing, unaligned
 
@@ -32,6 +34,7 @@ def vector_function(arguments: Sequence[object]) -> Iterator[list[Any]]:
     builder.call = call
     accesses = plan.Plan.of(subprogram, function.has_junk)
     meter = timing.Meter(subprogram.body)
+    _add_prefetches(subprogram.body)
     subprogram.passes_between_polls = accesses.passes_between_checks
     with builder.inside(subprogram.on_poll):
         builder.inline(log.make_room)
@@ -46,6 +49,12 @@ def _entered(value: object, function: state.VectorFunction) -> Any:
     if isinstance(value, list | tuple):
         return getattr(value, "_make", type(value))([_entered(item, function) for item in value])
     return value
+
+
+def _add_prefetches(body: list[Statement]) -> None:
+    for loop in [each for each in walk(body) if isinstance(each, Loop)]:
+        if not any(isinstance(each, Loop) for each in walk(loop.body)):
+            loop.step.append(Aside([Inline(0, prefetch_chunk, (), {})]))
 
 
 def _run(

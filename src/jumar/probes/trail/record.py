@@ -110,6 +110,7 @@ class Record:
             yield launch
         finally:
             self._used = [cursor - base for cursor, base in zip(cursors, self._bases, strict=False)]
+            cursors[:] = [0] * len(cursors)
             launch.end = self._used[Log.PASSES] // PASS.itemsize
             self._digests.update((each, _digest(each)) for each in buffers if keeps)
 

@@ -1,0 +1,101 @@
+#include "exec/deferred_copies.h"
+
+#include <cstring>
+
+namespace jumar {
+namespace {
+
+constexpr size_t kMostCopies = 32;
+constexpr int64_t kVectorBytes = 16;  // what every CPU has
+
+const uint8_t* host(int64_t address) { return reinterpret_cast<const uint8_t*>(address); }
+
+void copy_pieces(const Pieces& target, const Pieces& source, uint8_t* memory) {
+  for (int64_t line = 0; line < target.lines; ++line) {
+    for (int64_t strip = 0; strip < target.strips; ++strip)
+      std::memcpy(memory + target.at(line, strip), host(source.at(line, strip)), kPieceBytes);
+  }
+}
+
+// Each round of perfect shuffles rotates the bits of (line, position) by one.
+template <typename Element>
+void transpose_pieces(const Pieces& target, const Pieces& source, uint8_t* memory) {
+  constexpr int64_t kSide = kVectorBytes / sizeof(Element), kHalf = kSide * kSide / 2;
+  const auto place = [](const Pieces& matrix, int64_t line, int64_t position) {
+    const int64_t byte = position * int64_t{sizeof(Element)};
+    return matrix.at(line, byte / kPieceBytes) + byte % kPieceBytes;
+  };
+  for (int64_t line = 0; line < source.lines; line += kSide) {
+    for (int64_t position = 0; position < target.lines; position += kSide) {
+      std::array<Element, 2 * kHalf> square;
+      const uint8_t* from = host(place(source, line, position));
+      for (int64_t i = 0; i < kSide; ++i)
+        std::memcpy(&square[i * kSide], from + i * source.line_step, kVectorBytes);
+      for (int64_t round = 1; round < kSide; round *= 2) {
+        const auto before = square;
+        for (int64_t i = 0; i < kHalf; ++i) {
+          square[2 * i] = before[i];
+          square[2 * i + 1] = before[kHalf + i];
+        }
+      }
+      uint8_t* to = memory + place(target, position, line);
+      for (int64_t i = 0; i < kSide; ++i)
+        std::memcpy(to + i * target.line_step, &square[i * kSide], kVectorBytes);
+    }
+  }
+}
+
+void fill(const Pieces& target, const Origin& origin, uint8_t* memory) {
+  if (!origin.is_transposed) return copy_pieces(target, origin.pieces, memory);
+  if (origin.element == 1) return transpose_pieces<uint8_t>(target, origin.pieces, memory);
+  if (origin.element == 2) return transpose_pieces<uint16_t>(target, origin.pieces, memory);
+  transpose_pieces<uint32_t>(target, origin.pieces, memory);
+}
+
+}  // namespace
+
+std::optional<Pieces> Pieces::of(const Region& region) {
+  const int64_t pieces = region.run / kPieceBytes;
+  if (region.run % kPieceBytes != 0) return std::nullopt;
+  if ((region.flags & kByLines) != 0)
+    return Pieces{region.start, region.count[0], pieces, region.stride[0], kPieceBytes};
+  if (region.stride[0] < region.run) return std::nullopt;
+  return Pieces{region.start, pieces, region.count[0], kPieceBytes, region.stride[0]};
+}
+
+void DeferredCopies::add(const Span& span, const Pieces& target, const Origin& origin, uint8_t* memory) {
+  if (copies_.size() == kMostCopies) make(Span(copies_.front().span), memory);
+  copies_.push_back({span, target, origin});
+}
+
+std::optional<Origin> DeferredCopies::find(const Pieces& part, int64_t element) const {
+  for (const auto& [span, target, origin] : copies_) {
+    const int64_t offset = part.start - target.start;
+    if (offset < 0 || part.start >= span.end || offset % kPieceBytes != 0) continue;
+    const int64_t strip = offset / target.strip_step, line = offset % target.strip_step / kPieceBytes;
+    if (part.line_step != target.line_step || part.strip_step != target.strip_step) continue;
+    if (line + part.lines > target.lines || strip + part.strips > target.strips) continue;
+    if (origin.is_transposed)
+      return offset == 0 && element == origin.element ? std::optional(origin) : std::nullopt;
+    const Pieces& whole = origin.pieces;
+    return Origin{{whole.at(line, strip), part.lines, part.strips, whole.line_step, whole.strip_step},
+                  element};
+  }
+  return std::nullopt;
+}
+
+void DeferredCopies::drop(const Span& span) {
+  const auto is_covered = [&](const Copy& copy) { return covers(span, copy.span); };
+  copies_.erase(std::remove_if(copies_.begin(), copies_.end(), is_covered), copies_.end());
+}
+
+void DeferredCopies::make(const Span& span, uint8_t* memory) {
+  const auto is_made = [&](const Copy& copy) {
+    if (!copy.span.near(span) || !overlap(copy.span, span)) return false;
+    fill(copy.target, copy.origin, memory);
+    return true;
+  };
+  copies_.erase(std::remove_if(copies_.begin(), copies_.end(), is_made), copies_.end());
+}
+
+}  // namespace jumar

@@ -1,0 +1,56 @@
+// Copies into one on-chip memory that have been declared, but not made.
+//
+// Their source is global memory that the launch cannot change, so they can be made at any later time. Mostly
+// that time never comes: an op reads the source in the tile's place, and the next copy replaces the tile.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "check/span.h"
+
+namespace jumar {
+
+// A matrix whose lines are cut into pieces. A strip is one piece of every line.
+struct Pieces {
+  int64_t start = 0;
+  int64_t lines = 0, strips = 0;
+  int64_t line_step = 0, strip_step = 0;
+
+  // Nothing unless the region is whole pieces.
+  static std::optional<Pieces> of(const Region& region);
+  int64_t at(int64_t line, int64_t strip) const { return start + line * line_step + strip * strip_step; }
+};
+
+// Where the elements of a matrix on chip are to be found. Its addresses are the host's.
+struct Origin {
+  Pieces pieces;
+  int64_t element = 0;  // bytes
+  bool is_transposed = false;
+};
+
+class DeferredCopies {
+ public:
+  bool empty() const { return copies_.empty(); }
+  void clear() { copies_.clear(); }
+
+  // Nothing else may be deferred in the span. `memory` is the host address of the memory's first byte.
+  void add(const Span& span, const Pieces& target, const Origin& origin, uint8_t* memory);
+  // Nothing unless one copy has all of the part.
+  std::optional<Origin> find(const Pieces& part, int64_t element) const;
+  // Forgets the copies that the span covers.
+  void drop(const Span& span);
+  // Makes the copies that meet the span.
+  void make(const Span& span, uint8_t* memory);
+
+ private:
+  struct Copy {
+    Span span;
+    Pieces target;
+    Origin origin;
+  };
+
+  std::vector<Copy> copies_;
+};
+
+}  // namespace jumar

@@ -1,0 +1,67 @@
+// Guesses the memory that a block will touch next, so that long computations can prefetch it.
+#pragma once
+
+#include "check/span.h"
+
+namespace jumar {
+
+class Forecast {
+ public:
+  // A site's regions are taken to be evenly spaced. One odd step, as at the end of a row, changes nothing.
+  void add(int32_t site, const Span& span) {
+    if (span.run < kLeastRun || span.end - span.start < kLeastBytes) return;
+    Walk& walk = walks_[site % walks_.size()];
+    const int64_t step = span.start - walk.latest.start;
+    if (step == walk.last_step || site != walk.site || walk.step == 0)
+      walk.step = site == walk.site ? step : 0;
+    walk.site = site;
+    walk.last_step = step;
+    walk.latest = span;
+    upcoming_.taken = std::max(upcoming_.taken, walk.listed);  // too late for those
+    if (walk.step != 0) unlisted_ |= uint64_t{1} << site % walks_.size();
+  }
+
+  // Lists the sites' next regions, apart from those whose start passes the test.
+  template <typename IsNeedless>
+  Upcoming* upcoming(IsNeedless is_needless) {
+    for (; unlisted_ != 0; unlisted_ &= unlisted_ - 1) {
+      Walk& walk = walks_[__builtin_ctzll(unlisted_)];
+      if (!is_needless(walk.latest.start + walk.step)) walk.listed = list(walk.latest, walk.step);
+    }
+    return &upcoming_;
+  }
+
+  // The packed operand that will follow the one in hand.
+  void add_packed(int64_t side, const Span& span) {
+    upcoming_.taken = std::max(upcoming_.taken, packed_[side]);
+    packed_[side] = list(span, 0);
+  }
+
+ private:
+  static constexpr int64_t kLeastBytes = 1024, kLeastRun = 64;
+
+  struct Walk {
+    Span latest;
+    int32_t site = -1;
+    int64_t step = 0, last_step = 0;
+    int64_t listed = 0;  // where its chunks end
+  };
+
+  int64_t list(const Span& span, int64_t shift) {
+    int64_t count = upcoming_.listed;
+    const int64_t most = upcoming_.taken + kUpcomingChunks, run = span.run;
+    for_each_run(span, [&](int64_t start) {
+      const int64_t end = start + shift + run;
+      for (int64_t at = (start + shift) & -kLeastRun; at < end && count < most; at += kChunkBytes)
+        upcoming_.chunks[count++ & (kUpcomingChunks - 1)] = at;
+    });
+    return upcoming_.listed = count;
+  }
+
+  std::array<Walk, 64> walks_;
+  uint64_t unlisted_ = 0;
+  std::array<int64_t, 2> packed_{};
+  Upcoming upcoming_{};
+};
+
+}  // namespace jumar

@@ -1,0 +1,41 @@
+"""Lets a long computation fetch the global memory that the machine expects to be touched next."""
+
+from __future__ import annotations
+
+from jumar.emit.emitter import Emitter
+from jumar.ir.records import CHUNK_BYTES, UPCOMING_CHUNKS
+
+CACHE_LINE_BYTES = 64
+_NAME = "prefetch_upcoming"
+_LINES = "".join(
+    f"%line{at} = getelementptr i8, ptr %chunk, i64 {at}\n"
+    f"call void @llvm.prefetch.p0(ptr %line{at}, i32 0, i32 2, i32 1)\n"
+    for at in range(0, CHUNK_BYTES, CACHE_LINE_BYTES)
+)
+# A function of its own, so that a twin and the record, which read an instruction's text, pass over it.
+_DEFINITION = f"""define internal void @{_NAME}(ptr %upcoming) alwaysinline nounwind {{
+%taken = load i64, ptr %upcoming
+%end = getelementptr i64, ptr %upcoming, i64 1
+%listed = load i64, ptr %end
+%any = icmp slt i64 %taken, %listed
+br i1 %any, label %take, label %done
+take:
+%next = add i64 %taken, 1
+store i64 %next, ptr %upcoming
+%slot = and i64 %taken, {UPCOMING_CHUNKS - 1}
+%chunks = getelementptr i64, ptr %upcoming, i64 2
+%place = getelementptr i64, ptr %chunks, i64 %slot
+%chunk = load ptr, ptr %place
+{_LINES}br label %done
+done:
+ret void
+}}"""
+
+
+def prefetch_chunk(e: Emitter) -> None:
+    """One call in about a hundred cycles is what memory keeps up with."""
+    if _NAME not in e.notes:
+        e.module.definitions[_NAME] = _DEFINITION
+        with e.at_entry():
+            e.notes[_NAME] = e.pointer(e.call_text("jumar_upcoming", "ptr", e.core))
+    e.call_void(_NAME, e.notes[_NAME])
