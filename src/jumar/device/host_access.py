@@ -11,7 +11,7 @@ import threading
 import traceback
 from collections.abc import Iterable, Sequence
 
-from jumar.device import memory, pages, sites, streams
+from jumar.device import instructions, memory, pages, sites, streams
 from jumar.device.history import Work
 from jumar.device.memory import Allocation
 from jumar.device.sites import Site
@@ -110,8 +110,10 @@ def _judge_pinned(allocation: Allocation, offset: int, direction: int, calls: Se
             return _OPENED
         is_closed = any(access.writes for access in in_page)
         writes = direction > 0 or not is_closed
-        byte = Footprint(offset, offset + 1)
-        rivals = allocation.history.rivals(None, byte, writes)
+        # An access that runs into a page from the one before is reported at that page's start.
+        is_start_known = direction >= 0 and (offset != start or not offset)
+        width = instructions.access_width(calls[0]) if calls and is_start_known else 1
+        rivals = allocation.history.rivals(None, Footprint(offset, offset + width), writes)
         if not rivals:
             return pages.NO_ACCESS if is_closed else pages.READ_ONLY
         _open(allocation)

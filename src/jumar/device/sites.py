@@ -40,17 +40,22 @@ class _LoadedFile(ctypes.Structure):
     ]
 
 
+def _folder_of(file: str) -> str:
+    return os.path.dirname(file) + os.sep
+
+
 class _IsLibrary(dict[str, bool]):
     """By file name: whether its frames merely stand between the user's line and the device."""
 
     def __init__(self) -> None:
-        self.folders: tuple[str, ...] = (
-            os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep,
-        )
+        self.folders: tuple[str, ...] = (_folder_of(os.path.dirname(os.path.abspath(__file__))),)
 
     def __missing__(self, file: str) -> bool:
-        is_standard = os.path.dirname(file) == os.path.dirname(os.__file__) or file.startswith("<frozen ")
-        self[file] = is_standard or file.startswith(self.folders)
+        is_standard = file.startswith((_folder_of(os.__file__), "<frozen ")) and "-packages" not in file
+        numpy = getattr(sys.modules.get("numpy"), "__file__", None)
+        is_numpys = numpy is not None and file.startswith(_folder_of(numpy))
+        is_wrapper = os.path.basename(file) == "typing_extensions.py"  # around what torch has deprecated
+        self[file] = is_standard or is_numpys or is_wrapper or file.startswith(self.folders)
         return self[file]
 
 
@@ -60,7 +65,7 @@ _is_library = _IsLibrary()
 
 def look_past(package_file: str) -> None:
     """No site is in the package whose `__file__` this is."""
-    _is_library.folders += (os.path.dirname(package_file) + os.sep,)
+    _is_library.folders += (_folder_of(package_file),)
     _is_library.clear()
 
 
