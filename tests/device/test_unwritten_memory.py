@@ -1,9 +1,11 @@
 """New device memory is unwritten: moving that is silent, and using it is not."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
-import torch_npu  # noqa: F401
+import torch_npu
 from helpers.device_kernels import accumulate, twice
 from helpers.verdicts import expect
 
@@ -159,3 +161,26 @@ def test_a_huge_untouched_tensor_takes_no_memory(found):
     x = torch.empty(1 << 31, dtype=torch.uint8, device="npu")
     x[-4:] = 7
     assert x[-4:].tolist() == [7] * 4 and resident() - before < 1 << 26 and found == []
+
+
+@pytest.mark.parametrize("kept", [5, 6])
+@pytest.mark.parametrize(
+    "count",
+    [
+        lambda x, mask: x * mask,
+        lambda x, mask: (x > 0) & mask,
+        lambda x, mask: ~((x <= 0) | ~mask),
+        lambda x, mask: torch.logical_and(mask, x),
+        lambda x, mask: x.bitwise_and_(-mask.int()),
+    ],
+)
+def test_a_mask_drops_unwritten_integers(found, count, kept):
+    x = torch.empty(8, dtype=torch.int32, device="npu")
+    x[:5] = 1
+    total = count(x, torch.arange(8).npu() < kept).sum().item()
+    assert (total, found) == (5, []) if kept == 5 else [each.kind for each in found] == ["uninitialized"]
+
+
+def test_the_padding_of_fractals_is_not_copied_as_data(found):
+    x = torch_npu.empty_with_format((5, 20), dtype=torch.half, acl_format=29).fill_(1)
+    assert copy.deepcopy(x).cpu().sum() == 100 and found == []

@@ -53,6 +53,17 @@ class Fractals:
         """Where each element lies, in elements, by its number in row-major order."""
         return layouts.nz_offset(self.shape, np.indices(self.shape, sparse=True), self.strip).ravel()
 
+    def order_for(self, itemsize: int) -> np.typing.NDArray[np.int64]:
+        """Likewise for the storage seen as elements of any size. Those beyond the last stand for the last."""
+        if itemsize == self.itemsize and self.order.size * itemsize == self.nbytes:
+            return self.order
+        if itemsize > self.itemsize:
+            order = self.order[:: itemsize // self.itemsize] * self.itemsize // itemsize
+        else:
+            parts = self.itemsize // itemsize
+            order = np.add.outer(self.order * parts, np.arange(parts)).ravel()
+        return np.pad(order, (0, self.nbytes // itemsize - order.size), "edge")
+
     def _elements(self, storage: torch.UntypedStorage) -> np.typing.NDArray[np.void]:
         data = torch.empty(0, dtype=torch.uint8, device=memory.CPU).set_(storage)
         return data.numpy().view(f"V{self.itemsize}")

@@ -15,6 +15,7 @@ from jumar.device.history import Work
 from jumar.machine.memory import Survey
 from jumar.torch import random
 from jumar.torch.calls import Call, tensors_in
+from jumar.torch.memory import CPU
 from jumar.torch.operands import INDEXES, READS, WRITES, Operand
 
 
@@ -77,7 +78,8 @@ def _is_used_up(call: Call, work: Work, operand: Operand) -> bool:
 def _passed_on(call: Call, work: Work, marked: list[Operand]) -> list[MarkArray]:
     """The marks of each output, or one array for all of them."""
     if call.schema.is_elementwise:
-        return [flows.elementwise(work, [each.view.load_marks() for each in marked])]
+        passed_on = flows.elementwise(work, [each.view.load_marks() for each in marked])
+        return [np.where(_is_masked_out(call, marked), np.uint32(0), passed_on)]
     # An indexing op leaves most of its target as it was, marks included.
     inputs = list(
         dict.fromkeys([*marked, *(each for each in call.operands if each.narrow and each.role & WRITES)])
@@ -86,6 +88,21 @@ def _passed_on(call: Call, work: Work, marked: list[Operand]) -> list[MarkArray]
     arrays = [_as_numpy(each.host) for each in inputs]
     passed = flows.by_rerunning(work, lambda given: _rerun(call, inputs, given), arrays, marks)
     return passed or [flows.spoiled(work, marks)]
+
+
+def _is_masked_out(call: Call, marked: list[Operand]) -> flows.Mask:
+    """Where a written operand settles `x & mask` or `x * mask`. No zero does that to a float's NaN."""
+    settled = np.zeros((), bool)
+    has_floats = any(each.dtype.is_floating_point or each.dtype.is_complex for each in marked)
+    if call.schema.absorbing is None or has_floats:
+        return settled
+    is_logical = call.schema.packet.startswith("logical") or all(each.dtype == torch.bool for each in marked)
+    for value in call.args[:2]:
+        mask = value.host if isinstance(value, Operand) else torch.as_tensor(value, device=CPU)
+        settles = mask.bool() if call.schema.absorbing and is_logical else mask == call.schema.absorbing
+        is_written = value.view.load_marks() == 0 if isinstance(value, Operand) else True
+        settled = settled | (settles.numpy() & is_written)
+    return settled
 
 
 def _rerun(call: Call, inputs: list[Operand], arrays: Sequence[Array]) -> list[Array]:

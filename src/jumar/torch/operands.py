@@ -32,7 +32,7 @@ class Operand:
     @property
     def view(self) -> View:
         backing, itemsize = self.backing, self.dtype.itemsize
-        order = backing.fractals.order if backing.fractals and backing.fractals.itemsize == itemsize else None
+        order = backing.fractals.order_for(itemsize) if backing.fractals else None
         return View(
             backing.allocation, self.offset, tuple(self.shape), self.strides, itemsize, backing.start, order
         )

@@ -37,6 +37,8 @@ _ELEMENTWISE = _names(
     "copy_ copy _to_copy clone fill fill_ native_dropout bernoulli bernoulli_ poisson normal"
 )
 _SELECT = _names("where masked_fill masked_fill_")  # tagged as element-wise, but they drop elements
+# The operand that settles the result, whatever integer or truth value the other is.
+_ABSORBING = {"mul": 0, "bitwise_and": 0, "logical_and": 0, "bitwise_or": -1, "logical_or": -1}
 _INDEX_PARAMETERS = _names("index indices target offsets repeats")
 _LABELS = {"_to_copy": "to", "_local_scalar_dense": "item", "_index_put_impl_": "index_put_"}
 _UNDECLARED_WRITES = {"native_batch_norm": "training", "batch_norm_update_stats": None}
@@ -92,6 +94,7 @@ class Schema:
         self.is_elementwise = packet not in _SELECT and (
             torch.Tag.pointwise in tags or packet in _ELEMENTWISE
         )
+        self.absorbing = _ABSORBING.get(packet.removesuffix("_"))
         self.gives_scalar = torch.Tag.data_dependent_output in tags
         self.finds_shape = torch.Tag.dynamic_output_shape in tags and packet not in ("index", "_unsafe_index")
         self.picker = next((picker for names, picker in _PICKERS.items() if packet in names), None)
