@@ -10,6 +10,7 @@ import torch_npu  # noqa: F401
 from helpers.device_kernels import twice
 from helpers.verdicts import expect
 
+import jumar.language as pl
 from jumar.base.errors import RuntimeFailure
 
 
@@ -58,3 +59,14 @@ def test_collectives_across_three_processes(tmp_path):
     command = [sys.executable, "-m", "jumar", "run", Path(__file__).with_name("ranks.py"), tmp_path / "meet"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=240)
     assert result.stdout.endswith("done\n") and result.returncode == 0, result.stderr
+
+
+def test_a_listed_tensor_is_on_the_launchs_card(found):
+    @pl.jit
+    def first(descriptor: pl.Ptr[pl.DT_INT64], out: pl.Tensor[[1], pl.DT_INT64]):
+        with pl.section_vector():
+            out[0] = pl.make_tensor(pl.dynamic_input_ptr(descriptor, 0), [1])[0]
+
+    far, out = torch.tensor([7], device="npu:1"), torch.tensor([0]).npu()
+    with pytest.raises(RuntimeFailure, match="on npu:1, and the launch's stream is on npu:0"):
+        first[1](pl.make_list_tensor_desc([far.data_ptr()], [[1]]).npu(), out)

@@ -1,6 +1,7 @@
 """Races between torch's streams, copies, graphs and the host. Each faulty program has a fixed twin."""
 
 import gc
+import platform
 
 import pytest
 import torch
@@ -232,3 +233,51 @@ def test_torchs_own_names_give_the_same_streams(found, fixed):
     x.sum()
     race_unless(fixed, found, "x.add_", "x.sum", fix="wait_stream(side)")
     assert torch.Stream("cpu").device.type == "cpu"
+
+
+@pytest.mark.parametrize("cure", [None, "wait", "allocate there", "keep"])
+def test_a_new_tensor_gets_a_block_that_its_own_stream_still_uses(found, cure):
+    x, side = settled(), torch.npu.Stream()
+    doubled = x * 2
+    if cure != "keep":
+        del doubled
+    with torch.npu.stream(side if cure == "allocate there" else None):
+        fresh = torch.empty_like(x)
+    if cure == "wait":
+        side.wait_stream(torch.npu.default_stream())
+    twice[side, 1](x, fresh, 0, 8)
+    race_unless(cure, found, "x * 2", "twice[", fix="side.wait_stream(torch.npu.default_stream())")
+
+
+def test_elapsed_time_waits(found):
+    x, start, end = settled(), torch.npu.Event(True), torch.npu.Event(True)
+    start.record()
+    on_host = x.to("cpu", non_blocking=True)
+    end.record()
+    assert start.elapsed_time(end) >= 0 and on_host.sum() == 512 and found == []
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere a neighbour ends the watch")
+@pytest.mark.parametrize("count", [2, 16])
+@pytest.mark.parametrize("touch", ["copy", "sum"])
+def test_numpy_reads_across_one_pending_element(found, touch, count):
+    slots = torch.zeros(16).pin_memory()
+    slots[2:3].copy_(settled(1), non_blocking=True)
+    getattr(slots.numpy()[:count], touch)()
+    race_unless(count == 2, found, "non_blocking", "getattr")
+
+
+@both_ways
+def test_a_stream_that_a_backward_pass_chooses_needs_its_waits(found, fixed):
+    x, side = settled().requires_grad_(), torch.npu.Stream()
+
+    def on_side(gradient):
+        if fixed:
+            side.wait_stream(torch.npu.current_stream())
+        with torch.npu.stream(side):
+            gradient.sum()
+        torch.npu.current_stream().wait_stream(side)
+
+    x.register_hook(on_side)
+    x.exp().sum().backward()
+    race_unless(fixed, found, "backward()", "gradient.sum")

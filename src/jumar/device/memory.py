@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import weakref
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from typing import TYPE_CHECKING
@@ -17,6 +18,8 @@ from jumar.machine.memory import Marks
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+    from jumar.device.graphs import Graph
 
 Geometry = tuple[int, tuple[int, ...], tuple[int, ...], int, int]  # a View's fields after its allocation
 
@@ -41,6 +44,7 @@ class Allocation:
     tensor: tuple[str, Geometry] | None = None  # the name and shape under which it was last given
     overwritten_at: Site | None = None  # of a compiled function's result: the next call
     leftover: Leftover | None = None  # of the tensor that had this block before
+    graph: weakref.ref[Graph] | None = None  # made during its capture, and its own for as long as it lives
     recorded: frozenset[Stream] = frozenset()  # the streams that `record_stream` has named
 
     def __init__(
@@ -140,7 +144,11 @@ def allocate(size: int, card: Card | None, stream: Stream | None = None) -> Allo
     """New device memory: it holds poison, and counts as unwritten."""
     collect()
     memory = pages.Poisoned(size)
+    spent = stream.spent.get(_grains(size)) if stream else None
     allocation = adopt(memory, memory.address, size, card, stream, sites.here())
+    # An op's result is first written on its own stream. This block may be written on any.
+    if spent and not (allocation.leftover or allocation.graph):
+        allocation.leftover = Leftover(size, *spent)
     allocation.marks = Marks(memory.address, size, origins.fresh_mark(allocation.site))
     return allocation
 
@@ -180,24 +188,31 @@ def adopt(
             if card.bytes_in_use > card.peak_bytes:
                 card.peak_bytes = card.bytes_in_use
         if stream and stream.capture:
-            stream.capture.pool.add(allocation)
-        elif stream and stream.leftovers and size:
-            allocation.leftover = _take_leftover(stream, size)
+            allocation.graph = weakref.ref(stream.capture)
+            allocation.leftover = _take_fitting(stream.capture.leftovers[stream], size)
+        elif stream and size:
+            stream.spent.pop(_grains(size), None)
+            if stream.leftovers:
+                for done in [each for each in stream.leftovers if not each.history.is_pending_for(None)]:
+                    stream.leftovers.remove(done)
+                allocation.leftover = _take_fitting(stream.leftovers, size)
     return allocation
 
 
-def _take_leftover(stream: Stream, size: int) -> Leftover | None:
-    for leftover in [each for each in stream.leftovers if not each.history.is_pending_for(None)]:
-        stream.leftovers.remove(leftover)
+def _grains(size: int) -> int:
+    return -(-size // _BLOCK_GRAIN)
+
+
+def _take_fitting(leftovers: deque[Leftover], size: int) -> Leftover | None:
     is_small = size <= _LARGEST_SMALL_BLOCK
     fitting = [
         leftover
-        for leftover in stream.leftovers
-        if size <= leftover.size and is_small == (leftover.size <= _LARGEST_SMALL_BLOCK)
+        for leftover in leftovers
+        if 0 < size <= leftover.size and is_small == (leftover.size <= _LARGEST_SMALL_BLOCK)
     ]
     best = min(fitting, key=lambda leftover: leftover.size, default=None)
     if best:
-        stream.leftovers.remove(best)
+        leftovers.remove(best)
     return best
 
 
@@ -209,7 +224,12 @@ def free(allocation: Allocation, quarantine: bool = False) -> None:
             allocation.card.bytes_in_use -= allocation.size
         if type(allocation.owner) is pages.Poisoned and allocation.history:
             allocation.owner.was_used = True
-        if home := allocation.stream:
+        home = allocation.stream
+        if home and allocation.graph:
+            _return_to_pool(allocation, home)
+        elif home:
+            if not allocation.recorded:
+                home.spent[_grains(allocation.size)] = allocation.site, allocation.history
             if allocation.leftover and allocation.leftover.history.is_pending_for(home):
                 home.leftovers.append(allocation.leftover)
             for stream, _ in allocation.history:
@@ -237,9 +257,15 @@ def _leave_over(allocation: Allocation, home: Stream) -> None:
         {key: lane for key, lane in allocation.history.items() if key[0] not in allocation.recorded}
     )
     if others.is_pending_for(home):
-        home.leftovers.append(
-            Leftover(pages.round_up(allocation.size, _BLOCK_GRAIN), allocation.site, others)
-        )
+        home.leftovers.append(Leftover(_grains(allocation.size) * _BLOCK_GRAIN, allocation.site, others))
+
+
+def _return_to_pool(allocation: Allocation, home: Stream) -> None:
+    """Its history is still empty: each replay fills it, before it comes to the block's next tensor."""
+    graph = home.capture
+    if graph and graph.users.get(allocation, set()) - allocation.recorded - {home}:
+        size = _grains(allocation.size) * _BLOCK_GRAIN
+        graph.leftovers[home].append(Leftover(size, allocation.site, allocation.history))
 
 
 def collect() -> None:

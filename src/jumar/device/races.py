@@ -18,7 +18,9 @@ def report(
     work: Work, races: Iterable[tuple[Use, Access, Leftover | None]], blocks_host: bool, only_shows: bool
 ) -> None:
     verdicts.publish(
-        _reused(work, rival, leftover) if leftover else _unordered(work, use, rival, blocks_host, only_shows)
+        _reused(work, use, rival, leftover)
+        if leftover
+        else _unordered(work, use, rival, blocks_host, only_shows)
         for use, rival, leftover in races
     )
 
@@ -65,14 +67,17 @@ def _unordered(work: Work, use: Use, rival: Access, blocks_host: bool, only_show
     return replace(finding, severity=WARNING) if only_shows else finding
 
 
-def _reused(work: Work, rival: Access, leftover: Leftover) -> Finding:
+def _reused(work: Work, use: Use, rival: Access, leftover: Leftover) -> Finding:
+    is_own_stream = rival.work.stream is use.allocation.stream
     message = (
         f"{_called(work)} writes a block that {_called(rival.work)} may still be {_doing(rival)} on "
         f"{waits.describe(rival.work.stream)}. The tensor from {sites.describe(leftover.site)} had that "
-        "block and has died, and the allocator hands a block out again without waiting for other streams."
+        "block and has died, and the allocator hands a block out again without waiting for "
+        f"{'its work' if is_own_stream else 'other streams'}."
     )
     lines = _lines(rival, work, True, (leftover.site, "allocates the tensor that dies"))
-    return _finding(work.name, message, waits.for_reuse(work, rival.work), lines)
+    wait = waits.for_stream if work.stream else waits.for_host
+    return _finding(work.name, message, (wait if is_own_stream else waits.for_reuse)(work, rival.work), lines)
 
 
 def _finding(name: str, message: str, remedy: Remedy, lines: tuple[SourceLine, ...]) -> Finding:

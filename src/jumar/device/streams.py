@@ -25,7 +25,7 @@ from jumar.device.sites import Dialect
 
 if TYPE_CHECKING:
     from jumar.device.graphs import Graph
-    from jumar.device.history import Leftover
+    from jumar.device.history import History, Leftover
 
 CARD_COUNT = 16
 Clock = dict["Stream", int]
@@ -57,6 +57,8 @@ class Stream:
         self.clock: Clock = {}
         # Freed blocks that this stream may hand out again, though another stream is not done with them.
         self.leftovers: deque[Leftover] = deque(maxlen=_MOST_LEFTOVERS)
+        # By size, the last freed block that this stream itself may not be done with.
+        self.spent: dict[int, tuple[sites.Site, History]] = {}
         if self.handle:
             _by_handle[self.handle] = self
 
@@ -80,6 +82,7 @@ class Stream:
     def synchronize(self) -> None:
         with lock:
             self.card.busy.discard(self)
+            self.spent.clear()
             finish(self.record())
 
     def core_limits(self, chosen: options.Options | None = None) -> tuple[int, int]:
@@ -95,6 +98,12 @@ class Event:
         self.clock: Clock = {}
         self.seconds: float | None = None
         self._capture: Graph | None = None
+        self._captured_tasks: Clock = {}
+
+    @property
+    def is_captured(self) -> bool:
+        """Whether its latest recording is part of a capture that is still under way."""
+        return self._capture is not None and self._capture.is_capturing
 
     @property
     def is_finished(self) -> bool:
@@ -105,6 +114,7 @@ class Event:
         self._capture = stream.capture
         if stream.capture:
             stream.capture.add_step(stream, self.record_on)
+            self._captured_tasks = stream.capture.tasks_before(stream)
         else:
             self.clock, self.seconds = stream.record(), time.perf_counter()
 
@@ -112,8 +122,8 @@ class Event:
         """Makes the stream's later work wait for the latest recording."""
         if folder := os.environ.get(options.FIXING_VARIABLE):
             _note_wait(folder)
-        if self._capture and self._capture.is_capturing:
-            self._capture.join(stream)
+        if self._capture and self.is_captured:
+            self._capture.join(stream, self._captured_tasks)
         if stream.capture:
             stream.capture.add_step(stream, self.hold_up)
         else:
@@ -162,6 +172,7 @@ class _Current(threading.local):
 
     def __init__(self) -> None:
         self.card: Card | None = None
+        self.capture: Graph | None = None  # the one that the program has begun in this thread
         self.streams = [card.default_stream for card in CARDS]
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from jumar.base import options
 from jumar.base.locations import Location
-from jumar.device import pages, sites
+from jumar.device import pages, sites, waits
 from jumar.device.history import Work
 from jumar.device.memory import Allocation
 from jumar.device.sites import Site
@@ -56,6 +56,29 @@ def report_dead_tensor(name: str, captured: Site, allocation: Allocation) -> Non
     )
     lines = lines_of([(captured, "is captured with the block's address"), (sites.here(), "replays it")])
     publish([Finding(MISUSE, ERROR, name, 1, message, hint, lines)])
+
+
+def report_left_out(work: Work, capture: Site) -> None:
+    message = (
+        f"`{work.name}` is queued during a capture, but on {waits.describe(work.stream)}, which is not being "
+        "captured. It runs once, now, and no replay repeats it."
+    )
+    hint = (
+        "Use the stream that is current inside the capture, or first make this one wait for that one, and "
+        "that one for this afterwards. If it is meant to run once, move it before the capture."
+    )
+    lines = lines_of([(capture, "begins the capture"), (work.site, "runs outside the graph")])
+    publish([Finding(MISUSE, WARNING, work.name, 1, message, hint, lines)])
+
+
+def report_shared_card(work: Work, first: int, second: int) -> None:
+    assert work.stream
+    message = (
+        f"Ranks {first} and {second} both run `{work.name}` on {work.stream.card}. On one server HCCL needs "
+        "a card for each rank."
+    )
+    hint = "Call torch.npu.set_device(local_rank) in each process, before it makes its tensors."
+    publish([Finding(MISUSE, WARNING, work.name, 1, message, hint, lines_of([(work.site, "calls it")]))])
 
 
 def report_overwritten(work: Work, allocation: Allocation) -> None:

@@ -79,14 +79,16 @@ def for_stream(work: Work, earlier: Work) -> Remedy:
         return Remedy(earlier.stream.ending)
     if work.captured and earlier.captured and work.site == earlier.site:
         return Remedy("Order the two streams with wait_stream inside the capture.")
-    dialect = _dialect(work.stream, earlier.stream)
-    later, first = _spelled(work.stream, dialect), _spelled(earlier.stream, dialect)
+    # A collective comes after what its caller's stream has waited for.
+    waiter = streams.current.streams[work.stream.card.index] if work.stream.ending else work.stream
+    dialect = _dialect(waiter, earlier.stream)
+    later, first = _spelled(waiter, dialect), _spelled(earlier.stream, dialect)
     if not later or not first:
         call = "wait_stream" if dialect is Dialect.TORCH else "aclrtStreamWaitEvent"
-        opening = f"Make {describe(work.stream)} wait for {describe(earlier.stream)}, with {call}. Or "
+        opening = f"Make {describe(waiter)} wait for {describe(earlier.stream)}, with {call}. Or "
         return _before(work, opening, [_card_wait(earlier.stream, dialect)])
     lines = [line.format(later=later, earlier=first) for line in _WORDS[dialect].wait_for_stream]
-    return _before(work, f"Make {describe(work.stream)} wait. ", lines)
+    return _before(work, f"Make {describe(waiter)} wait. ", lines)
 
 
 def for_host(work: Work, earlier: Work) -> Remedy:
@@ -106,7 +108,7 @@ def for_reuse(work: Work, earlier: Work) -> Remedy:
         f"Call record_stream({name}) on that tensor where {sites.describe(earlier.site)} uses it, or keep it "
         f"alive until its own stream has waited for {describe(earlier.stream)}."
     )
-    wait = for_stream(work, earlier) if work.stream else Remedy("")
+    wait = for_stream(work, earlier) if work.stream and not work.captured else Remedy("")
     return remedy(advice, " Or ", *wait.edits) if wait.edits else Remedy(advice)
 
 

@@ -9,7 +9,7 @@ from jumar.device import host_access, memory, sites
 from jumar.device.history import Access, Leftover, Narrowing, Work
 from jumar.device.memory import Allocation
 from jumar.device.sites import Site
-from jumar.device.streams import Stream, lock
+from jumar.device.streams import Stream, current, lock
 from jumar.device.views import View
 from jumar.ir.outcome import Footprint
 
@@ -86,6 +86,10 @@ def enter(work: Work, uses: Iterable[PlainUse], blocks_host: bool = False, only_
         from jumar.device import races as reports
 
         reports.report(work, races, blocks_host, only_shows)
+    if current.capture and stream and stream.card is current.capture.card:
+        from jumar.device import verdicts
+
+        verdicts.report_left_out(work, current.capture.site)
     if blocks_host and stream:
         stream.synchronize()
 

@@ -51,10 +51,10 @@ class Launch:
         self._check_blocks(queue)
         work.submit(queue, work.Task(self.compiled.name, given, self.run))
 
-    def run(self, _: Work) -> list[work.Use]:
+    def run(self, this: Work) -> list[work.Use]:
         compiled, options, arrays = self.compiled, self.options, self.binding.arrays
         names = [parameter.name for parameter in self._array_parameters()]
-        listed = self._listed_tensors(names)
+        listed = self._listed_tensors(names, this.stream.card if this.stream else None)
         may_write = [
             *map(self._may_write, range(len(arrays))),
             *[compiled.may_write_any_buffer] * len(listed),
@@ -133,11 +133,13 @@ class Launch:
             findings.Argument(name, t.address, t.shape, (1,), UINT8) for name, t in listed.items()
         ]
 
-    def _listed_tensors(self, names: list[str]) -> dict[str, HostArray]:
+    def _listed_tensors(self, names: list[str], card: streams.Card | None) -> dict[str, HostArray]:
         """The allocations that list descriptors point into, as bytes. They follow the arguments' buffers."""
         listed: dict[int, tuple[str, HostArray]] = {}
         for number in sorted(self.compiled.tables.tensor_lists):
             for position, array in listed_allocations(self.binding.arrays[number]):
+                if card and array.allocation and array.allocation.card not in (None, card):
+                    self._refuse_card(number, array.allocation.card, card)
                 listed.setdefault(array.address, (f"{names[number]}[{position}]", array))
         return dict(listed.values())
 

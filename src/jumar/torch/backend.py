@@ -78,6 +78,7 @@ def register() -> None:
         # Left alone, deepcopy, torch.save and torch.load would call a null allocator.
         (torch.UntypedStorage, "__new__", staticmethod(_new_storage)),
         (torch.UntypedStorage, "new", _empty_storage_like),
+        (torch.UntypedStorage, "resize_", memory.resize_storage),
         (torch.UntypedStorage, "_write_file", _write_file),
         (torch, "compile", compiling.with_backend(torch.compile)),
         (torch, "Generator", random.Generator),

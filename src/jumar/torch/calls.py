@@ -22,6 +22,13 @@ from jumar.torch.schemas import COPIES, Arguments, Picker, Schema, is_mask
 backward_pass: Callable[[], int] = torch._C._current_graph_task_id
 
 
+@functools.lru_cache(maxsize=16)
+def _forward_streams(pass_number: int) -> frozenset[Stream]:
+    """Those in use when a backward pass starts. Any other is one that its own code has chosen since."""
+    with streams.lock:
+        return frozenset(streams.current.streams).union(*(card.busy for card in streams.CARDS))
+
+
 def map_items(function: Callable[[Any], Any], value: Any) -> Any:
     """Apply `function` to an argument or a result, or to each item of it if it is a list or a tuple."""
     kind = type(value)
@@ -137,8 +144,8 @@ class Call:
     def _wait_as_torch_does(self, stream: Stream, others: list[Card]) -> None:
         """A copy between cards waits for both. Autograd orders a backward pass after its forward one."""
         awaited = {streams.current.streams[card.index] for card in others}
-        if backward_pass() >= 0:
-            awaited |= {other for allocation in self._given() for other, _ in allocation.history}
+        if backward_pass() >= 0 and stream in (forward := _forward_streams(backward_pass())):
+            awaited |= {other for allocation in self._given() for other, _ in allocation.history} & forward
         for other in awaited - {stream}:
             stream.wait(other.record())
 
@@ -245,6 +252,12 @@ class Call:
         )
         if self.is_download and blocks and not self._is_async:
             raise refusal
+        if blocks and streams.current.capture and any(role for _, role in self.host_tensors):
+            raise RuntimeError(
+                f"`{self.schema.label}` cannot be captured in an NPUGraph (error code 107030): the host "
+                "would wait for its copy. Make the tensor on the device before the capture, or copy pinned "
+                "memory with non_blocking=True."
+            )
         for operand in self.operands:
             operand.host = torch.empty_strided(
                 operand.shape, operand.strides, dtype=operand.dtype, device=META
@@ -265,6 +278,7 @@ class Call:
             like = torch.empty_strided(shape.shape, shape.stride(), dtype=shape.dtype, device=META)
             own[id(shape)] = memory.empty_as(like, stream.card)
             self.results.append(Operand(memory.backing_of(own[id(shape)].untyped_storage()), like, WRITES))
+            self.results[-1].backing.allocation.was_given = True
         submit(stream, Task(self.schema.label, self._given(), self.run))
         return map_items(lambda value: own.get(id(value), value), shapes)
 

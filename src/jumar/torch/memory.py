@@ -195,10 +195,30 @@ def resize(
     storage, card = tensor.untyped_storage(), card_of(tensor.device)
     if needed > storage.nbytes():
         old, storage = backing_of(storage), new_storage(needed, card)
-        if old.size:
-            target, source = Place(backing_of(storage).allocation, 0), Place(old.allocation, old.start)
-            copies.copy("resize_", streams.current.streams[card.index], target, source, old.size)
+        _copy_start(backing_of(storage), old, card)
     return _set_storage(CPU_KEYS, tensor, storage, tensor.storage_offset(), size, layout.stride())
+
+
+def resize_storage(storage: Any, size: int) -> torch.UntypedStorage:
+    """`UntypedStorage.resize_`: all its tensors move to a new block, with the old bytes first."""
+    if storage.device.type != "npu":
+        return torch._C.StorageBase.resize_(storage, size)  # type: ignore[attr-defined, no-any-return]
+    if not hasattr(storage, "_swap_data_ptr_"):
+        raise NotImplementedError(f"Jumar cannot resize an npu storage in torch {torch.__version__}.")
+    card = card_of(storage.device)
+    new = new_storage(size, card)
+    _copy_start(backing_of(new), backing_of(storage), card)
+    emptied: Any = new_storage(0, card)
+    for other in emptied, new:  # torch swaps storages of different sizes only if one is empty
+        storage._swap_data_ptr_(other)
+        storage.__dict__, other.__dict__ = other.__dict__, storage.__dict__
+    return storage  # type: ignore[no-any-return]
+
+
+def _copy_start(new: Backing, old: Backing, card: Card) -> None:
+    if size := min(new.size, old.size):
+        target, source = Place(new.allocation, 0), Place(old.allocation, old.start)
+        copies.copy("resize_", streams.current.streams[card.index], target, source, size)
 
 
 def clear(tensor: torch.Tensor) -> torch.Tensor:

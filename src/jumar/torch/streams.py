@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch.utils import _device
 
-from jumar.device import streams
+from jumar.device import streams, waits
 from jumar.device.graphs import Graph
 from jumar.runtime import platform
 from jumar.torch import memory
@@ -146,16 +146,23 @@ class Event(streams.Event):
     def wait(self, stream: Stream | None = None) -> None:
         self.hold_up(streams.resolve(stream))
 
+    def synchronize(self) -> None:
+        if self.is_captured:
+            raise RuntimeError("the host cannot wait for an event of a capture: do it after the replay")
+        super().synchronize()
+
     def query(self) -> bool:
         self.synchronize()
         return True
 
     def elapsed_time(self, end_event: Event) -> float:
-        """Milliseconds from this event to `end_event`."""
+        """Milliseconds from this event to `end_event`. As in torch_npu, it waits for both."""
         if not (self._timed and end_event._timed):
             raise RuntimeError("elapsed_time needs two events created with enable_timing=True")
         if self.seconds is None or end_event.seconds is None:
             raise RuntimeError("elapsed_time needs two events that have been recorded")
+        self.synchronize()
+        end_event.synchronize()
         return (end_event.seconds - self.seconds) * 1000
 
 
@@ -252,6 +259,8 @@ class NPUGraph:
             raise RuntimeError("the default stream cannot be captured: use `with torch.npu.graph(g):`")
         self._graph = Graph(current)
         self._scope.callback(self._graph.end)
+        self._scope.callback(setattr, streams.current, "capture", streams.current.capture)
+        streams.current.capture = self._graph
         # Streams are current per thread, so a backward pass has to stay on this one.
         self._scope.enter_context(torch.autograd.set_multithreading_enabled(False))
 
@@ -259,6 +268,12 @@ class NPUGraph:
         if self._graph is None or not self._graph.is_capturing:
             raise RuntimeError("capture_end() needs a capture_begin() before it")
         self._scope.close()
+        if unjoined := self._graph.unjoined:
+            self._graph = None
+            raise RuntimeError(
+                f"The capture fails with error code 107025: {waits.describe(unjoined[0])} has work in it "
+                "that the capturing stream has not waited for. Add that wait before the capture ends."
+            )
 
     def replay(self) -> None:
         if self._graph is None or self._graph.is_capturing:
