@@ -100,13 +100,35 @@ def check_faults(rank):
         dist.all_reduce(npu([0] * (1 + rank)))
     with pytest.raises(RuntimeError, match="takes npu tensors"):
         dist.all_reduce(torch.ones(1))
+    with pytest.raises(RuntimeError, match="must be contiguous"):
+        dist.all_reduce(npu([[1, 2], [3, 4]]).T)
+    with pytest.raises(RuntimeError, match=r"all_reduce of torch.\w+32 by SUM, and rank . does not"):
+        dist.all_reduce(npu([1], torch.int32 if rank else torch.float32))
+    if rank == 0:
+        dist.send(npu([1]), 1)
+    elif rank == 1:
+        with pytest.raises(RuntimeError, match="another size or type"):
+            dist.recv(npu([1, 2]), 0)
+
+
+def check_hints(rank):
+    whole, x, side = npu([0] * WORLD), npu([1]), torch.npu.Stream()
+    x.neg_()
+    with jumar.capture_findings() as found, torch.npu.stream(side):
+        dist.all_gather_into_tensor(whole, x)
+    assert "side.wait_stream(torch.npu.default_stream())" in found[0].hint
+    assert "dist.all_gather_into_tensor" in found[0].sites[-1].text
+    torch.npu.synchronize()
+    with jumar.capture_findings() as found:
+        dist.all_reduce(torch.ones(1, device="npu:0"))
+    assert [(f.severity, "set_device" in f.hint) for f in found] == [("warning", True)] * (rank > 0)
 
 
 def main(rank, meeting_place):
     torch.npu.set_device(rank)
     dist.init_process_group("hccl", f"file://{meeting_place}", rank=rank, world_size=WORLD)
     assert dist.get_backend() == "hccl"
-    for check in check_values, check_transfers, check_training, check_faults:
+    for check in check_values, check_transfers, check_training, check_faults, check_hints:
         check(rank)
     dist.destroy_process_group()
 

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import functools
 import math
+import os
+import zlib
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
@@ -16,7 +18,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from jumar.device import streams
+from jumar.device import streams, verdicts
 from jumar.device.history import Work
 from jumar.device.work import Task, Use, submit
 from jumar.torch import memory, parcels
@@ -25,6 +27,14 @@ from jumar.torch.operands import READS, WRITES, Operand, operand_of
 Tensors = Sequence[torch.Tensor | None]
 
 _UNTIL_WAIT = "Call wait() on the handle that the collective returned, before this line."
+
+
+def _dense(tensor: torch.Tensor) -> torch.Tensor:
+    """torch_npu takes strided tensors only in the lists that it gathers into, or scatters from."""
+    layouts = torch.contiguous_format, torch.channels_last, torch.channels_last_3d
+    if not any(tensor.is_contiguous(memory_format=layout) for layout in layouts):
+        raise RuntimeError("Tensors must be contiguous")
+    return tensor
 
 
 class Handle(dist.Work):
@@ -81,6 +91,7 @@ class Group(dist.ProcessGroup):
         self._ranks = range(size)
         self._streams: dict[streams.Card, streams.Stream] = {}
         self._name = ""
+        self._shares_card = False
 
     def getBackendName(self) -> str:
         return "hccl"
@@ -137,10 +148,13 @@ class Group(dist.ProcessGroup):
         sources, targets = self._operands(sent, READS), self._operands(received, WRITES)
         combine = None if reduction is None else parcels.combiner(reduction)
 
+        types = sorted({str(each.dtype) for each in (*sources, *targets) if each})
+        call = f"{name} of {' and '.join(types) or 'nothing'}{f' by {reduction.op.name}' if combine else ''}"
+
         def run(work: Work) -> None:
             outgoing = [parcels.pack(source) for source in sources]
             sizes = [parcels.size_for(target) for target in targets]
-            self._check_sizes(name, [len(parcel) for parcel in outgoing], sizes)
+            self._check_agreement(work, call, [len(parcel) for parcel in outgoing], sizes)
             incoming = torch.empty(sum(sizes), dtype=torch.uint8, device=memory.CPU)
             self._gloo.alltoall_base(
                 incoming, torch.cat(outgoing), sizes, [len(each) for each in outgoing]
@@ -155,27 +169,37 @@ class Group(dist.ProcessGroup):
         outputs = list({id(tensor): tensor for tensor in received if tensor is not None}.values())
         return Handle(self._submit(name, [*sources, *targets], run), outputs, lambda: None)
 
-    def _check_sizes(self, name: str, outgoing: list[int], incoming: list[int]) -> None:
-        """Gloo would abort the process. Every rank sees every size, so that all raise together."""
-        own = torch.tensor([outgoing, incoming], device=memory.CPU)
+    def _check_agreement(self, work: Work, call: str, outgoing: list[int], incoming: list[int]) -> None:
+        """Gloo would abort the process, or mix up the calls. Every rank sees all, so all raise together."""
+        assert work.stream
+        card = f"{work.stream.card} of {os.uname().nodename} {os.environ.get('ASCEND_RT_VISIBLE_DEVICES')}"
+        digests = [zlib.crc32(text.encode()) for text in (call, card)]
+        own = torch.tensor([*digests, *outgoing, *incoming], device=memory.CPU)
         every = [torch.empty_like(own) for _ in self._ranks]
         self._gloo.allgather([every], [own]).wait()
-        sizes = torch.stack(every)
-        for sender, receiver in (sizes[:, 0] != sizes[:, 1].T).nonzero().tolist():
+        calls, cards, sent, expected = torch.stack(every).split([1, 1, len(outgoing), len(incoming)], dim=1)
+        advice = "Every rank must make the same call, with sizes and types that match."
+        for other, _ in (calls != digests[0]).nonzero().tolist():
+            raise RuntimeError(f"Rank {self.rank()} calls {call}, and rank {other} does not. {advice}")
+        for sender, receiver in (sent != expected.T).nonzero().tolist():
             raise RuntimeError(
-                f"{name}: what rank {sender} sends is not what rank {receiver} expects. Every rank must make "
-                "the same call, with sizes and types that match."
+                f"{work.name}: what rank {sender} sends is not what rank {receiver} expects. {advice}"
             )
+        first = cards.flatten().tolist().index(digests[1])
+        if first != self.rank() and not self._shares_card and work.name != "barrier":
+            self._shares_card = True
+            verdicts.report_shared_card(work, first, self.rank())
 
     def _at(self, rank: int, tensor: torch.Tensor | None) -> Tensors:
-        return [tensor if each == rank else None for each in self._ranks]
+        return [_dense(tensor) if each == rank and tensor is not None else None for each in self._ranks]
 
     def _all(self, tensor: torch.Tensor | None, if_rank: int | None = None) -> Tensors:
-        return [tensor if if_rank in (None, self.rank()) else None] * len(self._ranks)
+        is_wanted = if_rank in (None, self.rank())
+        return [_dense(tensor) if is_wanted and tensor is not None else None] * len(self._ranks)
 
     def _parts(self, tensor: torch.Tensor, rows: Sequence[int] = ()) -> Tensors:
         if not tensor.is_contiguous():
-            raise ValueError("Tensors must be contiguous")
+            raise RuntimeError("Tensors must be contiguous")
         if rows:
             return tensor.view(-1).split([count * math.prod(tensor.shape[1:]) for count in rows])
         if tensor.numel() % len(self._ranks):
@@ -186,7 +210,7 @@ class Group(dist.ProcessGroup):
 
     # torch calls these by name, with signatures that its stubs spell as overloads.
     def allreduce(self, tensors: Any, opts: Any = None) -> Handle:  # type: ignore[override]
-        reduction = opts.reduceOp if opts else dist.ReduceOp.SUM
+        reduction = opts.reduceOp if opts else dist.ReduceOp(dist.ReduceOp.SUM)
         return self._exchange("all_reduce", self._all(tensors[0]), self._all(tensors[0]), reduction)
 
     def reduce(self, tensors: Any, opts: Any) -> Handle:  # type: ignore[override]
@@ -195,7 +219,8 @@ class Group(dist.ProcessGroup):
 
     def broadcast(self, tensors: Any, opts: Any) -> Handle:  # type: ignore[override]
         is_root = opts.rootRank == self.rank()
-        sent = [tensors[0] if is_root and rank != opts.rootRank else None for rank in self._ranks]
+        sent = [*self._all(tensors[0], opts.rootRank)]
+        sent[opts.rootRank] = None
         return self._exchange("broadcast", sent, self._at(opts.rootRank, None if is_root else tensors[0]))
 
     def allgather(self, outputs: Any, inputs: Any, opts: Any = None) -> Handle:  # type: ignore[override]
@@ -219,7 +244,7 @@ class Group(dist.ProcessGroup):
         return self._exchange("reduce_scatter", self._parts(input), self._all(output), opts.reduceOp)
 
     def alltoall(self, outputs: Any, inputs: Any, opts: Any = None) -> Handle:  # type: ignore[override]
-        return self._exchange("all_to_all", inputs, outputs)
+        return self._exchange("all_to_all", [*map(_dense, inputs)], [*map(_dense, outputs)])
 
     def all_to_all_single(  # type: ignore[override]
         self, output: Any, input: Any, output_rows: list[int], input_rows: list[int], opts: Any = None
@@ -247,17 +272,25 @@ class Group(dist.ProcessGroup):
         """The peer may come to its call much later, so this one only starts it."""
         if streams.resolve(None).capture:
             raise NotImplementedError(f"Jumar cannot capture {name} in a graph.")
-        (operand,) = self._operands([tensor], role)
+        (operand,) = self._operands([_dense(tensor)], role)
         assert operand
         parcel = parcels.pack(operand) if role == READS else parcels.blank_for(operand)
-        started = start(parcel)
+        # Gloo takes a shorter message without a word, so it starts with what it is.
+        digest = zlib.crc32(f"{len(parcel)} {operand.dtype}".encode())
+        label = torch.tensor([digest], device=memory.CPU).view(torch.uint8)
+        labelled = torch.cat([label, parcel])
+        started = start(labelled)
 
         @functools.cache
         def finish() -> None:
             work = _under_way.pop(finish)
             started.wait()
             if role == WRITES:
-                parcels.unpack(work, operand, parcel)
+                if not torch.equal(labelled[: len(label)], label):
+                    raise RuntimeError(
+                        "recv: the tensor that was sent has another size or type than this one."
+                    )
+                parcels.unpack(work, operand, labelled[len(label) :])
 
         return Handle(
             self._submit(name, [operand], functools.partial(_under_way.__setitem__, finish)), [tensor], finish
