@@ -71,6 +71,11 @@ def test_a_carried_dependency_is_primed_before_its_loop_and_drained_after(fixed)
     assert f"{flag}row // 64 % {primed})" in loop
 
 
+def test_a_loop_that_reused_no_buffer_is_named(fixed):
+    [spot] = fixed(script(doubling(), 2)).blind_spots
+    assert "too few passes" in spot.reason and not fixed(script(doubling(), 3)).blind_spots
+
+
 def test_minimize_narrows_barriers_and_then_changes_nothing(fixed):
     best = fixed(script(doubling(auto_mutex=True)))
     session = fixed(script(doubling(barrier=BAR)), minimize=True)

@@ -105,6 +105,8 @@ def _explain(session: Session) -> None:
         kept[os.path.relpath(statement.file), reason].append(str(statement.line))
     for (file, reason), lines in kept.items():
         _say(f"left alone in {file}, as {reason}: line{'s' * (len(lines) > 1)} {', '.join(lines)}")
+    for statement, reason in session.blind_spots:
+        _say(f"other launches may need more syncs: in {os.path.relpath(statement.file)}, {reason}")
     for kernel in sorted(filter(None, session.spared)):
         _say(f"left {kernel} alone, as the program was not clean with fewer syncs")
     if session.is_clean and session.drafts.changed:

@@ -40,11 +40,12 @@ def of(model: Model, groups: Sequence[Group]) -> Doubts:
     reasons: dict[Group, str] = {}
     walls: list[Line] = []
     wide = {statement for group in groups if group.is_wide for statement in group.statements}
-    for statement, reason in _doubts(model):
+    for statement, reason in reversed(list(unseen(model))):  # inner loops first
         near = {each for replay in model.replays for each in _near(replay, statement)}
         if end := _end_of_pass(model, statement):
             own, inner = _contents(model, statement)
-            if end.statement in wide or inner & wide:
+            kept = {each for group in reasons for each in group.statements}
+            if end.statement in wide or (inner & wide) - own - kept:
                 near = own
                 walls += [] if end.statement in wide else [Line(end, Opcode.BARRIER, PipeType.ALL)]
         for group in groups:
@@ -57,23 +58,19 @@ def of(model: Model, groups: Sequence[Group]) -> Doubts:
 
 def _barriers_for_tails(model: Model) -> Iterator[Location]:
     """The cube orders large products by itself, so a run with whole tiles says nothing of `bar_m`."""
-    for sample in model.samples:
-        if any(
-            "set_validshape" in statements.text_of(file) for file in {s.location.file for s in sample.sites}
-        ):
-            on_cube = (
-                site for site in sample.sites if (site.opcode, site.pipe) == (Opcode.BARRIER, PipeType.M)
-            )
-            yield from (in_text(site.location) for site in on_cube)
+    sites = [site for sample in model.samples for site in sample.sites]
+    if any("set_validshape" in statements.text_of(file) for file in {site.location.file for site in sites}):
+        on_cube = Opcode.BARRIER, PipeType.M
+        yield from (in_text(site.location) for site in sites if (site.opcode, site.pipe) == on_cube)
 
 
-def _doubts(model: Model) -> Iterator[tuple[Location, str]]:
+def unseen(model: Model) -> Iterator[tuple[Location, str]]:
+    """The branches and loops that other launches may run in another way."""
     passes: Counter[Location] = Counter()
     for replay in model.replays:
         sites, counts = np.unique(replay.steps[replay.steps[:, OPCODE] == MARK, SITE], return_counts=True)
-        for point, count in zip(
-            map(replay.point_at.__getitem__, sites.tolist()), counts.tolist(), strict=True
-        ):
+        for site, count in zip(sites.tolist(), counts.tolist(), strict=True):
+            point = replay.point_at[site]
             passes[point.statement] += count * (point.side == "before")
     for place in sorted(+passes, key=position):
         node = statements.holders(place)[-1]
@@ -110,9 +107,8 @@ def _is_shown_whole(
     shown: dict[Location, bool] = defaultdict(bool)
     for replay in model.replays:
         for site, is_reused, is_repeated in _writers(replay, place, first):
-            shown[replay.statements[site]] |= is_reused or not (
-                is_repeated or _may_recur(replay, site, place)
-            )
+            is_single = not (is_repeated or _may_recur(replay, site, place))
+            shown[replay.statements[site]] |= is_reused or is_single
     return all(shown.values())
 
 

@@ -135,6 +135,21 @@ def tidying(run: Run, spared: Collection[str | None]) -> tuple[list[Edit], list[
     return edits, []
 
 
+def blind_spots(run: Run) -> list[Kept]:
+    """Where the kernels that got flags or events may need more of them in another launch."""
+    added = {source.path: source.added_lines() for source in run.drafts.changed}
+    return [
+        Kept(*doubt)
+        for model in _models(run, ())
+        if any(
+            use.location.line in added.get(real_path(use.location.file), ())
+            for sample in model.samples
+            for use in sample.sync_uses
+        )
+        for doubt in doubts.unseen(model)
+    ]
+
+
 def savings(run: Run, spared: Collection[str | None]) -> tuple[list[Edit], list[Kept]]:
     """Also gives the syncs that the run did not need, but that it says too little about."""
     edits: list[Edit] = []

@@ -33,6 +33,7 @@ class Session:
     drafts: Drafts  # ahead of the latest run's only if they cannot be run
     hostile_failure: tuple[int, Run] | None = None
     kept: list[Kept] = field(default_factory=list)
+    blind_spots: list[Kept] = field(default_factory=list)
     spared: set[str | None] = field(default_factory=set)  # kernels that a run showed to need their syncs
 
     @staticmethod
@@ -42,6 +43,8 @@ class Session:
         session._repair()
         if session.is_clean and program.runs > 2:
             session._trim(rounds.tidying)
+        if session.is_clean and session.drafts.changed and not minimize:
+            session.blind_spots = rounds.blind_spots(session.latest)
         if session.is_clean and minimize:
             session._try_without()
             session._trim(rounds.savings)
