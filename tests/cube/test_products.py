@@ -239,7 +239,7 @@ def mx_operand(dtype, shape, seed):
     return codes[:, ::2] | codes[:, 1::2] << 4, (E2M1 if dtype is pl.DT_FP4E2M1 else E1M2)[codes]
 
 
-def mx_product(left, right, scale_slots):
+def mx_product(left, right, scale_slots, slots=(0, 0x8000)):
     """Twice the product of [50, 128] and [128, 60], each time through other slots, plus a bias."""
     scale = pl.DT_FP8E8M0
 
@@ -268,7 +268,7 @@ def mx_product(left, right, scale_slots):
             pl.load(sb_l1, b_scales, [0, 0, 0])
             data = pl.TileType(shape=[64, 128], dtype=left, target_memory=Space.Left)
             plane = pl.TileType(shape=[64, 4], dtype=scale, target_memory=Space.ScaleLeft)
-            lefts = pl.make_tile_group(type=data, addrs=[0, 0x8000], mutex_ids=[4, 5])
+            lefts = pl.make_tile_group(type=data, addrs=slots, mutex_ids=[4, 5])
             planes = pl.make_tile_group(type=plane, addrs=scale_slots, mutex_ids=[6, 7])
             l0b, scale_b = tile(Space.Right, [128, 64], right, 8), tile(Space.ScaleRight, [4, 64], scale, 9)
             result, bias = tile(Space.Acc, [64, 64], F32, 10), tile(Space.Bias, [1, 64], F32, 11)
@@ -316,6 +316,12 @@ def test_mx_products(dtypes):
 def test_a_scale_slot_that_is_not_at_its_data_address_is_reported(found):
     assert not np.array_equal(*mx_product(pl.DT_FP8E4M3FN, pl.DT_FP8E5M2, 0))
     assert "0x800" in take(found, "misuse", "`scale_a` lies at 0x100").message
+
+
+def test_scales_placed_for_the_older_spacing_of_four_bit_slots_give_the_product(found):
+    np.testing.assert_array_equal(*mx_product(pl.DT_FP4E2M1, pl.DT_FP4E1M2, [0, 64 * 128 >> 4], slots=0))
+    assert {finding.kind for finding in found} == {"portability"}
+    found.clear()
 
 
 def test_mx_scales_may_be_extreme_where_their_product_is_not():

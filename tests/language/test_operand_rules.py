@@ -193,6 +193,8 @@ DEBUGGING_AND_SYSTEM = {
 EVERY_VERSION_REJECTS = TRANSFERS | CONVOLUTION | RESOURCES | COMPUTING | DEBUGGING_AND_SYSTEM
 
 ONLY_THE_NEWEST_REJECTS = {
+    MX_GROUPS.replace("FP8E5M2", "FP4E2M1").replace("<0|[0, 128]>", "[0, <128|64>]")
+    + f"pl.matmul_mx({ACC}, a[1], Right[64, 32]:FP4E2M1, s[1], {SCALE_B})": "a byte per element",
     f"pl.axpy({F}, Vec[8, 64]:FP16, pl.astype(n, pl.DT_<FP32|FP16>))": "run-time alpha of DT_FP32",
     f"pl.axpy({F}, Vec[8, 64]:FP16, <70000.0|60000.0>)": "beyond the range of DT_FP16",
     "pl.histogram(Vec[32, 256]:UINT32, Vec[32, 128]:UINT16, Vec[32, 1]:UINT8, is_msb=<1|True>)": "is_msb",
@@ -236,7 +238,7 @@ def test_four_bit_slots_are_packed_whatever_else_the_kernel_calls(elsewhere):
     lines = f"{elsewhere}\n{groups}pl.matmul_mx({ACC}, a[1], Right[64, 32]:FP4E2M1, s[1], {SCALE_B})"
     assert all("set_stride" in notice.message for notice in notices_of(lines.format(32 * 64 // 2 >> 4)))
     with pytest.raises(InvalidVal, match="place it at 0x40"):
-        notices_of(lines.format(32 * 64 >> 4))
+        notices_of(lines.format(0x60))
 
 
 @pytest.mark.parametrize(

@@ -22,24 +22,25 @@ from jumar.base.dtypes import (
     DataType,
 )
 from jumar.base.enums import MemorySpace, PipeType, Space
-from jumar.base.errors import InvalidShape, InvalidType, InvalidVal
+from jumar.base.errors import InvalidShape, InvalidType
 from jumar.base.layouts import FRACTAL_LINES, block_elements
 from jumar.emit import Emitter, Pointer, Region, TileRef, Value
 from jumar.emit.convert import convert
 from jumar.emit.tiles import aligned, along_lines, plane_of
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.expr import as_index, constant_of
+from jumar.ir.expr import Expr, as_index
 from jumar.ir.program import UnitFlags
 from jumar.ir.records import Access, RegionFlag, UnitFlag
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile, TileField
 from jumar.ops import checks
 from jumar.ops.cube import kernel, modes
+from jumar.ops.cube.scale_places import scale_place
 from jumar.ops.registry import op
 from jumar.ops.transfer import pitch, rules
 from jumar.ops.transfer.matrix import open_anywhere, open_matrix
-from jumar.ops.versions import OLDER, older_only
+from jumar.ops.versions import older_only
 
 
 class AccPhase(Enum):
@@ -50,7 +51,6 @@ class AccPhase(Enum):
 
 MX_GROUP = 32  # elements along K that share a scale
 MX_DEPTH = 2 * MX_GROUP
-_SCALE_ADDRESS_SHIFT = 4
 _FP8, _FP4 = {FP8E4M3FN, FP8E5M2}, {FP4E2M1, FP4E1M2}
 _FAMILIES = ({FP16}, {BF16}, {FP32}, {INT8}, {HF8}, _FP8)  # both operands come from one of these
 _FILLS = {AccPhase.Partial: UnitFlag.FILL_PARTIAL, AccPhase.Final: UnitFlag.FILL_FINAL}
@@ -152,8 +152,7 @@ def _product(
     _check_dtypes(result, left, right, (_FP8, _FP4) if scales else _FAMILIES)
     if bias is not None:
         _check_bias(checks.tile(bias, "bias_tile", MemorySpace.Bias), result, right if scales else None)
-    if scales:
-        _check_scales(left, right, *scales)
+    places = _check_scales(left, right, *scales) if scales else []
     locks = [left, right, *scales, *([] if bias is None else [bias])]
     flag = None if phase is None else _FILLS.get(checks.member(phase, "phase", AccPhase))
     if flag is None:
@@ -180,7 +179,7 @@ def _product(
     builder.issue(
         PipeType.M,
         _multiply,
-        *(result, left, right, bias, list(scales)),
+        *(result, left, right, bias, list(scales), places),
         lock=locks,
         unit_flags=UnitFlags(flag, address, size, as_index(1), as_index(0)) if flag else None,
         accumulates=accumulator is not None,
@@ -218,16 +217,17 @@ def _check_bias(bias: Tile, result: Tile, as_wide_as: Tile | None) -> None:
         )
 
 
-def _check_scales(left: Tile, right: Tile, scale_a: Tile, scale_b: Tile) -> None:
+def _check_scales(left: Tile, right: Tile, scale_a: Tile, scale_b: Tile) -> list[Expr]:
+    """Gives the address at which the cube looks for each."""
     (rows, left_depth), (right_depth, columns) = left.shape, right.shape
     if left_depth % MX_DEPTH or right_depth % MX_DEPTH:
         raise InvalidShape(
             f"{current().call.op}: the tiles must be [M, K] @ [K, N] with K a multiple of {MX_DEPTH}, "
             f"got {list(left.shape)} @ {list(right.shape)}"
         )
-    for name, scale, data, space, shape in (
-        ("scale_a", scale_a, left, MemorySpace.ScaleLeft, (rows, left_depth // MX_GROUP)),
-        ("scale_b", scale_b, right, MemorySpace.ScaleRight, (right_depth // MX_GROUP, columns)),
+    for name, scale, space, shape in (
+        ("scale_a", scale_a, MemorySpace.ScaleLeft, (rows, left_depth // MX_GROUP)),
+        ("scale_b", scale_b, MemorySpace.ScaleRight, (right_depth // MX_GROUP, columns)),
     ):
         checks.dtype(checks.tile(scale, name, space), name, {FP8E8M0})
         if scale.shape != shape:
@@ -235,29 +235,7 @@ def _check_scales(left: Tile, right: Tile, scale_a: Tile, scale_b: Tile) -> None
                 f"{checks.subject(name, scale)} must have shape {list(shape)}, one scale for each {MX_GROUP} "
                 f"elements along K, got {list(scale.shape)}"
             )
-        found, base = _known_address(scale), _known_address(data)
-        if found is not None and base is not None and found != base >> _SCALE_ADDRESS_SHIFT:
-            raise InvalidVal(
-                f"{checks.subject(name, scale)} lies at {found:#x}, but its address must equal its data "
-                "tile's address >> 4",
-                hint=f"place it at {base >> _SCALE_ADDRESS_SHIFT:#x}",
-            )
-        if found is None and base is None and len(scale.buffers) == len(data.buffers) == 1:
-            _check_slots(name, scale, data)
-
-
-def _check_slots(name: str, scale: Tile, data: Tile) -> None:
-    """The newest compiler pairs the slots of two groups by position, whichever of them a run takes."""
-    [scales], [operands] = scale.buffers, data.buffers
-    expected = [address >> _SCALE_ADDRESS_SHIFT for address in operands.addresses]
-    if list(scales.addresses) != expected and len({*expected, *scales.addresses}) > 1:
-        what = f"a group as {name} whose slots are not each at the data slot's address >> 4"
-        older_only(InvalidVal, what, f"give it addrs=[{', '.join(map(hex, expected))}]")
-
-
-def _known_address(tile: Tile) -> int | None:
-    handle = constant_of(tile.handle)
-    return None if handle is None else tile.descriptors.initial[handle + TileField.ADDRESS]
+    return [scale_place("scale_a", scale_a, left), scale_place("scale_b", scale_b, right)]
 
 
 def _multiply(
@@ -267,6 +245,7 @@ def _multiply(
     right: TileRef,
     bias: TileRef | None,
     scales: list[TileRef],
+    places: list[Value],
     *,
     accumulates: bool,
 ) -> Value:
@@ -278,8 +257,8 @@ def _multiply(
     rules.check_window(e, right, (0, 0), (left.columns, right.columns))
     rules.check_window(e, result, (0, 0), (left.rows, right.columns))
     factors = [
-        _factor(e, tile, lines, depth, scale)
-        for tile, lines, scale in zip((left, right), (rows, columns), scales or (None, None), strict=True)
+        _factor(e, tile, lines, depth, (scales[side], places[side]) if scales else None)
+        for side, (tile, lines) in enumerate(((left, rows), (right, columns)))
     ]
     if bias is not None:
         rules.check_window(e, bias, (0, 0), (e.index(1), right.columns))
@@ -299,15 +278,17 @@ def _multiply(
     return fractals * depth.ceildiv(block_elements(left.dtype)) * rates.CUBE_STEP + rates.CUBE_START
 
 
-def _factor(e: Emitter, tile: TileRef, lines: Value, depth: Value, scale: TileRef | None) -> kernel.Factor:
+def _factor(
+    e: Emitter, tile: TileRef, lines: Value, depth: Value, scaled_by: tuple[TileRef, Value] | None
+) -> kernel.Factor:
     plane = plane_of(tile, lines)
     # Packing transposes the right operand, and so undoes what its move did.
-    undoes = tile.space is Space.L0B and scale is None and tile.dtype.size > 1
+    undoes = tile.space is Space.L0B and scaled_by is None and tile.dtype.size > 1
     found = open_anywhere(e, tile, plane, *plane.oriented(lines, depth), or_transposed=undoes)
     dtype = INT32 if tile.dtype is INT8 else FP32
-    if scale is not None:
+    if scaled_by is not None:
+        scale, expected = scaled_by
         dtype = FP64  # a scaled operand can leave FP32's range though its products do not
-        expected = tile.address >> _SCALE_ADDRESS_SHIFT
         e.report_if(scale.address.ne(expected), _misplaced(scale, tile), scale.address, expected)
         pairs = depth.ceildiv(MX_DEPTH)
         scale_plane = plane_of(scale, pairs)
@@ -318,7 +299,7 @@ def _factor(e: Emitter, tile: TileRef, lines: Value, depth: Value, scale: TileRe
         if tile.dtype is FP32:
             return modes.as_operand(e, value)
         value = convert(value, dtype)
-        if scale is None:
+        if scaled_by is None:
             return value
         code = (scales.at(position // MX_DEPTH, line) + position // MX_GROUP % 2).load(FP8E8M0)
         return value * convert(code, dtype)
@@ -329,12 +310,10 @@ def _factor(e: Emitter, tile: TileRef, lines: Value, depth: Value, scale: TileRe
 
 
 def _misplaced(scale: TileRef, data: TileRef) -> Diagnostic:
-    spacing = f" {OLDER} spaces 4-bit slots twice as far apart, so list the data's too."
     return Diagnostic(
         "misuse",
         "error",
         f"`{{names[{scale.operand}]}}` lies at {{0:#x}}, but the cube reads the scales of "
         f"`{{names[{data.operand}]}}` at that tile's address >> 4, which is {{1:#x}}.",
-        "List every slot's address in `addrs`, each its data slot's address >> 4."
-        + (spacing if data.dtype in _FP4 else ""),
+        "List every slot's address in `addrs`, each its data slot's address >> 4.",
     )

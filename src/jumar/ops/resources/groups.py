@@ -36,6 +36,8 @@ class Buffer:
     fwd_ids: tuple[int, ...]
     bwd_ids: tuple[int, ...]
     locks: int = 0  # how many mutex ids are listed for each tile
+    # August's compiler gives a 4-bit element a byte when it lays slots out from one address.
+    spaced_wider_before: bool = False
 
     @property
     def depth(self) -> int:
@@ -160,7 +162,8 @@ def make_tile_group(
         builder.assign(Element(INT64, builder.descriptors, cursor), as_index(count - 1))
     events = checked_events(fwd_ids, "fwd_ids"), checked_events(bwd_ids, "bwd_ids")
     buffer = Buffer(name, builder.call.location, tile_type.space, tuple(addresses), tile_type.size, *events)
-    buffer = replace(buffer, locks=locks)
+    is_wider = tile_type.dtype.bits == 4 and count > 1 and not isinstance(addrs, list | tuple)
+    buffer = replace(buffer, locks=locks, spaced_wider_before=is_wider)
     return TileGroup(
         tile_type,
         count,
