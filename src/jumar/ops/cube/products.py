@@ -305,7 +305,8 @@ def _factor(
         return value * convert(code, dtype)
 
     most_lines = aligned(along_lines(tile.type.layout, *tile.shape)[0], FRACTAL_LINES)
-    may_keep = scale is None and tile.dtype is not FP32  # nothing but its elements decides how it is widened
+    # Nothing but its elements decides how it is widened.
+    may_keep = scaled_by is None and tile.dtype is not FP32
     return kernel.Factor(found, widen, most_lines, dtype, may_keep)
 
 
