@@ -111,7 +111,7 @@ def compiling(kernel, mutant, seen):
             (move if mutant.change == "address" else drop_mutexes)(invocation)
         return call_op(walker, function, invocation)
 
-    kernel._compiled_by_signature.clear()
+    kernel._variants.clear()
     with mock.patch.object(calls, "_call_op", call):
         yield
 

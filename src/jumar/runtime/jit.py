@@ -65,8 +65,7 @@ class Kernel:
         self._chosen = chosen
         self._scope = scope
         self._signatures: dict[Hashable, Signature] = {}
-        # PyPTO Pro's own tests count and clear it by this name.
-        self._compiled_by_signature: dict[Hashable, tuple[BuiltProgram, CompiledKernel]] = {}
+        self._variants: dict[Hashable, tuple[BuiltProgram, CompiledKernel]] = {}
         self.static_shapes_seen: list[dict[str, Any]] = []
         self._check_constant_names()
         if (made := collected_kernels.get()) is not None:
@@ -155,16 +154,13 @@ class Kernel:
                 if not self._is_current(key):
                     program = self.build(constants, static_shapes, chosen)
                     compiled = CompiledKernel(program, checks=checks, threads=chosen.threads)
-                    self._compiled_by_signature[key] = program, compiled
+                    self._variants[key] = program, compiled
                     if static_shapes not in self.static_shapes_seen:
                         self.static_shapes_seen.append(static_shapes)
-        return self._compiled_by_signature[key][1]
+        return self._variants[key][1]
 
     def _is_current(self, key: Hashable) -> bool:
-        return (
-            key in self._compiled_by_signature
-            and not self._compiled_by_signature[key][0].dependencies.changed()
-        )
+        return key in self._variants and not self._variants[key][0].dependencies.changed()
 
     def _check_constant_names(self) -> None:
         parameters = set(inspect.signature(self.function).parameters)
