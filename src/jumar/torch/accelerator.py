@@ -38,7 +38,7 @@ class Event(torch._C.Event, metaclass=_InPlaceOfTorchs):
 
 
 def register() -> None:
-    replacements = {
+    replacements: dict[object, dict[str, object]] = {
         torch: {"Stream": Stream, "Event": Event},
         torch.accelerator: {
             "current_device_index": npu.current_device,

@@ -63,7 +63,8 @@ def _run(name: str, policy: Policy, *args: Any, **kwargs: Any) -> Any:
     def cast(value: Any) -> Any:
         return value.to(dtype) if dtype and _may_be_cast(value) else value
 
-    with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)):
+    key = torch._C.DispatchKey.AutocastPrivateUse1  # type: ignore[attr-defined]
+    with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(key)):
         return overload_named(name)(
             *map_items(cast, args), **{k: map_items(cast, v) for k, v in kwargs.items()}
         )

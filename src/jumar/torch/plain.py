@@ -58,8 +58,8 @@ def run(schema: Schema, args: Sequence[object], kwargs: Mapping[str, Any]) -> ob
     elif result is not None:
         backing = memory.adopt(result, stream, this.site, taken)
         assert backing.latest
-        geometry, _, footprint = backing.latest
+        made, _, footprint = backing.latest
         uses.append((backing.allocation, footprint, True, None))
-        result = memory.tensor_over(backing, card, geometry)
+        result = memory.tensor_over(backing, card, made)
     work.enter(this, uses)
     return result

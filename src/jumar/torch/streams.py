@@ -111,15 +111,15 @@ class Stream(_AnyStream):
     def is_capturing(self) -> bool:
         return self.device_stream.capture is not None
 
-    def record_event(self, event: Event | None = None) -> Event:
+    def record_event(self, event: Event | None = None) -> Event:  # type: ignore[override]
         event = event or Event()
         event.record(self)
         return event
 
-    def wait_event(self, event: Event) -> None:
+    def wait_event(self, event: Event) -> None:  # type: ignore[override]
         event.wait(self)
 
-    def wait_stream(self, stream: Stream) -> None:
+    def wait_stream(self, stream: Stream) -> None:  # type: ignore[override]
         self.wait_event(stream.record_event())
 
     def __repr__(self) -> str:
