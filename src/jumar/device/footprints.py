@@ -48,7 +48,7 @@ def of_runs(starts: NDArray[np.int64], run: int) -> Footprint:
 
     if not starts.size or not run:
         return EMPTY
-    ordered = np.unique(starts)
+    ordered = np.sort(starts, axis=None, kind="stable")  # fast on the long sorted stretches that rows make
     after_gap = np.flatnonzero(np.diff(ordered) > run) + 1
     lows, highs = ordered[np.r_[0, after_gap]], ordered[np.r_[after_gap - 1, -1]] + run
     spans = np.zeros((len(lows), SPAN_WORDS), np.int64)
