@@ -131,3 +131,11 @@ def test_an_empty_view_may_have_any_storage_shape(device):
     empty = acl.create_tensor([0, 4], 0, [8, 1], 0, 2, [-4], 0)
     size, executor, status = acl.nn.inplace_neg_get_workspace_size(empty)
     assert status == acl.nn.inplace_neg(0, size, executor, 0) == acl.destroy_tensor(empty) == 0
+
+
+def test_a_product_reads_a_transposed_matrix_whatever_its_storage_shape(device):
+    whole, out = Tensor.from_numpy(np.arange(8, dtype=np.float32)), Tensor([2, 2], "float32")
+    second = Tensor([2, 2], "float32", whole.memory, strides=[1, 2], offset=4, storage_shape=[4])
+    assert acl.nn.neg_get_workspace_size(second.handle, out.handle)[-1] == 561103
+    ops.mm(Tensor.from_numpy(np.eye(2, dtype=np.float32)), second, out, 0)
+    assert out.numpy().tolist() == [[4, 6], [5, 7]]

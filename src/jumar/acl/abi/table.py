@@ -42,6 +42,7 @@ class Parameter(NamedTuple):
     writes: bool = False
     is_index: bool = False
     optional: bool = False
+    is_matrix: bool = False
 
     @property
     def is_shape(self) -> bool:

@@ -49,13 +49,18 @@ class TensorInfo:
         )
 
     @property
+    def transposed(self) -> TensorInfo:
+        shape, strides = ((*axes[:-2], *axes[:-3:-1]) for axes in (self.shape, self.strides))
+        return replace(self, shape=shape, strides=strides)
+
+    @property
     def reach(self) -> int:
         """The number of elements from the first to the last that the view touches."""
         return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
 
 
-def describe(name: str, fields: Fields) -> TensorInfo:
-    """Check that the fields make sense together."""
+def describe(name: str, fields: Fields, is_matrix: bool = False) -> TensorInfo:
+    """Check that the fields make sense together. Only a view that is gathered is held to its storage."""
     shape, dtype, strides, offset, format, storage = fields
     if Format(format).private:
         # Memory holds blocks, so strides only say whether NZ matrices are transposed. Kernels declare an NZ
@@ -73,7 +78,8 @@ def describe(name: str, fields: Fields) -> TensorInfo:
         raise AclError(f"{name} has the data type {dtype}, which operators do not take.")
     if prod(filter(None, shape)) * info.dtype.bits // 8 >= 2**63:
         raise AclError(f"{name} has the shape {list(shape)}, whose size in bytes overflows.")
-    if not info.contiguous and offset + info.reach > prod(storage):
+    is_gathered = not (info.contiguous or (is_matrix and info.transposed.contiguous))
+    if is_gathered and offset + info.reach > prod(storage):
         raise AclError(
             f"{name} (view shape {list(shape)}, strides {list(strides)}, offset {offset}) reaches element "
             f"{offset + info.reach - 1}, outside its storage shape {list(storage)}.",

@@ -178,7 +178,7 @@ def _resolve(parameter: Parameter, value: Any, operands: list[Operand]) -> Any:
 
     def tensor(handle: int, name: str) -> TensorInfo:
         descriptor = find(handle, Descriptor, name)
-        info = views.describe(name, descriptor.fields)
+        info = views.describe(name, descriptor.fields, parameter.is_matrix)
         access = parameter.reads, parameter.writes, parameter.is_index
         operands.append(Operand(descriptor, descriptor.fields, info, descriptor.address, *access))
         return info

@@ -4,6 +4,7 @@ Before the colon stand a name, `[]` for a tensor list and `?` if it may be null.
 `…Out` are written and `…Ref` is updated, and what is only read is const. The words `in`, `out`, `inout`,
 `const` and `mutable` before a name say otherwise. `index` marks a tensor that holds positions, and
 `unused` one that the meaning does not get. `lacking` marks what Jumar does not implement, which must be null.
+`matrix` marks one that the cube reads in place if it is transposed.
 
 After the colon stands a C type, a key of `_VALUES`, or a tensor's rule:
 
@@ -141,6 +142,7 @@ def _argument(text: str, earlier: Mapping[str, Argument]) -> Argument:
         writes=access != "in" and not lacking,
         is_index="index" in words,
         optional=bool(optional),
+        is_matrix="matrix" in words,
     )
     nz, dense = "nz" in rule.split(), "dense" in rule.split()
     rule = re.sub(" (nz|dense)", "", rule)

@@ -99,8 +99,9 @@ def _weight_outline(
 
 
 _WEIGHT_PRODUCT = (
-    "x: f16 bf16 dense @2, weight: i8 i4 i32 e4m3 hif8 e2m1 f32 @2, antiquantScale: f16 bf16 e8m0 u8 @1-2, "
-    "antiquantOffsetOptional?: f16 bf16 @antiquantScale, lacking quantScaleOptional?: any, "
+    "x: f16 bf16 dense @2, matrix weight: i8 i4 i32 e4m3 hif8 e2m1 f32 @2, "
+    "matrix antiquantScale: f16 bf16 e8m0 u8 @1-2, "
+    "matrix antiquantOffsetOptional?: f16 bf16 @antiquantScale, lacking quantScaleOptional?: any, "
     "lacking quantOffsetOptional?: any, biasOptional?: floats, antiquantGroupSize: int, {}const out y: =x"
 )
 

@@ -36,16 +36,18 @@ def product_outline(a: Array, b: Array, math_type: int = 0) -> Array:
 
 @multiplies(
     "Matmul",
-    "self: floats @0-6, mat2: floats nz @0-6, out: floats, cubeMathType: int8_t",
+    "matrix self: floats @0-6, matrix mat2: floats nz @0-6, out: floats, cubeMathType: int8_t",
     outline=product_outline,
 )
 @multiplies(
-    "Mm", "self: floats @2, mat2: floats nz @2, out: floats, cubeMathType: int8_t", outline=product_outline
+    "Mm",
+    "matrix self: floats @2, matrix mat2: floats nz @2, out: floats, cubeMathType: int8_t",
+    outline=product_outline,
 )
 @multiplies("Mv", "self: floats @2, vec: =self @1, out: =self, cubeMathType: int8_t", outline=product_outline)
 @multiplies(
     "BatchMatMul",
-    "self: floats @3, mat2: floats nz @3, out: floats, cubeMathType: int8_t",
+    "matrix self: floats @3, matrix mat2: floats nz @3, out: floats, cubeMathType: int8_t",
     header="batch_matmul",
     outline=product_outline,
 )
