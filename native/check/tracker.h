@@ -45,7 +45,7 @@ class Tracker {
   void add(const Touch& touch, OnChip* memory);
   // A twin's copy of a region gets its marks.
   void stage(const Touch& touch, OnChip* memory, Stage& stage);
-  void add_empty_load(OnChip& memory, int64_t start) {
+  static void add_empty_load(OnChip& memory, int64_t start) {
     memory.loads.load(Span::dense(start, 0), EarlierLoads::kFromGlobalMemory, true, memory.shadow);
   }
   int64_t distance = 0;  // for jumar_marks_distance

@@ -58,7 +58,7 @@ const Block::Target& Block::locate(const Core& core, const Region& region, Touch
 uint8_t* Block::access(Core& core, Region& region) {
   if (is_empty(region)) {
     if (checks_ && !is_echo_ && (region.flags & kNarrow) != 0)
-      tracker_.add_empty_load(marks_of(core, region.space, region.owner), region.start);
+      Tracker::add_empty_load(marks_of(core, region.space, region.owner), region.start);
     const Bounds any = open(core, Space::SSBUF, -1).bounds;
     tracker_.distance = Memory::plane_bytes(any.high);
     return any.at(any.high);

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from jumar.base.errors import CodegenInner
 from jumar.ir.marks import JUNK
 
 # The machine's functions that give a pointer to bytes with marks.
@@ -91,6 +92,8 @@ def parse(line: str) -> Statement:
     if opcode in ("load", "getelementptr", "alloca"):
         type_, _, rest = rest.partition(", ")
         return Statement(line, result, opcode, _operands(rest), type_)
+    if result and opcode not in _LISTS:
+        raise CodegenInner(f"marks cannot be followed through `{line}`", hint="please report this")
     return Statement(line, result, opcode, _operands(rest) if opcode in _LISTS or opcode == "store" else ())
 
 

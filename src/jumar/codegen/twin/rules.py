@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 import re
 from collections.abc import Callable
 
@@ -86,7 +87,7 @@ class Rules:
         hidden = [lanes for a, b in pairs if (lanes := hides(a, b)) is not None]
         if not hidden:
             return mark
-        return Mark.new(functools.reduce(Value.__or__, hidden).select(Tag.CONSTANT.value, mark.tag))
+        return Mark.new(functools.reduce(operator.or_, hidden).select(Tag.CONSTANT.value, mark.tag))
 
     # Moving
 
