@@ -10,6 +10,8 @@
 namespace jumar {
 
 constexpr int kPlanes = 3;  // the bytes, their tags and their marked bits
+// The marked bits of a thread's element lie this far after its tags, wherever the element itself is.
+constexpr int64_t kElementPlaneBytes = 8;
 
 // From kStale on, a tag is a kind plus an origin: the number of the read that the data stems from, or 0 if
 // nothing has read it. The greater tag is the worse.

@@ -60,9 +60,10 @@ uint8_t* ElementMarks::open(const Element& element, uint8_t* place) {
     return place;
   }
   const Touch& touch = touch_of(element);
-  std::memcpy(open_spare(), place, touch.element);
-  if (writes) place_ = place;
-  if (was_clean || !element.is_read()) return bytes_.data();
+  copy().fill(0, kWidest, kWritten);
+  tracker_->distance = reinterpret_cast<intptr_t>(copy().tags()) - reinterpret_cast<intptr_t>(place);
+  is_writing_ = writes;
+  if (was_clean || !element.is_read()) return place;
   Origins& origins = tracker_->origins();
   if (!on_chip) origins.fetch(touch, element.address, touch.element, copy());
   for (int64_t byte = 0; on_chip && byte < touch.element; ++byte) {
@@ -70,12 +71,11 @@ uint8_t* ElementMarks::open(const Element& element, uint8_t* place) {
     if (tag >= kStale)
       copy().fill(byte, 1, (tag & kOriginMask) != 0 ? tag : tag | origins.number(touch, tag));
   }
-  return bytes_.data();
+  return place;
 }
 
 void ElementMarks::write_back() {
   const Span& span = touch_.span;
-  std::memcpy(std::exchange(place_, nullptr), bytes_.data(), span.run);
   const Tag tag = *std::max_element(copy().tags(), copy().tags() + span.run);
   if (tag < kStale) return write(touch_);
   if (touch_.space == Space::GM) return tracker_->origins().put(touch_, span.start, span.run, copy());

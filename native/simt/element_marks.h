@@ -1,5 +1,4 @@
-// The marks of the elements that a block's threads touch. Their twin works on a copy of one element at a
-// time.
+// The marks of the elements that a block's threads touch. Their twin has a copy of one element's at a time.
 #pragma once
 
 #include "abi/threads.h"
@@ -30,11 +29,11 @@ class ElementMarks {
   uint8_t* open_spare();
   // Ends the twin's latest access.
   void close() {
-    if (place_ != nullptr) write_back();
+    if (std::exchange(is_writing_, false)) write_back();
   }
 
  private:
-  static constexpr int64_t kWidest = 8;
+  static constexpr int64_t kWidest = kElementPlaneBytes;
 
   Planes copy() { return {bytes_.data(), kWidest}; }
   const Touch& touch_of(const Element& element);
@@ -47,8 +46,8 @@ class ElementMarks {
   Tracker::OnChip* ub_ = nullptr;
   bool in_twin_ = false;
   std::array<uint8_t, kPlanes * kWidest> bytes_{};
-  Touch touch_;               // the latest
-  uint8_t* place_ = nullptr;  // of the copy, if that is to be written back
+  Touch touch_;  // the latest
+  bool is_writing_ = false;
 };
 
 }  // namespace jumar::threads

@@ -232,6 +232,19 @@ def test_padding_keeps_its_marks_through_global_memory():
     )
 
 
+def test_why_follows_threads_that_have_met_unwritten_data(capsys):
+    @pl.jit(mode="simt", max_threads=64)
+    def reverse(x: Row, out: Row):
+        lane = pl.simt.thread_idx().x
+        out[0, lane] = x[0, 63 - lane] * 2.0
+
+    x = jumar.empty((1, 64), np.float32)
+    x[0, :60] = 3
+    with jumar.options(why=["out[0,9]"]):
+        [finding] = found(reverse, x, zeros(1, 64), blocks=(1, 64))
+    assert "4 elements" in finding.message and "x[0, 54] = 3.0" in capsys.readouterr().err
+
+
 def test_a_scalar_from_new_global_memory():
     @pl.jit
     def peek(workspace: Row, out: Row, is_written: pl.DT_INT32):

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 PLANES = 3
+ELEMENT_PLANE_BYTES = 8
 JUNK = "jumar_marks_junk"
 
 

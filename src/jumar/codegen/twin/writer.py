@@ -22,7 +22,7 @@ from jumar.codegen.twin.rules import Rules, unsigned_of
 from jumar.emit import Function, Module, Pointer, Target, Value, Variable
 from jumar.emit.emitter import WORD
 from jumar.emit.value import mangled_type
-from jumar.ir.marks import JUNK, PLANES, Tag
+from jumar.ir.marks import ELEMENT_PLANE_BYTES, JUNK, PLANES, Tag
 from jumar.ir.threads import OFFER_WORDS
 
 _GLOBAL = re.compile(r"@(\w+)")
@@ -45,6 +45,7 @@ class _Home:
 
     distance: Value
     scratch: str = ""  # the stack bytes that it points into, if that is known
+    is_element: bool = False  # a thread's, whose marked bits follow its tags closely
 
 
 class _TwinWriter(Function):
@@ -76,7 +77,9 @@ class _TwinWriter(Function):
             if name in _EFFECTS:
                 _EFFECTS[name](self, statement, *statement.operands)
             elif statement.detail in OPENERS:
-                self.homes[statement.result] = _Home(self.call("jumar_marks_distance", INT64, 0, self.core))
+                distance = self.call("jumar_marks_distance", INT64, 0, self.core)
+                is_element = statement.detail == "jumar_thread_access"
+                self.homes[statement.result] = _Home(distance, is_element=is_element)
             elif statement.result and not statement.detail.startswith("jumar_thread"):
                 self._find_home(statement)
                 self.rules.apply(statement)
@@ -118,9 +121,10 @@ class _TwinWriter(Function):
 
     def _planes(self, pointer: Operand) -> tuple[str, str]:
         """The operands that point to the tags and to the marked bits."""
-        distance = self.homes[pointer.text].distance
-        tags = self.pointer(f"getelementptr i8, {pointer.type} {pointer.text}, {distance}").text
-        bits = self.pointer(f"getelementptr i8, {pointer.type} {tags}, {distance}").text
+        home = self.homes[pointer.text]
+        onwards = self.index(ELEMENT_PLANE_BYTES) if home.is_element else home.distance
+        tags = self.pointer(f"getelementptr i8, {pointer.type} {pointer.text}, {home.distance}").text
+        bits = self.pointer(f"getelementptr i8, {pointer.type} {tags}, {onwards}").text
         return tags, bits
 
     def _by_address(self, mark: Mark, pointer: Operand, type_: str) -> Mark:
