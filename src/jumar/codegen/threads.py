@@ -45,6 +45,7 @@ class ThreadWriter(StateMachineWriter):
         self.shared = Pointer(emitter, "%shared")
         self._positions: dict[Hashable, int] = {}
         self._words: list[Value] = []
+        self._keyed: list[Expr] = []  # kept alive, so that no other expression gets their ids
 
     def write_function(self) -> ThreadCode:
         self.write_machine(self.outer.subprogram.body)
@@ -61,6 +62,7 @@ class ThreadWriter(StateMachineWriter):
         if isinstance(expression, SharedAddress):
             return self.shared.address
         if isinstance(expression, Var | Element | Slot) and self.outer.is_outer(expression):
+            self._keyed.append(expression)
             return self._from_outside(id(expression), lambda: self.outer.value(expression))
         return super().value(expression)
 
