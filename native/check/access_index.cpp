@@ -82,9 +82,10 @@ Then AccessIndex::Trail::verdict() {
 AccessIndex::Entry AccessIndex::add(const Touch& touch, std::shared_ptr<CacheLine> line) {
   const int64_t start = touch.span.start;
   const int32_t order = touch.place.order;
-  if (latest_ == nullptr || !has_pattern(touch, latest_->first))
-    latest_ = &*patterns_.try_emplace(moved(touch, 0, 0)).first;
-  Patterns::value_type& pattern = *latest_;
+  Patterns::value_type*& latest = latest_[(touch.place.site * 3 + touch.mutexes % 7) % latest_.size()];
+  if (latest == nullptr || !has_pattern(touch, latest->first))
+    latest = &*patterns_.try_emplace(moved(touch, 0, 0)).first;
+  Patterns::value_type& pattern = *latest;
   Pace& pace = pattern.second;
   const int64_t step = start - pace.start;
   const int32_t order_step = order - pace.order;
@@ -94,12 +95,13 @@ AccessIndex::Entry AccessIndex::add(const Touch& touch, std::shared_ptr<CacheLin
           order,
           order_step,
           is_steady ? std::min(pace.steady + 1, kSteadySteps) : 0,
+          pace.member + 1,
           is_steady ? pace.open : nullptr};
-  if (pace.open != nullptr && start - pace.open->start < kMembers * step) {
-    const auto member = static_cast<int>((start - pace.open->start) / step);
-    pace.open->members |= uint64_t{1} << member;
-    return {*pace.open, member};
+  if (pace.open != nullptr && pace.member < kMembers) {
+    pace.open->members |= uint64_t{1} << pace.member;
+    return {*pace.open, pace.member};
   }
+  pace.member = 0;
 
   const bool leads = pace.steady == kSteadySteps && !line && may_step(touch, step);
   // A repeated write has been dropped already, when it was judged against this one.

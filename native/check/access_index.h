@@ -60,6 +60,7 @@ class AccessIndex {
   struct Pace {
     int64_t start = 0, step = 0;
     int32_t order = 0, order_step = 0, steady = 0;  // for how many steps
+    int32_t member = 0;                             // of `open`
     Trail* open = nullptr;                          // the next may join it
   };
   struct Alike {
@@ -94,7 +95,7 @@ class AccessIndex {
   Then drop_repeated(Trail& trail);
 
   Patterns patterns_;
-  Patterns::value_type* latest_ = nullptr;
+  std::array<Patterns::value_type*, 8> latest_{};  // by site and mutexes
   SpanIndex<Trail> trails_;
   std::vector<int64_t> steps_;  // of its trails
   std::vector<Seen> seen_;      // of drop_repeated: an open hash table

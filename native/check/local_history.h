@@ -69,7 +69,7 @@ class LocalHistory {
         return renew(index, touch);
       index = static_cast<uint32_t>(touches_.size());
       touches_.push_back(touch);
-      uses_.push_back({touch.place.order, index});
+      uses_.emplace_back(touch.place.order, index);
     }
 
    private:
@@ -78,6 +78,8 @@ class LocalHistory {
     static constexpr size_t kMostWalks = 8;       // side by side
 
     struct Use {
+      Use(int32_t when, uint32_t which) : order(when), index(which) {}
+
       int32_t order;
       uint32_t index;
     };
@@ -94,7 +96,7 @@ class LocalHistory {
       kept.element = touch.element;
       if (std::exchange(kept.place.order, touch.place.order) == touch.place.order) return;
       if (uses_.back().index == index) uses_.pop_back();
-      uses_.push_back({touch.place.order, index});
+      uses_.emplace_back(touch.place.order, index);
     }
 
     bool joins_walk(const Touch& touch, const Core& core) {
@@ -135,7 +137,7 @@ class LocalHistory {
       guesses_.resize(std::max(guesses_.size(), 2 * table.size()));
       for (const Touch& touch : touches_) {
         guess_for(touch) = static_cast<uint32_t>(uses_.size());
-        uses_.push_back({touch.place.order, static_cast<uint32_t>(uses_.size())});
+        uses_.emplace_back(touch.place.order, static_cast<uint32_t>(uses_.size()));
       }
       limit_ = std::max(kShortest, 4 * uses_.size());
     }

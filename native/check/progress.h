@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 
 namespace jumar {
@@ -13,8 +14,15 @@ constexpr int kLanes = 32;
 using Lanes = std::array<int32_t, kLanes>;
 
 inline void raise_each(Lanes& lanes, const Lanes& others) {
-  const Lanes theirs = others;  // a copy cannot alias, so the loop is vectorised
-  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = std::max(lanes[lane], theirs[lane]);
+  using Four = int32_t __attribute__((vector_size(16)));
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kLanes; lane += 4) {
+    Four ours, theirs;
+    std::memcpy(&ours, &lanes[lane], sizeof(Four));
+    std::memcpy(&theirs, &others[lane], sizeof(Four));
+    ours = ours > theirs ? ours : theirs;
+    std::memcpy(&lanes[lane], &ours, sizeof(Four));
+  }
 }
 
 class Progress {

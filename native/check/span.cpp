@@ -1,7 +1,5 @@
 #include "check/span.h"
 
-#include <cstddef>
-#include <cstring>
 #include <numeric>
 
 namespace jumar {
@@ -32,12 +30,7 @@ void add_level(Span& span, Span::Level level) {
 bool Span::assign(const Region& region) {
   const bool is_one_run = ((region.count[0] ^ 1) | (region.count[1] ^ 1) | (region.count[2] ^ 1)) == 0;
   if (is_one_run && region.start <= kFar && region.start >= -kFar && region.run <= kMostBytes) {
-    // In the pairs that copies read: a CPU stalls on a load that spans two recent stores.
-    using Pair = int64_t __attribute__((vector_size(16)));
-    const Pair ends{region.start, region.start + region.run}, shape{region.run, 0};
-    std::memcpy(static_cast<void*>(this), &ends, sizeof(Pair));
-    std::memcpy(reinterpret_cast<char*>(this) + offsetof(Span, run), &shape, sizeof(Pair));
-    levels = {};
+    assign_run(region.start, region.run);
     return true;
   }
   start = end = region.start;
@@ -84,12 +77,6 @@ int64_t Span::bytes() const {
   int64_t total = run;
   for (int level = 0; level < rank; ++level) total *= levels[level].count;
   return total;
-}
-
-uint64_t Span::hash() const {
-  constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
-  const uint64_t mixed = (static_cast<uint64_t>(start) * kOdd + static_cast<uint64_t>(end)) * kOdd;
-  return ((mixed + static_cast<uint64_t>(run)) * kOdd) >> 32;
 }
 
 bool overlap(const Span& first, const Span& second) {

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <cstring>
 #include <utility>
 
 #include "abi/instructions.h"
@@ -19,7 +21,19 @@ struct Span {
   int rank = 0;
   std::array<Level, kRegionRank> levels{};
 
-  static Span dense(int64_t start, int64_t size) { return {start, start + size, size}; }
+  static Span dense(int64_t start, int64_t size) {
+    Span span;
+    span.assign_run(start, size);
+    return span;
+  }
+  // It stores the pairs that a copy loads, since a CPU stalls on a load that spans two recent stores.
+  void assign_run(int64_t first, int64_t size) {
+    using Pair = int64_t __attribute__((vector_size(16)));
+    const Pair ends{first, first + size}, shape{size, 0};
+    std::memcpy(static_cast<void*>(this), &ends, sizeof(Pair));
+    std::memcpy(reinterpret_cast<char*>(this) + offsetof(Span, run), &shape, sizeof(Pair));
+    levels = {};
+  }
   // From a region that is not empty. False if its numbers are too large to compute with: then the span
   // has its start and run, and no bytes.
   bool assign(const Region& region);
@@ -38,7 +52,11 @@ struct Span {
     });
   }
   bool operator==(const Span& other) const { return start == other.start && has_shape_of(other); }
-  uint64_t hash() const;
+  uint64_t hash() const {
+    constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
+    const uint64_t mixed = (static_cast<uint64_t>(start) * kOdd + static_cast<uint64_t>(end)) * kOdd;
+    return ((mixed + static_cast<uint64_t>(run)) * kOdd) >> 32;
+  }
 };
 
 inline bool is_empty(const Region& region) {

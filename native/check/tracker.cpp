@@ -51,7 +51,7 @@ Tracker::OnChip& Tracker::on_chip(int memory, const Bounds& bounds) {
 
 void Tracker::add(const Touch& touch, OnChip* memory) {
   if (memory == nullptr) {
-    if (in_twin() || !origins_.follows(touch)) return;
+    if (in_twin()) return;
     if (touch.writes()) return global_writes_.push_back(touch);
     if (touch.has(kScalar)) return origins_.check_scalar(touch);
     if (!origins_.is_clean(touch)) state_ = State::Stopped;

@@ -41,6 +41,8 @@ class Tracker {
   bool begin_twin();
   void end_instruction(std::vector<Stage>& stages);
 
+  // Whether it has anything to do for this region of global memory.
+  bool follows(const Touch& touch) const { return state_ != State::Plain || origins_.follows(touch); }
   // A part of a region that lies inside its memory, which is null for global memory.
   void add(const Touch& touch, OnChip* memory);
   // A twin's copy of a region gets its marks.

@@ -115,7 +115,7 @@ void Reach::follow(Core& core, int64_t site, const Plan& plan) {
     }
     load.place.site = static_cast<int32_t>(site + point.site);
     load.element = point.element;
-    load.span = run.span();
+    load.span.assign_run(run.start, run.end - run.start);
     tracker.add(load, &ub);
   }
   settle_loads(core, site, plan);

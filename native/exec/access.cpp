@@ -70,7 +70,8 @@ uint8_t* Block::access(Core& core, Region& region) {
   if (is_echo_) return is_sane && bounds.holds(touch.span) ? bounds.at(region.start) : nullptr;
   if (is_sane && bounds.holds(touch.span)) {
     if (is_new) declare(core, touch, target, false);
-    uint8_t* start = checks_ ? track(core, region, target) : bounds.at(region.start);
+    const bool is_tracked = checks_ && (target.memory >= 0 || tracker_.follows(touch));
+    uint8_t* start = is_tracked ? track(core, region, target) : bounds.at(region.start);
     const bool is_plain = region.flags < kByLines && (target.memory < 0 || deferred_[target.memory].empty());
     return start == nullptr || is_plain ? start : defer_or_make(region, touch.span, target.memory, start);
   }

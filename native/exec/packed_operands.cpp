@@ -28,6 +28,7 @@ PackedOperands& PackedOperands::of_thread(int64_t launch, int64_t threads) {
 void PackedOperands::clear() {
   if (!entries_.empty()) entries_ = {};
   latest_ = {};
+  repeats_ = {};
   used_ = refused_ = 0;
 }
 
@@ -53,7 +54,9 @@ const PackedOperands::Entry& PackedOperands::find(Packing& packing, const Place&
   Entry& entry = at->second;
   packing.is_packed = entry.bytes != nullptr ? 1 : 0;
   entry.size = packing.size;
-  if (!is_new && entry.bytes == nullptr) entry.bytes = take(packing.size);
+  bool& repeats = repeats_[packing.side];
+  repeats = repeats || !is_new;
+  if (repeats && entry.bytes == nullptr) entry.bytes = take(packing.size);
   if (Entry* before = std::exchange(latest_[packing.side], &entry)) before->next = &entry;
   return entry;
 }

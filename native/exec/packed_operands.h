@@ -12,7 +12,7 @@ namespace jumar {
 class PackedOperands {
  public:
   struct Entry {
-    uint8_t* bytes = nullptr;  // null until it is asked for a second time: most that never is
+    uint8_t* bytes = nullptr;  // null if it is not kept
     int64_t size = 0;
     const Entry* next = nullptr;  // what was asked for after it last time, on the same side
 
@@ -44,6 +44,7 @@ class PackedOperands {
   std::unique_ptr<uint8_t, Release> arena_;
   std::unordered_map<Key, Entry, BySource> entries_;
   std::array<Entry*, 2> latest_{};  // by side
+  std::array<bool, 2> repeats_{};   // nothing is kept until some operand on that side has come twice
   Place place_;
 };
 

@@ -68,7 +68,7 @@ class Emitter(Function):
         With `anywhere`, a tile's bytes may be found elsewhere, and with other strides.
         """
         if anywhere:
-            flags |= int(CopyFlag.ANYWHERE)
+            flags = self.index(flags) | int(CopyFlag.ANYWHERE)
         self._describe(memory, access, region, flags, vector_core, self.site)
         pointer = self.pointer(self.call_text("jumar_access", "ptr", self.core, self._record))
         with self.when(pointer.address.eq(0), rarely=True):

@@ -1,34 +1,19 @@
-"""The one matrix product: widen and pack both operands, then multiply them in blocks of registers."""
+"""The one matrix product, of packed operands, in blocks of registers."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from jumar.base.dtypes import BOOL, INT64, DataType
+from jumar.base.dtypes import DataType
 from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Pointer, Target, Value
-from jumar.emit.emitter import WORD
-from jumar.emit.prefetch import CACHE_LINE_BYTES, prefetch_chunk
-from jumar.emit.tiles import Plane, aligned
-from jumar.ir.records import PACKING_WORDS
+from jumar.emit.prefetch import prefetch_chunk
+from jumar.ops.cube.packing import Factor, pack_left, panels_of
 from jumar.ops.tile.control import saturate_as_set
-from jumar.ops.transfer.matrix import Found, Matrix, Transform, copy
+from jumar.ops.transfer.matrix import Matrix
 
-_LEAST_KEPT_BYTES = 4096
 _PRODUCTS_PER_PREFETCH = 256  # vectors, so 128 cycles at least
-
-
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """An operand, whose lines run along K, and the transform that gives the dtype of the sums."""
-
-    found: Found
-    widen: Transform
-    most_lines: int
-    dtype: DataType
-    may_keep: bool
 
 
 @dataclass(frozen=True)
@@ -70,34 +55,9 @@ def multiply(
     """`sizes` is M, K and N; M and N are multiples of 16. Each sum runs along K in order, on every CPU."""
     rows, depth, columns = sizes
     dtype, block = left.dtype, blocking_for(e.target, left.dtype, right.most_lines)
-    padded_depth = aligned(depth, left.found.matrix.plane.strip)
-    row_bytes = most_depth * dtype.size + CACHE_LINE_BYTES  # so that rows fall into different cache sets
-    left_room = _room(
-        e,
-        left,
-        0,
-        (rows, depth, row_bytes),
-        (left.most_lines + block.rows) * row_bytes,
-        (rows + block.rows) * row_bytes,
-    )
-    packed_left = _flat(e, left_room.start, dtype, row_bytes)
-    with e.when(left_room.is_empty):
-        copy(e, packed_left, left.found.matrix, rows, padded_depth, left.widen, whole=True)
-        if FRACTAL_LINES % block.rows:
-            packed_left.at(rows, 0).fill(0, block.rows * row_bytes)
-    line_bytes = block.columns * dtype.size
-    panel_bytes = padded_depth * line_bytes
-    right_room = _room(
-        e,
-        right,
-        1,
-        (columns, depth, line_bytes),
-        most_depth * line_bytes,
-        columns.ceildiv(block.columns) * panel_bytes,
-    )
-    column_bytes = right_room.is_kept.select(
-        padded_depth * dtype.size, 0
-    )  # otherwise one panel serves for all
+    packed_left = pack_left(e, left, (rows, depth), most_depth, block.rows)
+    panel_at = panels_of(e, right, (depth, columns), most_depth, block.columns)
+    row_bytes = packed_left.plane.stride
 
     # Integers saturate. One call's products cannot overflow, so what they add to can come last.
     def first_sum(place: Pointer, first: Value) -> Value:
@@ -114,70 +74,30 @@ def multiply(
         return saturate_as_set(e, total.cast(result.plane.dtype))
 
     stretch = _PRODUCTS_PER_PREFETCH // (block.rows * block.vectors)
+    is_even = depth.constant is not None and depth.constant % stretch == 0
     with e.loop(0, columns, block.columns) as column:
-        panel = _flat(e, right_room.start + column * column_bytes, dtype, line_bytes)
-        with e.when(right_room.is_empty):
-            _pack_panel(e, panel, right, column, (padded_depth, (columns - column).min(block.columns)))
+        panel = panel_at(column)
         with e.loop(0, rows, block.rows) as row:
             places = _places(e, result, block, (row, column), (rows, columns))
             sums = [[e.variable(first_sum(place, first)) for place, first in line] for line in places]
             factors = packed_left.at(row, 0)
             with e.loop(0, depth, stretch) as begin:
                 prefetch_chunk(e)
-                with e.loop(begin, (begin + stretch).min(depth)) as step:
-                    top, left_column = panel.at(step, 0), factors + step * dtype.size
-                    vectors = [
-                        (top + i * block.lanes * dtype.size).load(dtype, block.lanes)
-                        for i in range(block.vectors)
-                    ]
+                first_line, first_column = panel.at(begin, 0), factors + begin * dtype.size
+                with e.loop(0, stretch if is_even else (depth - begin).min(stretch)) as step:
+                    top, left_column = (
+                        first_line + step * panel.plane.stride,
+                        first_column + step * dtype.size,
+                    )
+                    places_across = (top + i * block.lanes * dtype.size for i in range(block.vectors))
+                    vectors = [place.load(dtype, block.lanes) for place in places_across]
                     for i, line in enumerate(sums):
-                        factor = (left_column + i * row_bytes).load(dtype).splat(block.lanes)
+                        factor = (left_column + row_bytes * i).load(dtype).splat(block.lanes)
                         for total, vector in zip(line, vectors, strict=True):
                             total.set(_multiply_add(factor, vector, total.get()))
             for line_places, line in zip(places, sums, strict=True):
                 for (place, first), total in zip(line_places, line, strict=True):
                     place.store(last_sum(total.get(), place, first))
-
-
-def _pack_panel(e: Emitter, panel: Matrix, right: Factor, column: Value, shape: tuple[Value, Value]) -> None:
-    def widen(value: Value, line: Value, position: Value) -> Value:
-        return right.widen(value, column + line, position)
-
-    matrix, plane = right.found.matrix, right.found.matrix.plane
-    e.branch(
-        right.found.is_transposed,
-        lambda: copy(e, panel, Matrix(matrix.at(0, column), plane.transposed()), *shape, widen, whole=True),
-        lambda: copy(e, panel, Matrix(matrix.at(column, 0), plane), *shape, widen, whole=True),
-    )
-
-
-class _Room(NamedTuple):
-    start: Pointer
-    is_kept: Value  # by the machine, for later products
-    is_empty: Value
-
-
-def _room(
-    e: Emitter, factor: Factor, side: int, form: tuple[Value, Value, int], scratch_size: int, size: Value
-) -> _Room:
-    """For a packed operand: `size` bytes of the machine's, or else scratch bytes."""
-    scratch, (matrix, is_constant, is_transposed) = e.scratch(scratch_size), factor.found
-    if not factor.may_keep or is_constant.constant == 0:
-        return _Room(scratch, e.constant(BOOL, 0), e.constant(BOOL, 1))
-    plane, kept, is_empty = matrix.plane, e.variable(0), e.variable(e.constant(BOOL, 1))
-    with e.when(is_constant & (size >= _LEAST_KEPT_BYTES)):
-        kind = is_transposed.cast(INT64) + 2 * side + 4 * list(DataType).index(plane.dtype)
-        key = matrix.pointer.address, plane.stride, plane.line_step, *form, kind
-        record = e.scratch(WORD * (PACKING_WORDS + 3))
-        e.store_words(record, [*key, side, aligned(size, CACHE_LINE_BYTES), 0])
-        kept.set(e.call("jumar_packed", INT64, 0, e.core, record))
-        is_empty.set((record + WORD * (PACKING_WORDS + 2)).load(INT64).eq(0))
-    is_kept = kept.get().ne(0)
-    return _Room(e.pointer_at(is_kept.select(kept.get(), scratch.address)), is_kept, is_empty.get())
-
-
-def _flat(e: Emitter, start: Pointer, dtype: DataType, line_bytes: int) -> Matrix:
-    return Matrix(start, Plane(dtype, False, 0, e.index(line_bytes), e.index(0)))
 
 
 def _places(

@@ -36,6 +36,7 @@ from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile, TileField
 from jumar.ops import checks
 from jumar.ops.cube import kernel, modes
+from jumar.ops.cube.packing import Factor
 from jumar.ops.cube.scale_places import scale_place
 from jumar.ops.registry import op
 from jumar.ops.transfer import pitch, rules
@@ -280,7 +281,7 @@ def _multiply(
 
 def _factor(
     e: Emitter, tile: TileRef, lines: Value, depth: Value, scaled_by: tuple[TileRef, Value] | None
-) -> kernel.Factor:
+) -> Factor:
     plane = plane_of(tile, lines)
     # Packing transposes the right operand, and so undoes what its move did.
     undoes = tile.space is Space.L0B and scaled_by is None and tile.dtype.size > 1
@@ -307,7 +308,7 @@ def _factor(
     most_lines = aligned(along_lines(tile.type.layout, *tile.shape)[0], FRACTAL_LINES)
     # Nothing but its elements decides how it is widened.
     may_keep = scaled_by is None and tile.dtype is not FP32
-    return kernel.Factor(found, widen, most_lines, dtype, may_keep)
+    return Factor(found, widen, most_lines, dtype, may_keep)
 
 
 def _misplaced(scale: TileRef, data: TileRef) -> Diagnostic:

@@ -114,7 +114,7 @@ def transfer(
     origin = open_matrix(e, source[0], Access.READ, out_of, *shape, flags=read_flags)
     destination = open_matrix(e, target[0], Access.WRITE, into, *written, flags=flags)
     with e.when(~e.answered(CopyFlag.DEFERRED)) if may_defer else nullcontext():
-        copy(e, destination, origin, *shape, whole=whole)
+        copy(e, destination, origin, shape[0], shape[1], whole=whole)
     return destination
 
 

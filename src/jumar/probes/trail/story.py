@@ -29,6 +29,7 @@ class Story:
         origin = step.origin
         if origin.location is None:
             return self.lines.append(f"{lead}{_valued(step)}: {origin.remark}")
+        here = _place(origin.location)
         places = [each.origin.location for each in path]
         if origin.location in places:
             first, passes = _earliest(step, places[places.index(origin.location) :])
@@ -40,7 +41,7 @@ class Story:
                 lead = indent
             step, origin, path = first, first.origin, []
         elif _kind(step) in self._told:
-            return self.lines.append(f"{lead}{self._heading(step)}: from {_place(origin.location)} as above")
+            return self.lines.append(f"{lead}{self._heading(step)}: from {here} as above")
         self._told.add(_kind(step))
         self._count += 1
         assert origin.location is not None

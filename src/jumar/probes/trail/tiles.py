@@ -66,7 +66,7 @@ def writes(
                 _stores(history, launch, binding, index, block, address, declared),
                 key=lambda pair: (pair[0].time, pair[0].line.index),
             )
-            code = None
+            code: int | None = None
             for _, run in groupby(stores, lambda pair: history.op(pair[0].time)):
                 old = code
                 for store, element in run:
