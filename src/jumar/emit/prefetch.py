@@ -6,14 +6,13 @@ from jumar.emit.emitter import Emitter
 from jumar.ir.records import CHUNK_BYTES, UPCOMING_CHUNKS
 
 CACHE_LINE_BYTES = 64
-_NAME = "prefetch_upcoming"
 _LINES = "".join(
     f"%line{at} = getelementptr i8, ptr %chunk, i64 {at}\n"
     f"call void @llvm.prefetch.p0(ptr %line{at}, i32 0, i32 2, i32 1)\n"
     for at in range(0, CHUNK_BYTES, CACHE_LINE_BYTES)
 )
 # A function of its own, so that a twin and the record, which read an instruction's text, pass over it.
-_DEFINITION = f"""define internal void @{_NAME}(ptr %upcoming) alwaysinline nounwind {{
+_FUNCTION = f"""(ptr %upcoming) alwaysinline nounwind {{
 %taken = load i64, ptr %upcoming
 %end = getelementptr i64, ptr %upcoming, i64 1
 %listed = load i64, ptr %end
@@ -34,8 +33,7 @@ ret void
 
 def prefetch_chunk(e: Emitter) -> None:
     """One call in about a hundred cycles is what memory keeps up with."""
-    if _NAME not in e.notes:
-        e.module.definitions[_NAME] = _DEFINITION
+    if prefetch_chunk not in e.notes:
         with e.at_entry():
-            e.notes[_NAME] = e.pointer(e.call_text("jumar_upcoming", "ptr", e.core))
-    e.call_void(_NAME, e.notes[_NAME])
+            e.notes[prefetch_chunk] = e.pointer(e.call_text("jumar_upcoming", "ptr", e.core))
+    e.call_void(e.module.add("prefetch", "define internal void ", _FUNCTION), e.notes[prefetch_chunk])

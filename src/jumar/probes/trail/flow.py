@@ -112,7 +112,7 @@ class Flow(History):
     def _definition(self, event: Event, name: str) -> Event | None:
         line = event.line.segment.routine.definitions.get(name)
         if line is None or line.segment is event.line.segment:
-            return line and Event(event.time, line)
+            return Event(event.time, line) if line else None
         runs = self.record.runs(event.time, line.segment, lambda: [line])
         # A branch's condition can outlast a pause, in which others run the same code.
         frame = self.parameter(event.time, "%frame")
