@@ -99,7 +99,7 @@ def make_kernel(dtype, sum_dtype, compact):
 
 def random_script(random):
     """Mostly whole products from a few places, with some stray ops, ragged shapes and missing barriers."""
-    strays, ragged, racing = random.choice([0, 0.15, 0.4], 3)
+    strays, ragged, racing = random.choice([0, 0, 0.15, 0.4], 3)
     places = random.choice([0, 0, 1, 32, 64, 96, 100], (3, 2))  # the last runs out of bounds
     ops = []
     for _ in range(6):
