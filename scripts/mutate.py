@@ -239,6 +239,7 @@ def main():
     parser.add_argument("--tries", type=int, default=4, help="schedules, each with its own junk (default: 4)")
     parser.add_argument("--json", type=Path, help="list every mutant here")
     settings = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"  # torch's pool of threads would hang in a fork
     records, done, per_file = [], set(), Counter()
 
     def mutating_launch(kernel, request, constants, /, *arguments, **keywords):
