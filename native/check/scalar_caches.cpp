@@ -48,9 +48,10 @@ void CacheRules::check_ordered(const Use& earlier, const Use& later, const Viewp
 void CacheRules::check_neighbours(const Use& earlier, const Use& later, const Viewpoint& view,
                                   AccessIndex& cached) {
   if (earlier.line == nullptr || later.line == nullptr) {
-    const Use& scalar = later.line != nullptr ? later : earlier;
+    const CacheLine* cached_line = later.line != nullptr ? later.line : earlier.line;
+    if (cached_line == nullptr) return;
     if (sees_in_memory(later.line != nullptr ? when_filled(later) : view, earlier)) return;
-    const Span line = scalar.line->bytes();
+    const Span line = cached_line->bytes();
     findings_.race({RaceKind::CacheLine, true}, earlier.touch, later.touch, &line);
   } else if (!earlier.touch.place.same_core(later.touch.place) &&
              !sees_in_memory(when_filled(later), earlier)) {
