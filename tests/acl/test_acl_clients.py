@@ -18,9 +18,12 @@ def plain(build):
     return build("plain.c")
 
 
-def test_cpp_client_under_the_address_sanitizer(build):
-    result = build("descriptors.cpp", "-fsanitize=address")()
-    assert (result.stdout, result.stderr, result.returncode) == ("done\n", "", 0)
+def test_cpp_client_under_the_address_sanitizer(build, tmp_path):
+    report = tmp_path / "report.json"
+    result = build("descriptors.cpp", "-fsanitize=address")(JUMAR_REPORT=str(report))
+    assert (result.stdout, result.returncode) == ("done\n", 3) and "Sanitizer" not in result.stderr
+    called = {finding["kernel"] for finding in json.loads(report.read_text())["findings"]}
+    assert called == {"aclInitTensor", "aclCreateFloatArray"}  # given dead handles and unreadable memory
 
 
 @pytest.mark.parametrize("case", ["runtime", "threads"])

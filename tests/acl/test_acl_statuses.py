@@ -110,8 +110,8 @@ def test_a_tensor_spans_mappings_and_their_memory_keeps_its_bytes(device, found)
     first, second = (ok(acl.rt.malloc_physical(GRAIN, properties, 0)) for _ in range(2))
     host, seam = np.arange(16, dtype=np.float32), start + GRAIN - 32
     assert acl.rt.map_mem(start, GRAIN, 0, first, 0) == 0
-    assert acl.rt.memcpy(seam, 64, host.ctypes.data, 64, H2D) == 100000
-    assert "has mapped nothing" in acl.get_recent_err_msg()
+    assert acl.rt.memcpy(seam, 64, host.ctypes.data, 64, H2D) == 0
+    assert verdicts(found) == [("out-of-bounds", "error")] and "has mapped nothing" in found.pop().message
     assert acl.rt.map_mem(start, GRAIN, 0, second, 0) == 100000
     assert acl.rt.map_mem(start + GRAIN, GRAIN, 0, second, 0) == 0
     assert acl.rt.memcpy(seam, 64, host.ctypes.data, 64, H2D) == 0

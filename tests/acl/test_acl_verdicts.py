@@ -10,7 +10,7 @@ import pytest
 from helpers.device_kernels import accumulate, twice
 from helpers.verdicts import expect
 
-from jumar.acl import Buffer, Device, Input, Launch, Output, Stream, Tensor, operator, ops
+from jumar.acl import AclError, Buffer, Device, Input, Launch, Output, Stream, Tensor, operator, ops
 
 H2D, D2H, D2D = 1, 2, 3
 both_ways = pytest.mark.parametrize("fixed", [False, True], ids=["faulty", "fixed"])
@@ -21,6 +21,7 @@ C_CASES = {
     "upload": ("race", ["aclrtMemcpyAsync", "pinned[3] = 1"], "aclrtSynchronizeStream(first)"),
     "unwritten": ("uninitialized", ["aclrtMalloc(&x", "aclnnAbs(", "aclrtMemcpy("], "aclrtMemset"),
     "tainted": ("uninitialized", ["aclrtMalloc(&x", "aclnnReduceSum(", "aclrtMemcpy("], "aclrtMemset"),
+    "overrun": ("out-of-bounds", ["aclnnAbs("], "Allocate all the bytes"),
     "pointer": ("misuse", ["aclrtMalloc(&x", "numbers[2]"], "aclrtMemcpy"),
 }
 
@@ -58,6 +59,20 @@ def test_pyacl_streams(device, found, fixed):
         acl.rt.destroy_event(done)
     acl.rt.memcpy_async(y.address, 32, x.address, 32, D2D, other)
     verdict_unless(fixed, found, "race error", "memset_async", "memcpy_async", fix="wait_event(other, done)")
+
+
+@both_ways
+def test_a_launch_on_an_acl_stream(device, found, fixed):
+    x, one, other = Tensor.from_numpy(np.ones((8, 64), np.float32)), Stream(), Stream()
+    values = x.numpy()
+    twice[one, 1](values, values, 0, 8)
+    ops.inplace_neg(x, stream=one if fixed else other)
+    device.synchronize()
+    verdict_unless(fixed, found, "race error", "twice[", "inplace_neg")
+    assert (x.numpy() == -2).all()
+    one.close()
+    with pytest.raises(AclError, match="stream has already been destroyed"):
+        twice[one, 1](values, values, 0, 8)
 
 
 @both_ways

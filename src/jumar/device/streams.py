@@ -218,7 +218,8 @@ def resolve(stream: object) -> Stream:
     found = getattr(stream, "device_stream", stream)
     if not isinstance(found, Stream):
         raise errors.InvalidType(
-            f"expected a torch.npu.Stream, or None for the current stream, not {type(stream).__name__}"
+            "expected a torch.npu.Stream, a jumar.acl.Stream, or None for the current stream, "
+            f"not {type(stream).__name__}"
         )
     return found
 

@@ -21,8 +21,8 @@ static void* square_repeatedly(void* seed) {
     aclOpExecutor* executor = NULL;
     int32_t square = 0;
     char words[32];
-    FAILS(aclInitTensor(x, shape, 1, ACL_INT32, NULL, -value, ACL_FORMAT_ND, shape, 1, memory), 161002,
-          (snprintf(words, sizeof words, "offset is %d,", -value), words));
+    FAILS(aclInitTensor(x, shape, 1, ACL_INT32, NULL, 0, ACL_FORMAT_ND, shape, 25 + value, memory), 161002,
+          (snprintf(words, sizeof words, "storageDimsNum %d;", 25 + value), words));
     OKAY(aclInitTensor(x, shape, 1, ACL_INT32, NULL, 0, ACL_FORMAT_ND, shape, 1, memory));
     OKAY(aclrtMemcpyAsync(memory, 4, &value, 4, ACL_MEMCPY_HOST_TO_DEVICE, stream));
     OKAY(aclnnInplaceMulGetWorkspaceSize(x, x, &size, &executor));
@@ -68,8 +68,8 @@ static void runtime(void) {
   FAILS(aclrtGetDeviceCount(NULL), ACL_ERROR_INVALID_PARAM, "count is null");
   OKAY(aclrtGetDeviceCount(&count) | aclrtSetDevice(0));
   OKAY(aclrtCreateEvent(&event));
+  FAILS(aclrtEventElapsedTime(&milliseconds, event, event), ACL_ERROR_RT_INTERNAL_ERROR, "Record");
   OKAY(aclrtRecordEvent(event, NULL));
-  FAILS(aclrtEventElapsedTime(&milliseconds, event, event), ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID, "Wait");
   OKAY(aclrtSynchronizeEvent(event));
   OKAY(aclrtEventElapsedTime(&milliseconds, event, event));
   EXPECT(count == 16 && milliseconds == 0 && !strncmp(aclrtGetSocName(), "Ascend950", 9));

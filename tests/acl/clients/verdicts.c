@@ -65,6 +65,15 @@ static void tainted(void) {
   OKAY(aclrtMemcpy(pinned, kBytes, y, 4, ACL_MEMCPY_DEVICE_TO_HOST));
 }
 
+static void overrun(void) {
+  OKAY(aclrtMemset(x, kBytes, 0, kBytes));
+  uint64_t size;
+  aclOpExecutor* executor;
+  const int64_t count = fixed ? 8 : 9;
+  OKAY(aclnnAbsGetWorkspaceSize(floats(x, count), floats(y, count), &size, &executor));
+  OKAY(aclnnAbs(NULL, 0, executor, first));
+}
+
 static void pointer(void) {
   volatile float* numbers = fixed ? pinned : (float*)x;
   numbers[2] = 1;
@@ -87,6 +96,7 @@ int main(int argc, char** argv) {
   CASE(upload);
   CASE(unwritten);
   CASE(tainted);
+  CASE(overrun);
   CASE(pointer);
   OKAY(aclrtSynchronizeDevice());
   puts("done");

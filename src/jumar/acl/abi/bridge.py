@@ -70,7 +70,7 @@ def _callback(function: Function) -> Callback:
                 result = body(*arguments)
                 return 0 if returns_status else _as_word(function, result)
             except Exception as error:
-                status = function.failure(error).status
+                status = function.status_after(error)
                 return status if returns_status else 0
             finally:
                 current.return_address = 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar, TypeVar
 
-from jumar.acl.abi.status import AclError, Status, null_error
+from jumar.acl.abi.status import Fault, Status, null_error
 from jumar.device import sites
 
 # Outside every address space, so that no real pointer passes for a handle.
@@ -50,7 +50,9 @@ def find(handle: int, kind: type[R], name: str, if_null: Status = Status.ACLNN_E
     if not handle:
         raise null_error(name, if_null)
     if resource is not None:
-        raise AclError(f"{name} is an {resource.c_type}, not an {kind.c_type}.")
-    if handle in range(_FIRST, Resource._next_handle, _STEP):
-        raise AclError(f"{name} {kind.gone}.")
-    raise AclError(f"{name} ({handle:#x}) is not an {kind.c_type} that this library created.")
+        message = f"{name} is an {resource.c_type}, not an {kind.c_type}."
+    elif handle in range(_FIRST, Resource._next_handle, _STEP):
+        message = f"{name} {kind.gone}."
+    else:
+        message = f"{name} ({handle:#x}) is not an {kind.c_type} that this library created."
+    raise Fault(message, f"Pass a live {kind.c_type}: the real library may crash on this one.", passes=False)

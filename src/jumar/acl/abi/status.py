@@ -43,6 +43,25 @@ class AclError(RuntimeError):
         self.status = status
 
 
+class Fault(AclError):
+    """A mistake that a card does not reliably report, so C and pyACL get an error finding for it.
+
+    If it `passes`, a card returns success and goes wrong later. Otherwise it crashes or has no one status.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        hint: str,
+        status: Status = Status.ACLNN_ERR_PARAM_INVALID,
+        *,
+        passes: bool = True,
+        kind: str = "misuse",
+    ) -> None:
+        super().__init__(message, status)
+        self.hint, self.passes, self.kind = hint, passes, kind
+
+
 def null_error(name: str, status: Status = Status.ACLNN_ERR_PARAM_NULLPTR) -> AclError:
     return AclError(f"{name} is null.", status)
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from jumar.acl.abi import notices
 from jumar.acl.abi.enums import C_ENUMS
-from jumar.acl.abi.status import AclError, Status, in_family, recent
+from jumar.acl.abi.status import AclError, Fault, Status, in_family, recent
 from jumar.device import sites
 
 Body = Callable[..., Any]
@@ -79,17 +79,31 @@ class Function:
             except (AclError, MemoryError) as error:
                 raise self.failure(error) from error.__cause__
 
+    @property
+    def releases(self) -> bool:
+        return "Destroy" in self.name or "Free" in self.name
+
+    def status_after(self, error: Exception) -> int:
+        """What C and pyACL return. A program may ignore that, unlike an exception, so a fault is reported."""
+        status = self.failure(error).status
+        if not isinstance(error, Fault) or self.releases:
+            return int(status)
+        # Without its outputs, a call cannot pass for a success.
+        error.passes &= not self.outputs and self.returns in STATUS_TYPES
+        notices.report(error)
+        return 0 if error.passes else int(status)
+
     def failure(self, error: Exception) -> AclError:
         """Record why the call failed, and give the error as its caller sees it."""
         if isinstance(error, MemoryError):
             error = AclError(f"The host has too little memory. {error}", Status.ACL_ERROR_BAD_ALLOC)
         elif not isinstance(error, AclError):
             error = AclError(f"Internal error in Jumar: {error!r}", Status.ACLNN_ERR_INNER)
-        recent.message = f"{self.name}: {error}"
+        recent.message = f"{self.name}: {error}" + (f" {error.hint}" if isinstance(error, Fault) else "")
         if os.environ.get("ASCEND_SLOG_PRINT_TO_STDOUT") == "1":
             print(f"[ERROR] {recent.message}", flush=True)
         # Hardly any program looks at the status of a clean-up call.
-        if "Destroy" in self.name or "Free" in self.name:
+        if self.releases:
             notices.warn(recent.message, "The call failed and released nothing.")
         return AclError(recent.message, in_family(error.status, self.returns))
 

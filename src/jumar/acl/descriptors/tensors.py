@@ -41,10 +41,12 @@ def _check(shape: Dims, strides: Dims, offset: int, storage: Dims) -> None:
     if min((offset, *shape, *strides, *storage)) < 0:
         if 0 in shape and min((offset, *shape, *strides)) >= 0:
             return  # ggml derives the storage from (size - 1) * stride, and an empty view never reads it
-        for name, values in (("viewDims", shape), ("stride", strides), ("storageDims", storage)):
+        message = f"offset is {offset}, but it must not be negative."
+        for name, values in (("storageDims", storage), ("stride", strides), ("viewDims", shape)):
             if min(values, default=0) < 0:
-                raise AclError(f"{name} is {list(values)}, but its values must not be negative.")
-        raise AclError(f"offset is {offset}, but it must not be negative.")
+                message = f"{name} is {list(values)}, but its values must not be negative."
+        notices.warn(f"{message} The call failed.", "CANN's manual forbids it; its library does not check.")
+        raise AclError(message)
     if prod(filter(None, shape)) > _INT64_MAX or prod(storage) > _INT64_MAX:
         raise AclError(
             f"The element count of viewDims {list(shape)} or storageDims {list(storage)} overflows."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jumar.acl.abi.enums import DataType, Format
-from jumar.acl.abi.status import AclError, Status
+from jumar.acl.abi.status import AclError, Fault, Status
 from jumar.acl.descriptors.tensors import Dims, Fields, row_major
 from jumar.acl.runtime import memory
 from jumar.device.views import View, of_array
@@ -107,6 +107,12 @@ def view(info: TensorInfo, address: int) -> tuple[Array, View | None]:
     dtype = info.dtype.numpy
     if not info.size:
         return np.empty(info.shape, dtype), None
+    if not address:
+        raise Fault(
+            f"The address of {info.name} is null.",
+            "Give the tensor an address from aclrtMalloc.",
+            Status.ACLNN_ERR_PARAM_NULLPTR,
+        )
     skipped = info.offset * dtype.itemsize
     size = max(info.reach * dtype.itemsize, padded)
     block, start = memory.on_device(address, skipped + size, f"The address of {info.name}")

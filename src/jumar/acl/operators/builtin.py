@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jumar.acl.abi import notices
-from jumar.acl.abi.status import AclError, Status, null_error
+from jumar.acl.abi.status import AclError, Fault, Status, null_error
 from jumar.acl.abi.table import Function, functions
 from jumar.acl.descriptors.tensors import row_major
 from jumar.acl.descriptors.views import Array, TensorInfo
@@ -73,6 +73,18 @@ def _refusing(status: Status) -> Iterator[None]:
         raise
     except (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError) as error:
         raise AclError(f"The arguments do not fit: {error}.", status) from error
+
+
+@contextmanager
+def _on_the_card() -> Iterator[None]:
+    """A launch returns before a card sees the data, so what the data breaks is a fault."""
+    try:
+        with _refusing(Status.ACLNN_ERR_RUNTIME_ERROR):
+            yield
+    except Fault:
+        raise
+    except AclError as error:
+        raise Fault(str(error), "Check the values in the input tensors.", error.status) from error
 
 
 def _paired(entry: Entry, tensors: Tensors, results: Sequence[Any]) -> list[tuple[TensorInfo, Array]]:
@@ -163,7 +175,7 @@ def _inputs(entry: Entry, given: dict[str, Any], array_of: Callable[[TensorInfo]
 def _run(entry: Entry, given: dict[str, Any], tensors: Tensors, arrays: Sequence[Array]) -> Done:
     names = (tensor.name for listed in tensors.values() for tensor in listed)
     memory, picked = dict(zip(names, arrays, strict=True)), None
-    with _refusing(Status.ACLNN_ERR_RUNTIME_ERROR):
+    with _on_the_card():
         values = _inputs(entry, given, lambda tensor: packing.load(tensor, memory[tensor.name]))
         computed = entry.compute(values, tensors)
         if isinstance(selection := computed[0], Selection) and selection.tensor is arrays[0]:

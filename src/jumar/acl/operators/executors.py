@@ -12,7 +12,7 @@ import numpy as np
 
 from jumar.acl.abi.enums import DataType
 from jumar.acl.abi.handles import Resource, find
-from jumar.acl.abi.status import AclError, Status, null_error
+from jumar.acl.abi.status import AclError, Fault, Status, null_error
 from jumar.acl.abi.table import Function, Parameter, parse_parameters
 from jumar.acl.descriptors import views
 from jumar.acl.descriptors.tensors import Descriptor, Fields, check_alignment, meta
@@ -129,12 +129,18 @@ class Operator:
     def launch(self, workspace: int, size: int, handle: int, stream_handle: int) -> None:
         executor = find(handle, Executor, "executor")
         if executor.operator is not self:
-            raise AclError(f"executor came from {executor.operator.name}GetWorkspaceSize.")
+            other = executor.operator.name
+            raise Fault(f"executor came from {other}GetWorkspaceSize.", f"Launch it with {other}.")
         stream = find_stream(stream_handle)
-        if size and not workspace:
+        try:
+            if size and not workspace:
+                raise null_error(f"workspaceSize is {size}, but workspace")
+            self._run(executor, workspace, size, stream)
+        finally:
             if not executor.repeatable:
-                executor.release()  # as the real library does, so a second try fails too
-            raise null_error(f"workspaceSize is {size}, but workspace")
+                executor.release()  # after a failure too, as in the real library
+
+    def _run(self, executor: Executor, workspace: int, size: int, stream: streams.Stream) -> None:
         scratch, reserved = _workspace(workspace, size, executor.plan.workspace)
         tensors = [
             Bound(o.info.name, *views.view(o.info, self._address(o)), o.reads, o.writes, o.is_index)
@@ -142,7 +148,10 @@ class Operator:
         ]
         for name, view in [*((tensor.name, tensor.view) for tensor in tensors), ("workspace", reserved)]:
             if view and view.allocation.card not in (None, stream.card):
-                raise AclError(f"{name} is on {view.allocation.card}, and the stream on {stream.card}.")
+                raise Fault(
+                    f"{name} is on {view.allocation.card}, and the stream on {stream.card}.",
+                    "Copy it to the stream's card first.",
+                )
         described: list[TensorInfo] = []
 
         def compute(arrays: Sequence[Array]) -> Done:
@@ -156,19 +165,17 @@ class Operator:
             with streams.made_current(stream):
                 compute([tensor.array for tensor in tensors])
         executor.redescribe(described)
-        if not executor.repeatable:
-            executor.release()
 
     def _address(self, operand: Operand) -> int:
         if not self.follows_descriptors:
             return operand.address
         name = operand.info.name
         if not operand.descriptor.alive:
-            raise AclError(f"{name} was destroyed before its executor ran. Destroy it afterwards.")
+            raise Fault(f"{name} was destroyed before its executor ran.", "Destroy it afterwards.")
         if operand.descriptor.fields != operand.fields:
-            raise AclError(
-                f"aclInitTensor changed more than the address of {name} after its executor was made. "
-                f"Call {self.name}GetWorkspaceSize again."
+            raise Fault(
+                f"aclInitTensor changed more than the address of {name} after its executor was made.",
+                f"Call {self.name}GetWorkspaceSize again.",
             )
         return operand.descriptor.address
 
@@ -206,7 +213,10 @@ def _resolve(parameter: Parameter, value: Any, operands: list[Operand]) -> Any:
 
 def _workspace(address: int, size: int, needed: int) -> tuple[Array | None, View | None]:
     if size < needed:
-        raise AclError(f"workspaceSize is {size}, but the executor needs {needed} bytes.")
+        raise Fault(
+            f"workspaceSize is {size}, but the executor needs {needed} bytes.",
+            "Allocate and pass the size that the first phase gave.",
+        )
     if not needed:
         return None, None
     block, start = memory.on_device(address, needed, "workspace")
@@ -240,7 +250,10 @@ def _set_address(side: str, handle: int, index: int, tensor: int, address: int) 
     if executor.operator.follows_descriptors and all(
         o.descriptor is not descriptor for o in executor.operands
     ):
-        raise AclError(f"The tensor is none of those that {name}GetWorkspaceSize was given.")
+        raise Fault(
+            f"The tensor is none of those that {name}GetWorkspaceSize was given.",
+            "Pass the same aclTensor, or make a new executor.",
+        )
     check_alignment(address)
     descriptor.address = operands[index].address = address
 

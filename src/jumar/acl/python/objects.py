@@ -22,7 +22,7 @@ from jumar.acl.descriptors.tensors import Dims
 from jumar.acl.python.pyacl import call
 from jumar.acl.runtime import events, library, transfers
 from jumar.acl.runtime.memory import owned, whole
-from jumar.device import work
+from jumar.device import streams, work
 from jumar.device.streams import CARDS
 from jumar.device.views import of_array
 
@@ -121,6 +121,12 @@ class Stream(Owner):
 
     def __init__(self) -> None:
         self._own(library.create_stream())
+
+    @property
+    def device_stream(self) -> streams.Stream:
+        """What a kernel launch queues on."""
+        with lock:
+            return library.find_stream(self.handle)
 
     def synchronize(self) -> None:
         library.synchronize_stream(self.handle)

@@ -26,6 +26,7 @@ from jumar.acl.abi.table import (
     wire_kind,
 )
 from jumar.acl.runtime.memory import memory_at, on_host, read_host
+from jumar.device import sites
 
 _RENAMED = {
     "aclrtGetCurrentContext": "aclrtGetContext",
@@ -61,8 +62,7 @@ def _argument(parameter: Parameter, value: Any, given: dict[str, Any]) -> Any:
     return items
 
 
-def call(function: Function, *values: Any) -> Any:
-    """Call with Python values, leaving out the lengths of arrays. A failure raises."""
+def _arguments(function: Function, values: Sequence[Any]) -> list[Any]:
     lengths = {p.length for p in function.parameters}
     inputs = [p for p in function.parameters if not p.out]
     named = [p for p in inputs if p.name not in lengths]
@@ -73,22 +73,30 @@ def call(function: Function, *values: Any) -> Any:
             f"{function.name} takes ({', '.join(p.name for p in named)}), not {len(values)} arguments"
         )
     given: dict[str, Any] = {}
+    for parameter, value in zip(named, values, strict=True):
+        given[parameter.name] = _argument(parameter, value, given)
+    return [given[p.name] for p in inputs]
+
+
+def call(function: Function, *values: Any) -> Any:
+    """Call with Python values, leaving out the lengths of arrays. A failure raises."""
     try:
-        for parameter, value in zip(named, values, strict=True):
-            given[parameter.name] = _argument(parameter, value, given)
+        arguments = _arguments(function, values)
     except AclError as error:
         raise function.failure(error) from None
-    return function(*(given[p.name] for p in inputs))
+    return function(*arguments)
 
 
 def _with_status(function: Function) -> Callable[..., Any]:
     count = len(function.outputs)
 
     def wrapper(*values: Any) -> Any:
-        try:
-            result, status = call(function, *values), 0
-        except AclError as error:
-            result, status = (0,) * count if count > 1 else 0, int(error.status)
+        with lock:
+            sites.call.function = function.name
+            try:
+                result, status = function.body(*_arguments(function, values)), 0
+            except (AclError, MemoryError) as error:
+                result, status = (0,) * count if count > 1 else 0, function.status_after(error)
         if function.returns not in STATUS_TYPES:
             return result
         if count == 1:

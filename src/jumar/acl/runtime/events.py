@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jumar.acl.abi.enums import C_ENUMS, EventFlag
 from jumar.acl.abi.handles import Resource, find
-from jumar.acl.abi.status import AclError, Status
+from jumar.acl.abi.status import AclError, Fault, Status
 from jumar.acl.runtime.library import current_context, declare_with_timeout, find_stream, rt
 from jumar.device import streams
 
@@ -98,13 +98,17 @@ def query_event_status(handle: int) -> int:
 def _time_of(event: Event, name: str) -> float:
     if event.seconds is None:
         raise AclError(f"Record {name} with aclrtRecordEvent first.", Status.ACL_ERROR_RT_INTERNAL_ERROR)
+    status = Status.ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID
     if not event.flags & EventFlag.TIME_LINE:
-        advice = "Create it with ACL_EVENT_TIME_LINE."
-    elif not event.is_finished:
-        advice = "Wait for it first, with aclrtSynchronizeEvent or aclrtSynchronizeStream."
-    else:
-        return event.seconds
-    raise AclError(f"{name} has no time stamp. {advice}", Status.ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID)
+        raise AclError(f"{name} has no time stamp. Create it with ACL_EVENT_TIME_LINE.", status)
+    if not event.is_finished:
+        raise Fault(
+            f"Wait for {name} first: on a card it has a time stamp only if its stream happens to be done.",
+            "Call aclrtSynchronizeEvent or aclrtSynchronizeStream before this line.",
+            status,
+            passes=False,
+        )
+    return event.seconds
 
 
 @rt("aclError aclrtEventElapsedTime(out float* ms, aclrtEvent startEvent, aclrtEvent endEvent)")

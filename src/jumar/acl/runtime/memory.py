@@ -6,13 +6,14 @@ import ctypes
 import mmap
 
 from jumar.acl.abi import notices
-from jumar.acl.abi.status import AclError, null_error
+from jumar.acl.abi.status import AclError, Fault, null_error
 from jumar.device import memory
 from jumar.device.copies import Place
 from jumar.device.memory import Allocation
 from jumar.device.pages import CAPACITY, libc
 
 GRAIN = 32
+_ALLOCATE_ALL = "Allocate all the bytes that are used: check the element type."
 _MS_ASYNC, _MADV_POPULATE_READ, _MADV_POPULATE_WRITE = 1, 22, 23
 
 libc.msync.argtypes = libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
@@ -73,9 +74,9 @@ def on_device(address: int, size: int, name: str) -> tuple[Allocation, int]:
         raise null_error(name)
     block = _block_at(address)
     if block is None or block.is_pinned:
-        raise AclError(
-            f"{name} ({address:#x}) is not device memory. Allocate it with aclrtMalloc, "
-            "and copy host data there with aclrtMemcpy."
+        raise Fault(
+            f"{name} ({address:#x}) is not device memory.",
+            "Allocate it with aclrtMalloc, and copy host data there with aclrtMemcpy.",
         )
     return block, _within(block, address, size, name)
 
@@ -88,10 +89,18 @@ def on_host(address: int, size: int, name: str, writes: bool = False) -> Place:
     if block and block.is_pinned:
         return Place(block, _within(block, address, size, name))
     if is_on_device(address, if_both=False):
-        raise AclError(f"{name} ({address:#x}) is device memory, where host memory is expected.")
+        raise Fault(
+            f"{name} ({address:#x}) is device memory, where host memory is expected.",
+            "Copy it to the host with aclrtMemcpy.",
+            passes=False,
+        )
     if not _is_accessible(address, size, writes):
         kind = "writable" if writes else "readable"
-        raise AclError(f"{name}: the {size} bytes at {address:#x} are not {kind} memory of this process.")
+        raise Fault(
+            f"{name}: the {size} bytes at {address:#x} are not {kind} memory of this process.",
+            "Check the pointer and the size.",
+            passes=False,
+        )
     return Place(None, address)
 
 
@@ -102,20 +111,28 @@ def read_host(address: int, size: int, name: str) -> bytes:
 
 def _within(block: Allocation, address: int, size: int, name: str) -> int:
     if block.is_freed:
-        raise AclError(f"{name} points into {block}, which has been freed.")
+        raise Fault(f"{name} points into {block}, which has been freed.", "Free it after its last use.")
     start = address - block.pointer
     if start + size > block.size:
-        raise AclError(f"{name} needs bytes {start} to {start + size} of {block}, past its end.")
+        raise Fault(
+            f"{name} needs bytes {start} to {start + size} of {block}, past its end.",
+            _ALLOCATE_ALL,
+            kind="out-of-bounds",
+        )
     if start + size > block.size - block.slack:
         notices.warn(
             f"{name} needs bytes {start} to {start + size} of {block}, past its end. That is harmless only "
             f"because a 950 rounds each block up to {GRAIN} bytes.",
-            "Allocate all the bytes that are used: check the element type.",
+            _ALLOCATE_ALL,
         )
     if block in mapped:
         reached = start
         for low, high in sorted(mapped[block].items()):
             reached = high if low <= reached < high else reached
         if reached < start + size:
-            raise AclError(f"{name} needs byte {reached} of {block}, where aclrtMapMem has mapped nothing.")
+            raise Fault(
+                f"{name} needs byte {reached} of {block}, where aclrtMapMem has mapped nothing.",
+                "Map all the bytes that are used.",
+                kind="out-of-bounds",
+            )
     return start

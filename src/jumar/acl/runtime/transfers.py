@@ -8,7 +8,7 @@ from functools import partial
 
 from jumar.acl.abi import notices
 from jumar.acl.abi.enums import C_ENUMS
-from jumar.acl.abi.status import AclError, Status
+from jumar.acl.abi.status import AclError, Fault, Status
 from jumar.acl.runtime import memory
 from jumar.acl.runtime.library import current_context, find_stream, library, rt
 from jumar.device import copies, host_access, sites, streams
@@ -122,9 +122,10 @@ def _check_peers(target: Place, source: Place) -> None:
     to, origin = (place.allocation and place.allocation.card for place in (target, source))
     if to and origin and to is not origin and not streams.framework.sets_cards:
         if not {(origin, to), (to, origin)} & library.peers:
-            raise AclError(
-                f"dst is on device {to.index} and src on device {origin.index}. "
-                "Call aclrtDeviceEnablePeerAccess first."
+            raise Fault(
+                f"dst is on device {to.index} and src on device {origin.index}, with no peer access.",
+                "Call aclrtDeviceEnablePeerAccess first.",
+                passes=False,
             )
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from jumar.acl.abi.status import Fault
 from jumar.acl.descriptors.views import Array, TensorInfo
 from jumar.acl.operators.families.reductions import renorm
 from jumar.acl.operators.promotion import widen
@@ -21,7 +22,11 @@ def in_range(index: Array, size: int, wraps: bool = False) -> Array:
     """With `wraps`, a negative index counts from the end."""
     wrong = (index >= size) | (index < (-size if wraps else 0))
     if wrong.any():
-        require(False, f"The index {index[wrong].flat[0]} is outside an axis of {size}.")
+        raise Fault(
+            f"The index {index[wrong].flat[0]} is outside an axis of {size}.",
+            f"Keep each index from {-size if wraps else 0} to {size - 1}.",
+            kind="out-of-bounds",
+        )
     return index
 
 
