@@ -100,6 +100,29 @@ def test_what_an_operator_refuses(call, words):
     assert error.value.status == 161002
 
 
+@pytest.mark.parametrize("turns_scale", [False, True])
+@pytest.mark.parametrize("turns_matrix", [False, True])
+def test_mx_scales_lie_as_their_matrix_does(turns_matrix, turns_scale):
+    codes = acl.Tensor.from_numpy(np.full(16 * 128, 0x38, np.uint8))  # 1.0
+    powers = acl.Tensor.from_numpy(np.full(64, 128, np.uint8))  # 2.0
+    a, b = (
+        acl.Tensor([16, 128], "float8_e4m3fn", codes.memory, strides=strides)
+        for strides in (None, [1, 16] if turns_matrix else None)
+    )
+    s, t = (
+        acl.Tensor([16, 2, 2], DataType.FLOAT8_E8M0, powers.memory, strides=strides)
+        for strides in (None, [2, 32, 1] if turns_scale else None)
+    )
+    out = f32(16, 16)
+    arguments = a, b, s, t, *[None] * 5, False, True, 32, out
+    if turns_matrix == turns_scale:
+        ops.quant_matmul_v5(*arguments)
+        assert (out.numpy() == 128 * 4).all()
+    else:
+        with pytest.raises(acl.AclError, match="Of x2 and x2Scale, only one is a transposed view"):
+            ops.quant_matmul_v5(*arguments)
+
+
 def norm_backward(mask):
     x, moment = f32(1, 2), f32(1, 1)
     ops.layer_norm_backward(x, x, [2], moment, moment, None, None, mask, f32(1, 2), None, None)

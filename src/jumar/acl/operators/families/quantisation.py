@@ -225,6 +225,17 @@ def _unpack_scales(words: Array) -> tuple[Array, Array]:
     return (signed & _SCALE_MASK).astype(np.uint32).view(np.float32), signed << (55 - _OFFSET_SHIFT) >> 55
 
 
+def _require_turned_alike(x: TensorInfo, scale: TensorInfo) -> None:
+    """The real operator reads a transposed view in place, and its MX scales in the same direction."""
+    if len(scale.shape) < 3 or 1 in scale.shape[-3:-1] or x.format.is_nz:
+        return
+    rows, _, pair = scale.shape[-3:]
+    require(
+        (scale.strides[-3:-1] == (pair, pair * rows)) == (x.transposed.contiguous and not x.contiguous),
+        f"Of {x.name} and {scale.name}, only one is a transposed view.",
+    )
+
+
 def _block_scaled(x: Array, scale: Array, turned: bool, is_mx: bool, sizes: tuple[int, int]) -> Array:
     """A matrix of [rows, k] times the scales of its blocks, which lie as it did before it was `turned`."""
     scale = scale.swapaxes(-2 - is_mx, -1 - is_mx) if turned else scale
@@ -307,12 +318,16 @@ def block_product(
     turns_b: bool,
     sizes: int,
     *,
+    x1: TensorInfo,
+    x2: TensorInfo,
+    x1Scale: TensorInfo | None,
     x2Scale: TensorInfo,
     out: TensorInfo,
 ) -> Array:
     """Scales of two or more axes belong to blocks, whose m, n and k are 16 bits each of groupSize.
 
-    Jumar does not implement x2Offset or packed scales with blocks.
+    A matrix and its MX scales are both transposed views, or neither is. Jumar does not implement x2Offset or
+    packed scales with blocks.
     """
     if b_scale.ndim <= 1:
         return quantised_product(a, b, b_scale, offset, a_scale, bias, turns_a, turns_b, out=out)
@@ -321,6 +336,9 @@ def block_product(
     )
     m, n, k = (sizes >> shift & 0xFFFF for shift in (32, 16, 0))
     is_mx = x2Scale.dtype is DataType.FLOAT8_E8M0
+    for matrix, scale in (x1, x1Scale), (x2, x2Scale):
+        if is_mx and scale:
+            _require_turned_alike(matrix, scale)
     a, b = (unpack_int4(x).swapaxes(-1, -2 if turns else -1) for x, turns in ((a, turns_a), (b, not turns_b)))
     if a_scale is not None:
         a = _block_scaled(a, a_scale, turns_a, is_mx, (m, k))
