@@ -103,9 +103,7 @@ def test_a_subscript_ignores_strides_and_says_so():
 
     out = zeros(4, 8)
     assert_clean(peek, ramp(32), out, 4)
-    expect(
-        found(peek, ramp(32), out, 8), "misuse error", "view[1, 2]", says="element 6, and not element 10"
-    )
+    expect(found(peek, ramp(32), out, 8), "misuse error", "view[1, 2]", says="element 6, and not element 10")
     assert out[0, :2].tolist() == [7, 28]
 
 

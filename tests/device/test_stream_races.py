@@ -5,7 +5,7 @@ import platform
 
 import pytest
 import torch
-import torch_npu  # noqa: F401
+import torch_npu
 from helpers.device_kernels import twice
 from helpers.verdicts import expect
 
@@ -82,6 +82,16 @@ def test_streams_may_share_a_tensor_but_not_an_element(found, one, other, races)
         x[one].neg_()
     x[other].abs_()
     race_unless(not races, found, "neg_", "abs_")
+
+
+@pytest.mark.parametrize("rows", [8, 9])
+def test_streams_may_share_the_rows_of_an_nz_tensor(found, rows):
+    x = torch_npu.npu_format_cast(settled(20, 40).half(), 29)
+    torch.npu.synchronize()
+    with torch.npu.stream(torch.npu.Stream()):
+        x[:rows].neg_()
+    x[8:].abs_()
+    race_unless(rows == 8, found, "neg_", "abs_")
 
 
 @pytest.mark.parametrize("rows", [4, 5])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 
 from jumar.device import footprints
@@ -39,11 +41,11 @@ class Operand:
 
     def use(self) -> Use:
         backing = self.backing
+        footprint = footprints.of_view(self.offset, self.shape, self.strides, self.dtype.itemsize)
         if backing.fractals:
-            footprint = Footprint(0, backing.size)
-        else:
-            footprint = footprints.of_view(self.offset, self.shape, self.strides, self.dtype.itemsize)
-        if backing.start:
+            is_all = math.prod(self.shape) >= backing.fractals.order.size
+            footprint = Footprint(0, backing.size) if is_all and not footprint.spans else self.view.footprint
+        elif backing.start:
             footprint = footprints.shifted(footprint, backing.start)
         return Use(backing.allocation, footprint, self.role & WRITES != 0, self.narrow)
 

@@ -106,6 +106,7 @@ def init_routing(
     require(fits, "drop_pad_mode and row_idx_type must be 0 or 1, and expert_tokens_num_type 0 to 2.")
     if scale is not None and x.numel():
         require_tensor("scale", scale, (1, 2), torch.float32)
+        shapes: dict[int, list[tuple[int, ...]]]
         shapes = {_PLAIN: [x.shape[:1]], _STATIC: [(1,)], _DYNAMIC: [(1, width), (len(active), width)]}
         require_shape("scale", scale, *shapes.get(quant_mode, [scale.shape]))
     require(quant_mode != _STATIC or (scale is not None and offset is not None), "It needs scale and offset.")
