@@ -127,7 +127,7 @@ def with_plan(monkeypatch, **changes):
 @pytest.mark.parametrize("kind", KINDS)
 def test_random_scripts_give_the_same_bytes_and_findings(kind, monkeypatch):
     dtype, numpy_dtype, sum_dtype, numpy_sum_dtype, compact = KINDS[kind]
-    kernel, clean = make_kernel(dtype, sum_dtype, compact), 0
+    kernel, products = make_kernel(dtype, sum_dtype, compact), 0
     for seed in range(SCRIPTS):
         random = np.random.default_rng(seed)
         script, inputs = random_script(random), random.integers(-9, 9, (160, 160)).astype(numpy_dtype)
@@ -141,8 +141,8 @@ def test_random_scripts_give_the_same_bytes_and_findings(kind, monkeypatch):
                 findings = found(kernel, script, x, out, other)
             results.append((out.tobytes(), other.tobytes(), [str(each) for each in findings]))
         assert results[0] == results[1], seed
-        clean += bool(np.isfinite(out).all() and out.any())
-    assert clean > SCRIPTS // 10
+        products += (np.isfinite(out) & (out != 0)).reshape(len(script), -1).any(axis=1).sum()
+    assert products > 2 * SCRIPTS  # so not only poison was compared
 
 
 @pytest.mark.parametrize("defers", [True, False])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from jumar.base.dtypes import DataType
 from jumar.base.layouts import FRACTAL_LINES
-from jumar.emit import Emitter, Pointer, Target, Value
+from jumar.emit import Emitter, Pointer, Target, Value, Variable
 from jumar.emit.prefetch import prefetch_chunk
 from jumar.ops.cube.packing import Factor, pack_left, panels_of
 from jumar.ops.tile.control import saturate_as_set
@@ -83,18 +83,9 @@ def multiply(
             factors = packed_left.at(row, 0)
             with e.loop(0, depth, stretch) as begin:
                 prefetch_chunk(e)
-                first_line, first_column = panel.at(begin, 0), factors + begin * dtype.size
+                top, side = panel.at(begin, 0), factors + begin * dtype.size
                 with e.loop(0, stretch if is_even else (depth - begin).min(stretch)) as step:
-                    top, left_column = (
-                        first_line + step * panel.plane.stride,
-                        first_column + step * dtype.size,
-                    )
-                    places_across = (top + i * block.lanes * dtype.size for i in range(block.vectors))
-                    vectors = [place.load(dtype, block.lanes) for place in places_across]
-                    for i, line in enumerate(sums):
-                        factor = (left_column + row_bytes * i).load(dtype).splat(block.lanes)
-                        for total, vector in zip(line, vectors, strict=True):
-                            total.set(_multiply_add(factor, vector, total.get()))
+                    _add_products(sums, side + step * dtype.size, row_bytes, top + step * panel.plane.stride)
             for line_places, line in zip(places, sums, strict=True):
                 for (place, first), total in zip(line_places, line, strict=True):
                     place.store(last_sum(total.get(), place, first))
@@ -119,6 +110,16 @@ def _places(
         )
 
     return [[(place(top, line), first) for top, first in tops] for line in range(block.rows)]
+
+
+def _add_products(sums: list[list[Variable]], column: Pointer, row_bytes: Value, line: Pointer) -> None:
+    """Of one column of the left operand and one line of the right."""
+    dtype, lanes = sums[0][0].dtype, sums[0][0].lanes
+    vectors = [(line + i * lanes * dtype.size).load(dtype, lanes) for i in range(len(sums[0]))]
+    for i, totals in enumerate(sums):
+        factor = (column + row_bytes * i).load(dtype).splat(lanes)
+        for total, vector in zip(totals, vectors, strict=True):
+            total.set(_multiply_add(factor, vector, total.get()))
 
 
 def _multiply_add(a: Value, b: Value, total: Value) -> Value:
