@@ -9,7 +9,7 @@ namespace {
 
 // Sets or clears the bits [low, high), and returns how many changed.
 int32_t assign_bits(uint64_t* words, int64_t low, int64_t high, bool value) {
-  if (low % 64 == 0 && high % 64 == 0 && low < high) {
+  if (((low | high) & 63) == 0 && low < high) {
     uint64_t* first = words + low / 64;
     const size_t bytes = (high - low) / 8;
     if (*first == (value ? 0 : ~uint64_t{0}) &&
@@ -22,7 +22,7 @@ int32_t assign_bits(uint64_t* words, int64_t low, int64_t high, bool value) {
   for (int64_t word = low / 64; word * 64 < high; ++word) {
     uint64_t mask = ~uint64_t{0};
     if (word * 64 < low) mask <<= low % 64;
-    if (word * 64 + 64 > high) mask &= ~uint64_t{0} >> (64 - high % 64);
+    if (word * 64 + 64 > high) mask &= ~(~uint64_t{0} << (high & 63));
     const uint64_t flipped = (value ? ~words[word] : words[word]) & mask;
     changed += flipped == ~uint64_t{0} ? 64 : __builtin_popcountll(flipped);
     words[word] ^= flipped;
@@ -90,7 +90,8 @@ void GlobalMarks::write_piece(Chunk& chunk, int64_t length, int64_t low, int64_t
   if (chunk.bits == nullptr) {
     if (chunk.mark == mark) return;
     ++mixed_chunks_;
-    chunk.bits = new uint64_t[length / 64 + 1]();
+    chunk.bits = new uint64_t[length / 64 + 1];
+    std::memset(chunk.bits, 0, (length / 64 + 1) * sizeof(uint64_t));
     chunk.marked = chunk.mark == 0 ? 0 : assign_bits(chunk.bits, 0, length, true);
     if (chunk.mark == 0) {
       ++marked_chunks_;

@@ -21,9 +21,9 @@ void copy_pieces(const Pieces& target, const Pieces& source, uint8_t* memory) {
 template <typename Element>
 void transpose_pieces(const Pieces& target, const Pieces& source, uint8_t* memory) {
   constexpr int64_t kSide = kVectorBytes / sizeof(Element), kHalf = kSide * kSide / 2;
-  const auto place = [](const Pieces& matrix, int64_t line, int64_t position) {
-    const int64_t byte = position * int64_t{sizeof(Element)};
-    return matrix.at(line, byte / kPieceBytes) + byte % kPieceBytes;
+  const auto place = [](const Pieces& matrix, int64_t down, int64_t across) {
+    const int64_t byte = across * int64_t{sizeof(Element)};
+    return matrix.at(down, byte / kPieceBytes) + byte % kPieceBytes;
   };
   for (int64_t line = 0; line < source.lines; line += kSide) {
     for (int64_t position = 0; position < target.lines; position += kSide) {

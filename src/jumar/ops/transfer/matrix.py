@@ -81,7 +81,7 @@ def open_anywhere(
 ) -> Found:
     """Declares a read of a fractal tile, which a deferred copy may have left where it came from."""
     never = e.constant(BOOL, 0)
-    if not _has_pieces(plane):
+    if e.tables.has_breakpoints or not _has_pieces(plane):  # with probes, every copy is made
         return Found(open_matrix(e, tile, Access.READ, plane, rows, columns), never, never)
     region = plane.region(rows, columns)
     region = replace(region, repeats=(*region.repeats, (1, PIECE_BYTES)))
