@@ -34,6 +34,9 @@ void jumar_marks_use(Core* core, int64_t site, Use use, int64_t tag);
 // For lanes of a register that has no value yet: a byte of poison, and above it its tag.
 uint16_t jumar_marks_junk(Core* core, int64_t site);
 
+// This thread's bytes for a twin's nth large stack array.
+uint8_t* jumar_marks_scratch(int64_t number, int64_t size);
+
 // Gives each byte of a twin's stack array at least this tag.
 void jumar_marks_smear(uint8_t* bytes, int64_t distance, int64_t tag);
 }

@@ -253,6 +253,13 @@ void Tracker::end_instruction(std::vector<Stage>& stages) {
   saved_.clear();
 }
 
+extern "C" uint8_t* jumar_marks_scratch(int64_t number, int64_t size) {
+  thread_local std::map<int64_t, std::vector<uint8_t>> arrays;
+  std::vector<uint8_t>& bytes = arrays[number];
+  bytes.resize(std::max<size_t>(bytes.size(), size));
+  return bytes.data();
+}
+
 extern "C" void jumar_marks_smear(uint8_t* bytes, int64_t distance, int64_t tag) {
   const Planes planes{bytes, distance};
   for (int64_t at = 0; at < distance; ++at)

@@ -40,6 +40,7 @@ _EXPORTS = (
     "jumar_marks_distance",
     "jumar_marks_use",
     "jumar_marks_junk",
+    "jumar_marks_scratch",
     "jumar_marks_smear",
     "jumar_threads_run",
     "jumar_threads_review",

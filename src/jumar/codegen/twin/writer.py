@@ -25,6 +25,7 @@ from jumar.emit.value import mangled_type
 from jumar.ir.marks import ELEMENT_PLANE_BYTES, JUNK, PLANES, Tag
 from jumar.ir.threads import OFFER_WORDS
 
+_MOST_STACK_BYTES = 16 << 10
 _GLOBAL = re.compile(r"@(\w+)")
 
 
@@ -95,7 +96,11 @@ class _TwinWriter(Function):
         name, listing = statement.result, self.listing
         if name in listing.scratch:
             distance = -(-listing.scratch[name] // 64) * 64
-            self.entry.append(f"{name} = alloca [{PLANES * distance} x i8], align 64")
+            place = f"alloca [{PLANES * distance} x i8], align 64"
+            if distance > _MOST_STACK_BYTES:  # the thread's stack may have room for just the function's own
+                number, size = self.index(list(listing.scratch).index(name)), self.index(PLANES * distance)
+                place = self.call_text("jumar_marks_scratch", "ptr", number, size)
+            self.entry.append(f"{name} = {place}")
             self.homes[name] = _Home(self.index(distance), name)
             return
         self.entry.append(statement.line)
