@@ -17,7 +17,7 @@ from jumar.emit import Target
 
 _GLOBAL = re.compile(r"@(\w+)")
 _INSTRUCTION, _THREAD_PROGRAM = "define i64 ", "define i32 "
-_TEXT_PER_THREAD = 20_000  # characters, that take about 25 ms
+_TEXT_PER_THREAD = 8_000  # characters, that take about twice as long as LLVM's start
 
 
 def compile_functions(definitions: Mapping[str, str], target: Target, threads: int) -> list[bytes]:
