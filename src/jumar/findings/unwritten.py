@@ -10,7 +10,7 @@ from jumar.findings.finding import ERROR, OUT_OF_BOUNDS, UNINITIALIZED, Finding,
 from jumar.findings.naming import Names
 from jumar.ir.marks import Tag, Use
 from jumar.ir.outcome import Outcome, Touch, Unwritten
-from jumar.ir.records import RegionFlag
+from jumar.ir.records import Access, RegionFlag
 
 NEW_REGISTER = "the register that it assigns"
 SEED_HINT = "Give that register a value first, with vf.full, or mask off the lanes that the op leaves alone."
@@ -47,10 +47,11 @@ def describe(outcome: Outcome, names: Names, memory: GlobalMemory | None) -> lis
     racing = {
         touch.place.site for race in outcome.races if race.is_error for touch in (race.first, race.second)
     }
-    found = memory.judge(outcome, names, racing) if memory else []
+    explained = racing | _sites_left_without_data(outcome, names)
+    found = memory.judge(outcome, names, explained) if memory else []
     for entry in outcome.unwritten:
         earlier = memory.origin_lines(entry.inherited) if memory and entry.inherited else ()
-        if earlier is None or (entry.source or entry.touch).place.site in racing:
+        if earlier is None or (entry.source or entry.touch).place.site in explained:
             continue
         hint = memory.origin_hint(entry.inherited, entry.kind is Tag.TAINTED) if memory and earlier else ""
         sites = (*earlier, *_lines(entry, names))
@@ -61,6 +62,23 @@ def describe(outcome: Outcome, names: Names, memory: GlobalMemory | None) -> lis
             )
         )
     return found
+
+
+def _sites_left_without_data(outcome: Outcome, names: Names) -> set[int]:
+    """The users of a tile that was not written because its source lay too far out of bounds."""
+    tiles = {
+        place
+        for outside in outcome.outside
+        if outside.skipped and outside.touch.access is Access.READ
+        for operand in names.site(outside.touch.place).operands
+        if operand.tile_type
+        for place in operand.declared_at or ()
+    }
+    return {
+        number
+        for number, site in enumerate(names.tables.sites.entries if tiles else ())
+        if any(not tiles.isdisjoint(operand.declared_at or ()) for operand in site.operands)
+    }
 
 
 def without_wild_accesses(findings: list[Finding]) -> list[Finding]:
