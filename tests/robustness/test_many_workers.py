@@ -51,4 +51,8 @@ def test_workers_share_the_cache_the_cpus_and_the_report(tmp_path, monkeypatch):
     share = max(1, len(os.sched_getaffinity(0)) // 3)
     facts = [json.loads(path.read_text()) for path in folder.glob("gw*.json")]
     assert facts == [[str(tmp_path / "cache" / "objects"), share]] * 3
-    assert len([path for path in (tmp_path / "cache").rglob("*") if path.is_file()]) == 2
+    # Three workers leave the entries that one process does, and no drafts.
+    monkeypatch.setenv("JUMAR_CACHE_DIR", str(tmp_path / "alone"))
+    python(folder, "-m", "pytest", "-pjumar.pytest_plugin", "-pxdist.plugin")
+    shared, alone = ({path.name for path in tmp_path.glob(f"{name}/*/*/*")} for name in ("cache", "alone"))
+    assert shared and shared == alone

@@ -217,8 +217,9 @@ def test_fp16_arithmetic_saturates_under_the_float_flag(call, formula, area):
     a[0, :2] = 3000, -2000
     plain = formula(a[AREA]).astype(F16)
     assert not np.isfinite(plain).all()
-    for enable, expected in ("seven == 7", np.nan_to_num(plain)), ("seven != 7", plain):
-        check(f"{SATURATE.format(enable)}; {call}", expected, partly(random(F16)), area, 1e-3, a=a)
+    for condition, expected in ("seven == 7", np.nan_to_num(plain)), ("seven != 7", plain):
+        code = f"if {condition}: {SATURATE.format(True)}; {call}"
+        check(code, expected, partly(random(F16)), area, 1e-3, a=a)
 
 
 @pytest.mark.parametrize(("dtype", "call"), [(F32, "pl.add(out, a, a)"), (F16, "pl.maximum(out, a, a)")])

@@ -12,6 +12,7 @@ def tiles():
         "column": random(F32, (16, 1)),
         "mask": random(np.uint8, (8, 64)),
         "indices": np.resize(np.arange(8, 32, dtype=np.int32), (8, 64)),
+        "tall": random(F32, (64, 8)),
     }
 
 
@@ -25,7 +26,7 @@ def tiles():
         ("sum(out, a, a, dim=1)", "out", 96),
         ("lt(mask, a, 0)", "mask", 2 * 64 + 32),
         ("fillpad(out, a)", "out", 3 * 256),
-        ("transpose(out, a)", "a", 256 + 96),
+        ("transpose(tall, a)", "a", 256 + 96),
         ("gather(out, a, indices)", "a", 128),
     ],
 )
