@@ -10,6 +10,7 @@ from helpers.device_kernels import accumulate, twice
 from helpers.verdicts import expect
 
 import jumar
+import jumar.language as pl
 
 ERROR, WARNING = "uninitialized error", "uninitialized warning"
 
@@ -184,3 +185,20 @@ def test_a_mask_drops_unwritten_integers(found, count, kept):
 def test_the_padding_of_fractals_is_not_copied_as_data(found):
     x = torch_npu.empty_with_format((5, 20), dtype=torch.half, acl_format=29).fill_(1)
     assert copy.deepcopy(x).cpu().sum() == 100 and found == []
+
+
+@pl.jit
+def fill_start(out: pl.Tensor[[1 << 18], pl.DT_FP32], size: pl.DT_INT64):
+    with pl.section_vector():
+        pl.init_output(out, offset=0, size=size, value=3.0)
+
+
+@pytest.mark.parametrize("size", [0, 1000, 1 << 18])
+def test_a_large_block_that_is_used_again_holds_poison_where_it_is_not_written(found, size):
+    for _ in range(3):
+        fill_start[1](torch.empty(1 << 18, device="npu"), 1 << 18)
+    out = torch.empty(1 << 18, device="npu")
+    if size:
+        fill_start[1](out, size)
+    on_host = out.cpu()
+    assert (on_host[:size] == 3).all() and on_host[size:].isnan().all()

@@ -73,7 +73,7 @@ def host_array(value: Any) -> HostArray:
 
 def _from_torch(tensor: Any) -> HostArray:
     storage = tensor.untyped_storage()
-    allocation, contiguous = memory.find(storage.data_ptr()), tensor.is_contiguous()
+    allocation, contiguous = memory.find(storage.data_ptr(), settles=False), tensor.is_contiguous()
     return HostArray(
         # A captured launch keeps the bytes, and like one on a card lets the tensor die.
         allocation.owner if allocation else (tensor, storage),

@@ -22,12 +22,23 @@ if TYPE_CHECKING:
 
 
 class LaunchMemory:
-    """`arrays`, `names` and `may_write` go by buffer. A caller's own array has marks for this launch only."""
+    """`arrays`, `names` and `may_write` go by buffer. A caller's own array has marks for this launch only.
+
+    `overwritten` is the kernel's: the buffers that its last launch wrote whole and never read.
+    """
 
     def __init__(
-        self, arrays: Sequence[HostArray], names: Sequence[str], may_write: Sequence[bool], checks: bool
+        self,
+        arrays: Sequence[HostArray],
+        names: Sequence[str],
+        may_write: Sequence[bool],
+        checks: bool,
+        overwritten: set[int],
     ) -> None:
-        self._arrays, self._names = arrays, names
+        self._arrays, self._names, self._overwritten = arrays, names, overwritten
+        for buffer, array in enumerate(arrays):
+            if array.allocation and array.allocation.due and not (checks and buffer in overwritten):
+                array.allocation.settle_poison()
         self._own: dict[int, Allocation] = {}
         self._blocks = [self._block(*pair) for pair in zip(arrays, may_write, strict=True)]
         self._renamed: dict[int, int] = {}
@@ -57,6 +68,7 @@ class LaunchMemory:
         return self._own[array.storage_address]
 
     def take_footprints(self, outcome: Outcome) -> None:
+        read, whole = set(), set()
         for buffer, writes, footprint in outcome.footprints:
             array, block = self._arrays[buffer], self._blocks[buffer]
             if block is None:
@@ -65,8 +77,14 @@ class LaunchMemory:
                 footprint = footprints.shifted(footprint, array.storage_address - block.address)
             if array.allocation:
                 self.uses.append(Use(block, footprint, writes))
-            if writes:
-                self._written.append((block, footprint))
+            if not writes:
+                read.add(buffer)
+                continue
+            self._written.append((block, footprint))
+            if footprint == (0, block.size, b""):
+                whole.add(buffer)
+        self._overwritten.clear()
+        self._overwritten |= whole - read - {each.touch.region.owner for each in outcome.accumulations}
 
     def origin_lines(self, number: int) -> tuple[SourceLine, ...] | None:
         """None if the data stems from a race in this launch."""

@@ -35,6 +35,7 @@ class Allocation:
     # Most allocations never differ from these, and one is made for the result of every op.
     is_pinned = False
     is_freed = False
+    due = 0  # the mark of the bytes that are still to get their poison; an output is mostly overwritten first
     slack = 0  # the bytes at its end that the program did not ask for
     was_given = False  # to a kernel or an operator
     marks: Marks | None = None  # None: all of it is written
@@ -80,6 +81,20 @@ class Allocation:
         if self.marks and self.marks.is_clean:
             self.marks = None
         return self.marks is not None
+
+    def settle_poison(self) -> None:
+        """Before anything can see the unwritten bytes."""
+        mark, self.due = self.due, 0
+        if not (mark and self.has_marks() and self.marks and isinstance(self.owner, pages.Poisoned)):
+            return
+        if self.marks.survey(self.whole)[:2] == (mark, mark):
+            return self.owner.fill(self.size)
+        import numpy as np
+
+        from jumar.device.views import View
+
+        poison = np.resize(np.frombuffer(pages.POISON, np.uint8), self.size)
+        np.copyto(self.array(), poison, where=View(self, 0, (self.size,), (1,), 1).load_marks() == mark)
 
     def open_marks(self) -> Marks:
         """For work that may leave marks in it."""
@@ -140,16 +155,21 @@ _addresses = _AddressMap()
 _quarantine: deque[Allocation] = deque()
 
 
-def allocate(size: int, card: Card | None, stream: Stream | None = None) -> Allocation:
-    """New device memory: it holds poison, and counts as unwritten."""
+def allocate(
+    size: int, card: Card | None, stream: Stream | None = None, may_wait: bool = False
+) -> Allocation:
+    """New device memory: it counts as unwritten, and holds poison. With `may_wait`, that may be `due`."""
     collect()
-    memory = pages.Poisoned(size)
+    memory = pages.Poisoned(size, may_wait)
     spent = stream.spent.get(_grains(size)) if stream else None
     allocation = adopt(memory, memory.address, size, card, stream, sites.here())
     # An op's result is first written on its own stream. This block may be written on any.
     if spent and not (allocation.leftover or allocation.graph):
         allocation.leftover = Leftover(size, *spent)
-    allocation.marks = Marks(memory.address, size, origins.fresh_mark(allocation.site))
+    mark = origins.fresh_mark(allocation.site)
+    allocation.marks = Marks(memory.address, size, mark)
+    if may_wait and memory.is_due:
+        allocation.due = mark
     return allocation
 
 
@@ -277,8 +297,11 @@ def collect() -> None:
             return
 
 
-def find(address: int) -> Allocation | None:
+def find(address: int, settles: bool = True) -> Allocation | None:
     """The allocation, live or in quarantine, that a pointer of the program's or an address of ours is in."""
     collect()
     with lock:
-        return _addresses.find(address)
+        found = _addresses.find(address)
+    if found and found.due and settles:
+        found.settle_poison()
+    return found

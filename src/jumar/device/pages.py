@@ -75,8 +75,9 @@ class Poisoned:
     # Those of large blocks that were used: filling their pages again is faster than making them.
     _spares: deque[Mapping] = deque(maxlen=_MOST_SPARES)
 
-    def __init__(self, size: int) -> None:
-        self.was_used = False
+    def __init__(self, size: int, may_wait: bool = False) -> None:
+        """With `may_wait`, pages that are used again may be left `is_due`, for the caller to `fill`."""
+        self.was_used = self.is_due = False
         self._pages: bytearray | Mapping
         if size < _LARGE:
             self._pages = bytearray(POISON) * ((size + _ALIGNMENT) // len(POISON) + 1)
@@ -84,6 +85,11 @@ class Poisoned:
         else:
             self._pages = self._spare(round_up(size, _LARGE)) or self._fresh(round_up(size, _LARGE))
             self.address = self._pages.address
+            if self.is_due and not may_wait:
+                self.fill(size)
+
+    def fill(self, size: int) -> None:
+        fill_words(self.address, -(-size // len(POISON)), int.from_bytes(POISON, "little"))
 
     def __del__(self) -> None:
         if self.was_used and isinstance(self._pages, Mapping) and self._pages.size <= _LARGEST_SPARE:
@@ -96,7 +102,7 @@ class Poisoned:
                     self._spares.remove(pages)
                 except ValueError:  # another thread was first
                     continue
-                fill_words(pages.address, size // len(POISON), int.from_bytes(POISON, "little"))
+                self.is_due = True
                 return pages
         return None
 

@@ -51,6 +51,7 @@ class CompiledKernel:
         }
         self.written_buffers = text.written_buffers
         self.may_write_any_buffer = text.may_write_any_buffer
+        self.overwritten_buffers: set[int] = set()  # as of its last launch
 
     def most_blocks(self, cube_cores: int, vector_cores: int) -> int:
         """How many blocks these cores hold at once."""

@@ -60,7 +60,11 @@ class Launch:
             *[compiled.may_write_any_buffer] * len(listed),
         ]
         memory = LaunchMemory(
-            [*arrays, *listed.values()], [*names, *listed], may_write, options.check != "off"
+            [*arrays, *listed.values()],
+            [*names, *listed],
+            may_write,
+            options.check != "off",
+            compiled.overwritten_buffers,
         )
         progress = LaunchProgress(compiled.name, self.blocks)
         plan = machine.Plan(

@@ -89,6 +89,8 @@ def backing_of(storage: torch.UntypedStorage) -> Backing:
         allocation = memory.find(address) or Allocation(None, address, size, card_of(storage.device), None, 0)
         attributes["_jumar_backing"] = Backing(allocation, size, address - allocation.address)
     backing: Backing = attributes["_jumar_backing"]
+    if backing.allocation.due:
+        backing.allocation.settle_poison()
     return backing
 
 
@@ -110,10 +112,10 @@ def borrowed_storage(backing: Backing) -> torch.UntypedStorage:
     return storage
 
 
-def new_storage(size: int, card: Card) -> torch.UntypedStorage:
+def new_storage(size: int, card: Card, may_wait: bool = False) -> torch.UntypedStorage:
     """It is unwritten, and belongs to the card's current stream."""
     try:
-        allocation = memory.allocate(size, card, streams.current.streams[card.index])
+        allocation = memory.allocate(size, card, streams.current.streams[card.index], may_wait)
     except MemoryError as error:
         raise torch.OutOfMemoryError(f"NPU out of memory. {error}") from None
     return storage_over(Backing(allocation, size))
@@ -172,16 +174,17 @@ def tensor_over(backing: Backing, card: Card, geometry: Geometry) -> torch.Tenso
     return tensor
 
 
-def empty_as(like: torch.Tensor, card: Card) -> torch.Tensor:
+def empty_as(like: torch.Tensor, card: Card, may_wait: bool = False) -> torch.Tensor:
     """An unwritten tensor with the type and geometry of a meta tensor."""
-    return device_view(new_storage(like.untyped_storage().nbytes(), card), like)
+    return device_view(new_storage(like.untyped_storage().nbytes(), card, may_wait), like)
 
 
 def empty(factory: Callable[..., torch.Tensor], *sizes: Sequence[int], **options: object) -> torch.Tensor:
     """`factory` is aten's `empty` or `empty_strided`."""
     device = options["device"]
     assert isinstance(device, torch.device)
-    return empty_as(factory(*sizes, **{**options, "device": META, "pin_memory": None}), card_of(device))
+    like = factory(*sizes, **{**options, "device": META, "pin_memory": None})
+    return empty_as(like, card_of(device), may_wait=True)
 
 
 def resize(
