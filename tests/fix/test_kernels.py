@@ -120,6 +120,83 @@ def test_minimize_keeps_the_sync_that_only_a_branch_not_taken_needs(fixed):
     assert "only one way" in session.kept[0].reason
 
 
+CHOOSING = f"""
+def finish(tile, is_done):
+    if is_done:
+        return
+    pl.add(tile, tile, 0.0)
+
+@pl.jit
+def kernel(x: Rows, out: Rows):
+    with pl.section_vector():
+        a, b = pl.make_tile(VEC, addr=0), pl.make_tile(VEC, addr=0x4000)
+        is_large, slot, rows = x.shape[0] > 64, 0, 64
+        @EARLY
+        {BAR}
+        pl.expands(a, 0.0)
+        pl.load(b, x, [0, 0])
+        {BAR}
+        @LATE
+"""
+STORE = "pl.store(out, a, [rows - 64, 0])"
+
+
+def choosing(early, late, passes=1):
+    return script(CHOOSING.replace("@EARLY", early).replace("@LATE", late), passes, "out")
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        ("", "pl.store(out, b if is_large else a, [0, 0])"),
+        ("chosen = b if is_large else a", "pl.store(out, chosen, [0, 0])"),
+        ("if is_large: slot = 1", "both = [a, b]; tile = both[slot]; pl.store(out, tile, [0, 0])"),
+        ("", f"finish(b, x.shape[0] == 64); {STORE}"),
+    ],
+)
+def test_minimize_keeps_what_a_choice_of_tile_or_an_early_return_would_need(early, late, fixed):
+    session = fixed(choosing(early, late), minimize=True)
+    assert session.is_clean and session.text == choosing(early, late)
+    assert all("only one way" in kept.reason for kept in session.kept) and len(session.kept) == 2
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        ("rows = 128 if is_large else 64", STORE),
+        ("if is_large: rows = 128", STORE),
+        ("", "for i in pl.range(2): pl.store(out, b if i == 1 else a, [64 * i, 0])"),
+    ],
+)
+def test_minimize_goes_past_a_choice_of_offset_and_one_that_went_both_ways(early, late, fixed):
+    session = fixed(choosing(early, late, 2), minimize=True)
+    assert session.is_clean and BAR not in session.text and not session.kept
+
+
+def test_minimize_keeps_a_helpers_sync_for_a_kernel_that_was_not_launched(fixed):
+    kernels = f"""
+    def fetch(tile, x):
+        pl.load(tile, x, [0, 0])
+        {BAR}
+
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            tile = pl.make_tile(VEC, addr=0)
+            fetch(tile, x)
+            pl.store(out, tile, [0, 0])
+
+    @pl.jit
+    def other(x: Rows):
+        with pl.section_vector():
+            tile = pl.make_tile(VEC, addr=0)
+            fetch(tile, x)
+            pl.exp(tile, tile)
+    """
+    session = fixed(text := script(kernels, 1, "x"), minimize=True)
+    assert session.text == text and "no launch made the call of `fetch`" in session.kept[0].reason
+
+
 def test_a_helper_that_is_inlined_twice_gets_one_edit(fixed):
     kernel = """
     def double(tile, x, out, row):

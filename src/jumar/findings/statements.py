@@ -51,7 +51,7 @@ def statement_at(location: Location, text: str | None = None) -> ast.stmt | None
     return nest[-1] if nest else None
 
 
-def span_of(node: ast.stmt | ast.keyword, file: str) -> Location:
+def span_of(node: ast.stmt | ast.expr | ast.keyword, file: str) -> Location:
     return Location(file, node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0)
 
 

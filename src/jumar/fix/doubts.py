@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +15,23 @@ from numpy.typing import NDArray
 from jumar.base.enums import PipeType, Space
 from jumar.base.locations import Location
 from jumar.findings import statements
+from jumar.fix import branches
+from jumar.fix.branches import does_work
 from jumar.fix.minimize import Group, position
 from jumar.fix.model import Model
 from jumar.fix.replay import Replay, in_text
 from jumar.fix.syncs import Line
-from jumar.ir.points import Point
+from jumar.ir.points import Point, Way
 from jumar.ir.records import Access, Opcode
 from jumar.machine.recording import ACCESS, END, MARK, OPCODE, PIPE, SITE, SPACE, START, STEP, Rows
 
 _SMALL_TILES = "smaller tiles would need it"
+
+
+class Unseen(NamedTuple):
+    statement: Location
+    reason: str
+    is_far: bool = False  # what did not run is not confined to the statement
 
 
 class Doubts(NamedTuple):
@@ -40,16 +48,16 @@ def of(model: Model, groups: Sequence[Group]) -> Doubts:
     reasons: dict[Group, str] = {}
     walls: list[Line] = []
     wide = {statement for group in groups if group.is_wide for statement in group.statements}
-    for statement, reason in reversed(list(unseen(model))):  # inner loops first
+    for statement, reason, is_far in reversed(unseen(model)):  # inner loops first
         near = {each for replay in model.replays for each in _near(replay, statement)}
-        if end := _end_of_pass(model, statement):
+        if not is_far and (end := _end_of_pass(model, statement)):
             own, inner = _contents(model, statement)
             kept = {each for group in reasons for each in group.statements}
             if end.statement in wide or (inner & wide) - own - kept:
                 near = own
                 walls += [] if end.statement in wide else [Line(end, Opcode.BARRIER, PipeType.ALL)]
         for group in groups:
-            if not group.is_local or group.statements & near:
+            if is_far or not group.is_local or group.statements & near:
                 reasons.setdefault(group, reason)
     for_tails = set(_barriers_for_tails(model))
     reasons |= {group: _SMALL_TILES for group in groups if group.statements & for_tails}
@@ -64,41 +72,65 @@ def _barriers_for_tails(model: Model) -> Iterator[Location]:
         yield from (in_text(site.location) for site in sites if (site.opcode, site.pipe) == on_cube)
 
 
-def unseen(model: Model) -> Iterator[tuple[Location, str]]:
-    """The branches and loops that other launches may run in another way."""
-    passes: Counter[Location] = Counter()
+def unseen(model: Model) -> list[Unseen]:
+    """The branches and loops that other launches may run in another way, and helpers' other callers."""
+    passes: Counter[Point] = Counter()
     for replay in model.replays:
         sites, counts = np.unique(replay.steps[replay.steps[:, OPCODE] == MARK, SITE], return_counts=True)
         for site, count in zip(sites.tolist(), counts.tolist(), strict=True):
-            point = replay.point_at[site]
-            passes[point.statement] += count * (point.side == "before")
-    for place in sorted(+passes, key=position):
+            passes[replay.point_at[site]] += count
+    found = *_one_way_branches(passes), *_short_loops(passes, model), *_other_calls(model)
+    return sorted(found, key=lambda each: position(each.statement))
+
+
+def _one_way_branches(passes: Counter[Point]) -> Iterator[Unseen]:
+    ways = Counter(point.statement for point in passes if point.side in get_args(Way))
+    for place in (place for place, count in ways.items() if count == 1):
+        branch = branches.at(place)
+        is_far = branches.reaches_beyond(branch, place)
+        if is_far or does_work(branches.arms(branch)):
+            statement = statements.span_of(statements.holders(place)[-1], place.file)
+            yield Unseen(statement, f"the run took the branch on line {place.line} only one way", is_far)
+
+
+def _short_loops(passes: Counter[Point], model: Model) -> Iterator[Unseen]:
+    entries = Counter({point.statement: count for point, count in passes.items() if point.side == "before"})
+    for place in entries:
         node = statements.holders(place)[-1]
-        if isinstance(node, ast.If) and not _took_both_ways(node, place, passes):
-            yield place, f"the run took the branch on line {place.line} only one way"
-        elif isinstance(node, ast.For | ast.While) and not _is_shown_whole(node, place, passes, model):
-            yield place, f"the loop on line {place.line} made too few passes to reuse its buffers"
+        if isinstance(node, ast.For | ast.While) and not _is_shown_whole(node, place, entries, model):
+            yield Unseen(place, f"the loop on line {place.line} made too few passes to reuse its buffers")
 
 
-def _entries(block: list[ast.stmt], file: str, passes: Counter[Location]) -> int:
-    return max((passes[statements.span_of(node, file)] for node in block), default=0)
+def _other_calls(model: Model) -> Iterator[Unseen]:
+    """Calls of a helper that holds instructions, from a function that no launch compiled."""
+    sites = [site for sample in model.samples for site in sample.sites]
+    places = {in_text(place) for site in sites for place in (site.location, *site.location.callers)}
+    around = {place: _functions_around(place) for place in places}
+    compiled = {(place.file, each.lineno) for place in places for each in around[place]}
+    issued = {
+        replay.sample.sites[site].location
+        for replay in model.replays
+        for site in np.unique(replay.steps[replay.steps[:, OPCODE] > MARK, SITE]).tolist()
+    }
+    inlined = (place for each in issued for place in (each, *each.callers) if place.caller)
+    helpers = {each.name for place in inlined for each in around[in_text(place)][-1:]}
+    for file in {place.file for place in places}:
+        for node in ast.walk(statements.parsed(statements.text_of(file))[0]):
+            if isinstance(node, ast.Call) and (name := ast.unparse(node.func).rpartition(".")[2]) in helpers:
+                call = statements.span_of(node, file)
+                if any((file, each.lineno) not in compiled for each in _functions_around(call)[-1:]):
+                    yield Unseen(call, f"no launch made the call of `{name}` on line {call.line}", True)
 
 
-def _does_work(block: list[ast.stmt]) -> bool:
-    """Whether it can do more than compute scalars."""
-    return any(isinstance(part, ast.Call | ast.Subscript) for node in block for part in ast.walk(node))
-
-
-def _took_both_ways(node: ast.If, place: Location, passes: Counter[Location]) -> bool:
-    entries = [_entries(arm, place.file, passes) for arm in (node.body, node.orelse) if _does_work(arm)]
-    return all(0 < count < passes[place] for count in entries)
+def _functions_around(place: Location) -> list[ast.FunctionDef]:
+    return [each for each in statements.holders(place) if isinstance(each, ast.FunctionDef)]
 
 
 def _is_shown_whole(
     node: ast.For | ast.While, place: Location, passes: Counter[Location], model: Model
 ) -> bool:
     bounds = node.iter.args if isinstance(node, ast.For) and isinstance(node.iter, ast.Call) else [node]
-    if not _does_work(node.body) or all(isinstance(bound, ast.Constant) for bound in bounds):
+    if not does_work(node.body) or all(isinstance(bound, ast.Constant) for bound in bounds):
         return True
     firsts = (statements.span_of(each, place.file) for each in node.body)
     first = next((statement for statement in firsts if passes[statement]), None)
@@ -156,7 +188,7 @@ def _end_of_pass(model: Model, statement: Location) -> Point | None:
     node = statements.holders(statement)[-1]
     if not isinstance(node, ast.For | ast.While) or any(isinstance(n, ast.Continue) for n in ast.walk(node)):
         return None
-    last = [each for each in node.body if _does_work([each])][-1]
+    last = [each for each in node.body if does_work([each])][-1]
     end = Point("after", statements.span_of(last, statement.file))
     return end if end in model.usable else None
 

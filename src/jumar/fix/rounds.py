@@ -139,7 +139,7 @@ def blind_spots(run: Run) -> list[Kept]:
     """Where the kernels that got flags or events may need more of them in another launch."""
     added = {source.path: source.added_lines() for source in run.drafts.changed}
     return [
-        Kept(*doubt)
+        Kept(doubt.statement, doubt.reason)
         for model in _models(run, ())
         if any(
             use.location.line in added.get(real_path(use.location.file), ())

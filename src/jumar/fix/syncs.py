@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from jumar.base.enums import CoreKind, CrossCoreSyncMode, PipeType
 from jumar.base.locations import Location
 from jumar.findings import handovers, remedies
 from jumar.findings.edits import Edit
-from jumar.ir.points import Point
+from jumar.ir.points import Point, Side
 from jumar.ir.records import Opcode
 
 FLAGS = Opcode.SET_FLAG, Opcode.WAIT_FLAG
@@ -96,5 +96,6 @@ class Change:
         return [*(line for _, line in sorted(ranked, key=lambda pair: pair[0])), *self.walls]
 
     def edits(self) -> Iterator[Edit]:
-        yield from (Edit.at(line.point.side, line.point.statement, line.code) for line in self.lines)
+        for line in self.lines:
+            yield Edit.at(cast("Side", line.point.side), line.point.statement, line.code)
         yield from (Edit.at("delete", statement) for statement in self.removed)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from jumar.base.dtypes import BOOL
 from jumar.base.errors import InvalidOperation, NotSupported
-from jumar.frontend import restrictions
+from jumar.frontend import debugging, restrictions
 from jumar.frontend.joins import Edge, LeftByLoop, LoopHeader, join_names
 from jumar.frontend.source import assigned_names, text_of
 from jumar.frontend.values import condition_of
@@ -30,6 +30,7 @@ _BAD_STEP = Diagnostic(
 
 def _if(walker: Walker, node: ast.If) -> bool:
     condition = condition_of(walker.visit(node.test))
+    debugging.mark_ways(walker, node, condition)
 
     def run(block: list[ast.stmt]) -> bool:
         if block is node.orelse:

@@ -16,6 +16,7 @@ from jumar.frontend.joins import Partial, PeekedNames, Pending, UnshowableError,
 from jumar.frontend.source import assigned_names, function_ast, text_of
 from jumar.frontend.walker import Frame, Listener, Moment, Walker
 from jumar.ir.builder import Probes
+from jumar.ir.expr import Expr
 from jumar.ir.program import KernelProgram, Statement
 
 if TYPE_CHECKING:
@@ -119,6 +120,13 @@ def _mark(walker: Walker, moment: Moment, node: ast.stmt, _result: object) -> No
         points.add_mark(
             walker.builder, "before" if moment is Moment.BEFORE else "after", node, walker.location(node)
         )
+
+
+def mark_ways(walker: Walker, node: ast.If | ast.IfExp, condition: Expr | bool) -> None:
+    if walker.builder.settings.probes.points:
+        from jumar.probes import points
+
+        points.add_ways(walker.builder, condition, walker.location(node))
 
 
 def _cover(walker: Walker, moment: Moment, node: ast.stmt, _result: object) -> None:

@@ -230,6 +230,7 @@ def _arms(branch: If) -> list[Edge]:
 
 def _choice(walker: Walker, node: ast.IfExp) -> object:
     condition = condition_of(walker.visit(node.test))
+    debugging.mark_ways(walker, node, condition)
     if isinstance(condition, bool):
         return walker.visit(node.body if condition else node.orelse)
     with walker.builder.when(condition) as branch:

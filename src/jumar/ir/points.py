@@ -8,12 +8,13 @@ from jumar.base.enums import CoreKind
 from jumar.base.locations import Location
 
 Side = Literal["before", "after"]
+Way = Literal["then", "otherwise"]
 
 
 class Point(NamedTuple):
-    """One side of a statement. All the inlined copies of a helper's statement share it."""
+    """One side of a statement, or one way of a branch. All the inlined copies of a helper's share it."""
 
-    side: Side
+    side: Side | Way
     statement: Location  # with no caller
 
 

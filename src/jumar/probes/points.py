@@ -1,4 +1,4 @@
-"""Marks both sides of each statement that may do more than compute scalars, for `jumar fix`."""
+"""Marks both sides of each statement that may do more than compute scalars, and each way of a branch."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from dataclasses import replace
 from jumar.base.locations import Location
 from jumar.emit import Emitter
 from jumar.ir.builder import Builder, Call
-from jumar.ir.points import Mark, Point, Side
+from jumar.ir.expr import Expr
+from jumar.ir.points import Mark, Point, Side, Way
 from jumar.ir.program import Inline
 
 _MAY_ACCESS = ast.Call | ast.Subscript
@@ -16,8 +17,29 @@ _COMPOUND = ast.If | ast.For | ast.While
 
 
 def add_mark(builder: Builder, side: Side, node: ast.stmt, location: Location) -> None:
-    if builder.function_mode or builder.settings.mode != "simd" or not _is_marked(node):
+    if _is_recorded(builder) and _is_marked(node):
+        _add(builder, side, location)
+
+
+def add_ways(builder: Builder, condition: Expr | bool, location: Location) -> None:
+    """On a branch of their own, as one with an effect treats unwritten data in another way."""
+    if not _is_recorded(builder):
         return
+    if isinstance(condition, bool):
+        _add(builder, "then" if condition else "otherwise", location)
+        return
+    with builder.aside():
+        with builder.when(condition) as branch:
+            _add(builder, "then", location)
+        with builder.inside(branch.otherwise):
+            _add(builder, "otherwise", location)
+
+
+def _is_recorded(builder: Builder) -> bool:
+    return not builder.function_mode and builder.settings.mode == "simd"
+
+
+def _add(builder: Builder, side: Side | Way, location: Location) -> None:
     with builder.aside():
         builder.call = Call(side, location)
         builder.inline(_pass)
