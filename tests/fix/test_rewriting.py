@@ -33,10 +33,34 @@ def test_an_edit_changes_nothing_else(before, edits, after):
     assert rewrite(IMPORT + before, edits) == IMPORT + after.replace("@", CALL)
 
 
-def test_the_code_takes_the_names_of_the_file():
-    text = "from pypto_pro import language as L\nf()\n"
+@pytest.mark.parametrize(
+    ("rest", "registers"),
+    [
+        ("", "L.Vf"),
+        ("mask = L.Vf.create_mask()", "L.Vf"),
+        ("V = L.Vf", "V"),
+        ("from pypto_pro.language import Vf", "Vf"),
+        ("from pypto_pro.language import Vf as reg", "reg"),
+        ("from common import *; vf.add()", "vf"),
+        ("# vf.add() is Vf as well", "L.Vf"),
+    ],
+)
+def test_the_code_takes_the_names_of_the_file(rest, registers):
+    text = f"from pypto_pro import language as L\nf()\n{rest}\n"
     edits = [Edit.at("before", Location("any.py", 2), "vf.mem_bar(mode=pl.MemBarMode.VST_VLD)")]
-    assert rewrite(text, edits).splitlines()[1] == "L.Vf.mem_bar(mode=L.MemBarMode.VST_VLD)"
+    assert rewrite(text, edits).splitlines()[1] == f"{registers}.mem_bar(mode=L.MemBarMode.VST_VLD)"
+
+
+@pytest.mark.parametrize(
+    ("first", "lines"),
+    [
+        ("import torch as T", ["import torch as T", "T.npu.synchronize()"]),
+        ("from torch import nn", ["import torch", "from torch import nn", "torch.npu.synchronize()"]),
+    ],
+)
+def test_a_wait_gets_the_files_name_for_torch_or_an_import(first, lines):
+    edits = [Edit.at("before", Location("any.py", 2), "torch.npu.synchronize()")]
+    assert rewrite(f"{first}\nf()\n", edits).splitlines() == [*lines, "f()"]
 
 
 def test_a_file_that_lacks_the_language_imports_it():

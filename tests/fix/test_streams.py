@@ -59,6 +59,23 @@ assert torch.cat(parts).sum().item() == 192
     assert session.is_clean and all(f"main.wait_stream(sides[{n}])" in session.text for n in range(3))
 
 
+@pytest.mark.parametrize("use", ["(doubled() + 1).sum().item()", "(fetch() + 1).sum().item()"])
+def test_a_line_that_calls_what_it_races_with_gets_the_wait_inside_the_call(use, fixed):
+    text = f"""{HEAD}\
+side.wait_stream(main)
+def doubled():
+    with torch.npu.stream(side):
+        y = x * 2
+        torch.npu.default_stream().wait_stream(torch.npu.current_stream())
+    return y
+def fetch():
+    return doubled()
+assert {use} == 192
+"""
+    session = fixed("".join(line for line in text.splitlines(True) if "default_stream" not in line))
+    assert session.is_clean and session.text == text
+
+
 def test_minimize_removes_needless_waits_but_never_the_hosts(fixed):
     clean = FORK_AND_JOIN + "torch.npu.synchronize()\n"
     text = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import linecache
 import re
 import sys
@@ -13,6 +14,7 @@ from jumar.device import sites, streams
 from jumar.device.history import Work
 from jumar.device.sites import Dialect
 from jumar.device.streams import Stream
+from jumar.findings import statements
 from jumar.findings.edits import Edit, Remedy, remedy
 
 _MOST_MEMBERS = 64
@@ -82,6 +84,8 @@ def for_stream(work: Work, earlier: Work) -> Remedy:
     # A collective comes after what its caller's stream has waited for.
     waiter = streams.current.streams[work.stream.card.index] if work.stream.ending else work.stream
     dialect = _dialect(waiter, earlier.stream)
+    if _is_called_by(earlier, work):
+        return _after_call(work, earlier, waiter, dialect)
     later, first = _spelled(waiter, dialect), _spelled(earlier.stream, dialect)
     if not later or not first:
         call = "wait_stream" if dialect is Dialect.TORCH else "aclrtStreamWaitEvent"
@@ -96,6 +100,8 @@ def for_host(work: Work, earlier: Work) -> Remedy:
     if earlier.stream.ending:
         return Remedy(earlier.stream.ending)
     dialect = _dialect(earlier.stream)
+    if _is_called_by(earlier, work):
+        return _after_call(work, earlier, None, dialect)
     name = _spelled(earlier.stream, dialect)
     wait = _WORDS[dialect].wait_for_host.format(earlier=name) if name else _card_wait(earlier.stream, dialect)
     return _before(work, "Make the host wait. ", [wait])
@@ -110,6 +116,48 @@ def for_reuse(work: Work, earlier: Work) -> Remedy:
     )
     wait = for_stream(work, earlier) if work.stream and not work.captured else Remedy("")
     return remedy(advice, " Or ", *wait.edits) if wait.edits else Remedy(advice)
+
+
+def _is_called_by(earlier: Work, work: Work) -> bool:
+    """Whether the later statement may itself start the earlier work, so that a wait before it is too soon."""
+    if not (isinstance(earlier.site, tuple) and isinstance(work.site, tuple)):
+        return False
+    first, second = (statements.holders(Location(*site)) for site in (earlier.site, work.site))
+    functions = [each for each in first if isinstance(each, ast.FunctionDef)][-1:]
+    if not functions or not second or functions[0] in second:
+        return False
+    parts = (part for part in ast.iter_child_nodes(second[-1]) if not isinstance(part, ast.stmt))
+    calls = (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Call))
+    called = {ast.unparse(call.func).rpartition(".")[2] for call in calls}
+    if functions[0].name.strip("_") in called:
+        return True
+    before = statements.siblings(
+        second[-1], [statements.parsed(statements.text_of(work.site[0]))[0], *second]
+    )
+    previous = before[: before.index(second[-1])][-1:]
+    return bool(called) and any(_is_wait_for(each, earlier) for each in previous)
+
+
+def _is_wait_for(statement: ast.stmt, earlier: Work) -> bool:
+    """Whether it is a wait for that stream, which has then not helped."""
+    assert earlier.stream
+    text, name = ast.unparse(statement), _spelled(earlier.stream, Dialect.TORCH)
+    waits = f".wait_stream({name})", f"{name}.synchronize()", "npu.synchronize()"
+    return isinstance(statement, ast.Expr) and text.endswith(waits)
+
+
+def _after_call(work: Work, earlier: Work, waiter: Stream | None, dialect: Dialect) -> Remedy:
+    """The earlier line has other names in scope, so the wait names no stream of the program's."""
+    assert earlier.stream and isinstance(earlier.site, tuple)
+    opening = f"A wait before {sites.describe(work.site)} comes too soon, as that line calls the other. "
+    statement = statements.holders(Location(*earlier.site))[-1]
+    if isinstance(statement, ast.Return) or hasattr(statement, "body"):
+        return Remedy(opening + "Assign the call's result to a name, then wait, and then use it.")
+    wait = _card_wait(earlier.stream, dialect)
+    is_default = waiter is not None and waiter is waiter.card.default_stream and not waiter.card.index
+    if dialect is Dialect.TORCH and is_default and "](" not in ast.unparse(statement):  # as a launch has
+        wait = "torch.npu.default_stream().wait_stream(torch.npu.current_stream())"
+    return remedy(opening, Edit.at("after", statements.span_of(statement, earlier.site[0]), wait))
 
 
 def _card_wait(stream: Stream, dialect: Dialect) -> str:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 
+from jumar.base.locations import Location
 from jumar.findings.edits import Edit
 from jumar.findings.finding import DEADLOCK, Finding
 from jumar.fix import rounds, trials
@@ -17,6 +18,7 @@ from jumar.fix.sources import Drafts
 HOSTILE_SEEDS = 1, 2
 _MOST_ROUNDS = 24
 _TRIES_PER_HINT = 2
+_MOST_TRIED_WAITS = 8
 
 Trimming = Callable[[Run, Collection[str | None]], tuple[list[Edit], list[Kept]]]
 
@@ -43,6 +45,8 @@ class Session:
         session._repair()
         if session.is_clean and program.runs > 2:
             session._trim(rounds.tidying)
+        if session.is_clean:
+            session._tidy_waits()
         if session.is_clean and session.drafts.changed and not minimize:
             session.blind_spots = rounds.blind_spots(session.latest)
         if session.is_clean and minimize:
@@ -89,13 +93,26 @@ class Session:
         known = {finding.fingerprint for finding in self.latest.findings}
         return [finding for finding in tried.findings if finding.fingerprint not in known]
 
+    def _tidy_waits(self) -> None:
+        """Of the stream waits that were added, one may do another's job too. Only a run can tell."""
+        waits, needless = trials.added_waits(self.latest), list[Location]()
+        for wait in waits if 1 < len(waits) <= _MOST_TRIED_WAITS else ():
+            tried = self.program.run(self.drafts.edited(trials.blanked([*needless, wait])))
+            if tried.is_clean and not self._news(tried):
+                needless.append(wait)
+        if needless:
+            self._delete(needless)
+
+    def _delete(self, syncs: Iterable[Location]) -> None:
+        self.drafts = self.drafts.edited(Edit.at("delete", sync) for sync in syncs)
+        self.latest = self.program.run(self.drafts)
+
     def _try_without(self) -> None:
         syncs = {sync for sync, doubt in trials.candidates(self.latest).items() if not doubt}
         while syncs and all(os.path.isfile(sync.file) for sync in syncs):
             tried = self.program.run(self.drafts.edited(trials.blanked(syncs)))
             if tried.is_clean and not self._news(tried):
-                self.drafts = self.drafts.edited(Edit.at("delete", sync) for sync in syncs)
-                self.latest = self.program.run(self.drafts)
+                self._delete(syncs)
                 return
             self.latest.show_sources()
             syncs -= trials.called_for(self._news(tried), syncs) or syncs

@@ -18,6 +18,7 @@ from jumar.findings.finding import Finding
 from jumar.fix.minimize import is_whole_statement, position
 from jumar.fix.replay import in_text
 from jumar.fix.runs import Run
+from jumar.fix.sources import real_path
 from jumar.machine.recording import SITE
 
 _STREAM_WAITS = {"wait_stream", "wait_event"}
@@ -32,6 +33,13 @@ def candidates(run: Run) -> dict[Location, str]:
     for statement, reason in (*_barriers(run), *_stream_waits(run)):
         found[statement] = found.get(statement) or reason
     return {statement: found[statement] for statement in sorted(found, key=position)}
+
+
+def added_waits(run: Run) -> list[Location]:
+    run.show_sources()
+    added = {source.path: source.added_lines() for source in run.drafts.changed}
+    waits = (wait for wait, _ in _stream_waits(run) if wait.line in added.get(real_path(wait.file), ()))
+    return sorted(waits, key=position)
 
 
 def blanked(syncs: Iterable[Location]) -> list[Edit]:
