@@ -8,6 +8,10 @@ import time
 
 import pytest
 
+from jumar.base.locations import Location
+from jumar.findings.edits import Edit
+from jumar.fix.sources import Drafts, Source
+
 HELPER = """\
 import pypto_pro.language as pl
 
@@ -92,6 +96,28 @@ def test_a_program_that_still_fails_leaves_every_file(files, command):
     result = command("kernel.py")
     assert result.returncode == 3 and texts(files) == [HELPER, failing]
     assert b"AssertionError" in result.stderr and b"sync_src" in result.stdout
+    assert b"in test_copy\n    assert (out == 2).all()\n" in result.stderr and b"drafts" not in result.stderr
+
+
+def test_a_file_that_is_swapped_for_an_older_one_meanwhile_is_not_replaced(files):
+    started, source = time.time(), Source.read(str(files[0]))
+    assert source.obstacle(started) is None
+    files[0].write_text(HELPER + "# other work\n", encoding="utf-8")
+    os.utime(files[0], (0, 0))
+    assert "has changed" in source.obstacle(started)
+
+
+@pytest.mark.skipif(os.geteuid(), reason="only root can give a file away")
+def test_a_file_that_root_fixes_keeps_its_owner(files):
+    os.chown(files[0], 1234, 5678)
+    Drafts().edited([Edit.at("delete", Location(str(files[0]), 5))]).write()
+    assert "store" not in texts(files)[0] and (files[0].stat().st_uid, files[0].stat().st_gid) == (1234, 5678)
+
+
+def test_diff_after_the_program_is_refused(files, command):
+    result = command("kernel.py", "--diff")
+    assert result.returncode == 2 and texts(files) == [HELPER, KERNEL] and b"Put it right" in result.stderr
+    assert command("--", "kernel.py", "--diff").returncode == 0 and texts(files)[1] == FIXED_KERNEL
 
 
 def test_a_read_only_file_and_an_installed_package_get_the_diff(files, command, tmp_path, monkeypatch):

@@ -192,12 +192,15 @@ def drafts(folder: Path, prefix: str = _DRAFT_PREFIX) -> Iterator[Path]:
 
 
 def replace(target: Path, data: bytes) -> None:
-    """Changes a file of a `locked` folder in one step, whatever it holds, and keeps its permissions."""
+    """Changes a file of a `locked` folder in one step, whatever it holds, and keeps its mode and owner."""
     with drafts(target.parent) as scratch:
         draft = scratch / "draft"
         draft.write_bytes(data)
         with suppress(FileNotFoundError):
-            shutil.copymode(target, draft)
+            status = target.stat()
+            with suppress(OSError):  # only root, as in a container, may give a file away
+                os.chown(draft, status.st_uid, status.st_gid)
+            draft.chmod(stat.S_IMODE(status.st_mode))
         draft.replace(target)
 
 

@@ -32,6 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     command, started = run.python_command(args), time.time()
+    if "--diff" in command and not args.diff and args.script[:1] != ["--"]:
+        raise options.OptionError(
+            "--diff stands after the program, so files would be written. Put it right after `jumar fix`; "
+            "or, if it is the program's own option, put -- before the program"
+        )
     os.environ.update(flags.option_variables(args))
     if baseline := options.current().baseline:
         try:
@@ -40,7 +45,9 @@ def main(args: argparse.Namespace) -> int:
             raise options.OptionError(str(error)) from None
     run.switch_on()
     exit_status.leave_run()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the program is ended too
+    for ending in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(ending) is not signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)  # so that the program is ended too
     try:
         session = Session.of(Program(command, os.environ), minimize=args.minimize)
     except KeyboardInterrupt:
@@ -111,7 +118,8 @@ def _explain(session: Session) -> None:
         _say(f"left {kernel} alone, as the program was not clean with fewer syncs")
     if session.is_clean and session.drafts.changed:
         _say(f"clean after {counted(session.program.runs, 'run')}, under hostile schedules too")
-        _say(_times(session.first, session.latest))
+        if session.latest.cycles:
+            _say(_times(session.first, session.latest))
 
 
 def _times(first: Run, latest: Run) -> str:

@@ -31,9 +31,9 @@ def python_command(args: argparse.Namespace) -> list[str]:
         return [sys.executable, "-m", *args.module, *args.script]
     if args.code is not None:
         return [sys.executable, "-c", *args.code, *args.script]
-    if not args.script:
+    if args.script in ([], ["--"]):
         args.parser.error("name a script, or a module after -m")
-    return [sys.executable, *args.script]
+    return [sys.executable, *args.script[args.script[0] == "--" :]]
 
 
 def main(args: argparse.Namespace) -> int:

@@ -9,6 +9,7 @@ import linecache
 import os
 import sys
 import tokenize
+import traceback
 import types
 from typing import IO
 
@@ -35,11 +36,22 @@ def install(folder: str) -> None:
     io.open_code = _io.open_code = open_drafted_code  # type: ignore[assignment]
     tokenize.open = open_drafted_source  # type: ignore[assignment]
     linecache.clearcache()
+    sys.excepthook = _show_failure
     sys.dont_write_bytecode = True
     script = sys.argv[0] if sys.argv else ""
     if os.path.realpath(script) in drafts:  # Python opens the main script itself, past the functions above
         flags = sys.orig_argv[1 : -len(sys.argv)]
         os.execv(sys.executable, [sys.executable, *flags, "-c", _LAUNCHER, *sys.argv])
+
+
+def _show_failure(
+    kind: type[BaseException], error: BaseException, frames: types.TracebackType | None
+) -> None:
+    """Python's own hook would quote the files at the drafts' line numbers, and begin with the launcher."""
+    launched = frames and frames.tb_next
+    if launched and launched.tb_frame.f_code is run_script.__code__:
+        frames = launched.tb_next
+    traceback.print_exception(kind, error, frames)
 
 
 def run_script() -> None:

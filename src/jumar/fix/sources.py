@@ -68,11 +68,16 @@ class Source:
             return "is a notebook cell, or other text that is in no file"
         if _PACKAGE_FOLDERS & set(path.parts):
             return "belongs to an installed package"
-        if not path.is_file() or since < path.stat().st_mtime <= time.time():
+        if not path.is_file() or not self._is_as_read(path, since):
             return "has changed since the first run began"
         if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
             return "is read-only"
         return None
+
+    def _is_as_read(self, path: Path, since: float) -> bool:
+        """The time tells of a change before it was read. A copy or a rename can bring any time along."""
+        is_same = path.read_bytes().decode(self.encoding or "utf-8", "replace") == self.original
+        return is_same and not since < path.stat().st_mtime <= time.time()
 
 
 @dataclass(frozen=True)
