@@ -121,6 +121,8 @@ def test_minimize_keeps_the_sync_that_only_a_branch_not_taken_needs(fixed):
 
 
 CHOOSING = f"""
+pick = lambda first, second, is_first: first if is_first else second
+
 def finish(tile, is_done):
     if is_done:
         return
@@ -149,6 +151,7 @@ def choosing(early, late, passes=1):
     ("early", "late"),
     [
         ("", "pl.store(out, b if is_large else a, [0, 0])"),
+        ("", "pl.store(out, pick(b, a, is_large), [0, 0])"),
         ("chosen = b if is_large else a", "pl.store(out, chosen, [0, 0])"),
         ("if is_large: slot = 1", "both = [a, b]; tile = both[slot]; pl.store(out, tile, [0, 0])"),
         ("", f"finish(b, x.shape[0] == 64); {STORE}"),

@@ -27,7 +27,10 @@ def arms(branch: Branch) -> list[ast.stmt] | list[ast.expr]:
 
 def reaches_beyond(branch: Branch, place: Location) -> bool:
     """Whether it can skip the statements after it, or choose their tiles, slots or ids."""
-    function = next(each for each in reversed(statements.holders(place)) if isinstance(each, ast.FunctionDef))
+    nest = statements.holders(place)
+    if any(branch in ast.walk(node) for node in ast.walk(nest[-1]) if isinstance(node, ast.Lambda)):
+        return True  # it is returned
+    function = next(each for each in reversed(nest) if isinstance(each, ast.FunctionDef))
     if isinstance(branch, ast.IfExp):
         return _steers(function, [branch])
     return any(map(_jumps, arms(branch))) or _steers(function, _reads_after(branch, function))
