@@ -63,6 +63,11 @@ def test_a_wait_gets_the_files_name_for_torch_or_an_import(first, lines):
     assert rewrite(f"{first}\nf()\n", edits).splitlines() == [*lines, "f()"]
 
 
+def test_an_import_inside_another_function_gives_no_name():
+    text = "def a():\n import jumar.language as A\ndef b():\n import jumar.language as B\n f()\n"
+    assert rewrite(text, [edit("before", 4)]) == text.replace(" f()", " B.system.bar_all()\n f()")
+
+
 def test_a_file_that_lacks_the_language_imports_it():
     text = '"""Helpers."""\nfrom pypto_pro.language import load\nload()\n'
     assert rewrite(text, [edit("before", 2)]).splitlines()[1::2] == [IMPORT.strip(), CALL]

@@ -10,10 +10,7 @@ from typing import NamedTuple
 
 from jumar.findings import statements
 from jumar.findings.edits import Edit
-
-_LANGUAGE = ("pypto_pro.language", "jumar.language")
-_IMPORT = "import pypto_pro.language as pl"
-_START = r"(?<![\w.]){}(?=\.)"  # of a dotted name
+from jumar.fix.spelling import spell
 
 
 class _Splice(NamedTuple):
@@ -43,16 +40,15 @@ class _Rewriter:
         for line in self.lines:
             self.starts.append(self.starts[-1] + len(line))
         self.module, self.nodes = statements.parsed(text)
-        self.language = self._name_of("pl", *_LANGUAGE)
         self.deleted = list(dict.fromkeys(self._statement(edit) for edit in edits if edit.action == "delete"))
 
     def splices(self) -> Iterator[_Splice]:
-        for missing in self._missing_imports():
+        spelled = [spell(edit, self.module) if edit.code else ([], set()) for edit in self.edits]
+        for missing in sorted({each for _, imports in spelled for each in imports}):
             top = next(node for node in self.nodes if not _is_preamble(node))
             first = min(each.lineno for each in (top, *getattr(top, "decorator_list", ())))
             yield _Splice(self.starts[first - 1], 0, self.starts[first - 1], missing + self._newline(first))
-        for edit in self.edits:
-            code = list(map(self._spelled, edit.code))
+        for edit, (code, _) in zip(self.edits, spelled, strict=True):
             if edit.action == "replace":
                 start, end = (
                     self._offset(edit.line, edit.column),
@@ -62,36 +58,6 @@ class _Rewriter:
             elif edit.action != "delete":
                 yield (self._before if edit.action == "before" else self._after)(self._statement(edit), code)
         yield from self._deletions()
-
-    def _missing_imports(self) -> Iterator[str]:
-        code = "\n".join(line for edit in self.edits for line in edit.code)
-        if self.language is None and _uses("pl", code):
-            yield _IMPORT
-        if _uses("torch", code) and self._name_of("torch") is None:
-            yield "import torch"
-
-    def _name_of(self, usual: str, *targets: str) -> str | None:
-        """What the file calls one of `targets`, or else `usual` if it has that name from elsewhere."""
-        for node in self.nodes:
-            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-                package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                if package + alias.name in (targets or [usual]):
-                    return alias.asname or alias.name
-        for node in self.module.body:
-            if isinstance(node, ast.Assign) and ast.unparse(node.value) in targets:
-                return ast.unparse(node.targets[0])
-        names = (node.id for node in ast.walk(self.module) if isinstance(node, ast.Name))
-        return usual if usual in names else None
-
-    def _spelled(self, line: str) -> str:
-        """The code in the names that this file uses."""
-        language = self.language or "pl"
-        if line.startswith("vf."):
-            registers = self._name_of("vf", *(f"{each}.Vf" for each in (language, *_LANGUAGE)))
-            line = (registers or "pl.Vf") + line.removeprefix("vf")
-        if _uses("torch", line):
-            line = re.sub(_START.format("torch"), self._name_of("torch") or "torch", line)
-        return re.sub(_START.format("pl"), language, line)
 
     def _statement(self, edit: Edit) -> ast.stmt:
         statement = statements.statement_at(edit.location, self.text)
@@ -176,10 +142,6 @@ class _Rewriter:
         else:
             comment = head + tail[tail.index("#") :] if "#" in tail else ""
             yield _Splice(spans[0][0] - len(head), 2, spans[-1][1] + len(tail), comment)
-
-
-def _uses(module: str, code: str) -> bool:
-    return bool(re.search(_START.format(module), code))
 
 
 def _is_preamble(node: ast.stmt) -> bool:
