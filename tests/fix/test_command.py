@@ -1,6 +1,7 @@
 """`jumar fix` as a user runs it."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -112,6 +113,21 @@ def test_a_file_that_root_fixes_keeps_its_owner(files):
     os.chown(files[0], 1234, 5678)
     Drafts().edited([Edit.at("delete", Location(str(files[0]), 5))]).write()
     assert "store" not in texts(files)[0] and (files[0].stat().st_uid, files[0].stat().st_gid) == (1234, 5678)
+
+
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
+def test_patch_takes_the_diff_of_a_name_with_a_space(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = files[0].rename("my helper.py")
+    [source] = Drafts().edited([Edit.at("delete", Location(str(path), 5))]).changed
+    subprocess.run(["patch", "-p0", "--batch"], input="".join(source.diff()).encode(), check=True)
+    assert path.read_bytes() == source.data
+
+
+def test_a_hang_is_not_given_as_the_time_before(files, command):
+    files[1].write_text(FIXED_KERNEL, encoding="utf-8")
+    files[0].write_text(FIXED_HELPER.replace("event_id=0", "event_id=1", 1), encoding="utf-8")
+    assert b"before, the program hung" in command("--diff", "kernel.py").stderr
 
 
 def test_diff_after_the_program_is_refused(files, command):

@@ -125,9 +125,9 @@ def test_simt_writes_name_their_thread(capsys):
 @pytest.mark.parametrize("element", ["out[8,0]", "out[0,-33]", "out[3]", "out[1,2,3]"])
 def test_an_element_outside_the_shape_is_refused_before_the_launch(element):
     out = zeros(8, 32)
-    with jumar.options(watches=[element]), pytest.raises(errors.InvalidArgument, match=r"shape \[8, 32\]"):
+    with jumar.options(watches=[element]), pytest.raises(errors.InvalidArgument, match=r"\[8, 32\]") as info:
         accumulate[1](ramp(8, 32), out)
-    assert not out.any()
+    assert not out.any() and len(info.traceback) == 2
 
 
 @pytest.mark.parametrize("element", ["out", "out[]", "out[i]", "out[1:3]", "out[1.5]", "out[1][2]"])

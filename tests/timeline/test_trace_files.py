@@ -187,7 +187,7 @@ def test_compare_takes_any_number_of_files(tmp_path, capsys):
     ("damage", "words"),
     [
         (lambda text: text[:500], "is not a trace"),
-        (lambda text: "[]", "is not a trace"),
+        (lambda text: "[]", "a bare list of events"),
         (lambda text: text.replace('"version":1', '"version":2'), "it has version 2"),
         (lambda text: text.replace('\\"cycles\\":1777', '\\"cycles\\":null'), "damaged"),
         (lambda text: chrome.head() + chrome.tail(0), "holds no launch"),

@@ -12,7 +12,7 @@ from collections import defaultdict
 from jumar.base import options
 from jumar.cli import flags, run
 from jumar.findings import exit_status, report, terminal
-from jumar.findings.finding import RACE, counted
+from jumar.findings.finding import DEADLOCK, RACE, counted
 from jumar.fix.runs import Program, Run
 from jumar.fix.session import Session
 from jumar.timeline.estimate import microseconds
@@ -124,6 +124,7 @@ def _explain(session: Session) -> None:
 
 def _times(first: Run, latest: Run) -> str:
     before, after = (f"{microseconds(sum(each.cycles)):,.2f} us" for each in (first, latest))
-    if len(first.cycles) != len(latest.cycles):
-        return f"estimated time: {after}; before, the program stopped early"
+    hung = any(finding.kind == DEADLOCK for finding in first.findings)
+    if hung or len(first.cycles) != len(latest.cycles):
+        return f"estimated time: {after}; before, the program {'hung' if hung else 'stopped early'}"
     return f"estimated time: {before} before{'' if first.is_clean else ' (with its races)'}, {after} after"

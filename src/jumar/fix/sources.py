@@ -44,9 +44,10 @@ class Source:
         return self.path.removeprefix(os.getcwd() + os.sep)
 
     def diff(self) -> Iterator[str]:
-        lines = difflib.unified_diff(
-            split_lines(self.original), split_lines(self.draft), self.name, self.name
-        )
+        name = self.name + "\t" * (
+            " " in self.name
+        )  # without the tab, `patch` ends a name at its first space
+        lines = difflib.unified_diff(split_lines(self.original), split_lines(self.draft), name, name)
         return (
             line if line.endswith(("\r", "\n")) else f"{line}\n\\ No newline at end of file\n"
             for line in lines

@@ -109,9 +109,9 @@ class Kernel:
             sanitizer, is_grid = self._chosen.sanitizer, self._chosen.form.mode == "simt"
             Launch(compiled, signature, binding, chosen, blocks, sanitizer, is_grid, remark).submit(stream)
         except PyptoProError as error:
-            if error.location is None and not isinstance(error, RuntimeFailure):
+            if error.location is None and not isinstance(error, RuntimeFailure | InvalidArgument):
                 raise
-            # It names the user's lines, and ours are noise.
+            # It names the user's lines or arguments, and our lines are noise.
             raise error.with_traceback(None) from error.__cause__
 
     def signature(self, constants: Mapping[str, Any]) -> Signature:

@@ -56,6 +56,8 @@ def read(path: Path) -> list[Estimate]:
     """The file's launches, in order. Raises ValueError if it is not one of ours."""
     try:
         document = json.loads(path.read_bytes())
+        if isinstance(document, list):
+            raise ValueError("it is a bare list of events, as a profiler writes")
         version = document["jumar"]["version"]
         if version != VERSION:
             raise ValueError(f"it has version {version}, and this Jumar reads version {VERSION}")
