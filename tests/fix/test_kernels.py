@@ -200,6 +200,19 @@ def test_minimize_keeps_a_helpers_sync_for_a_kernel_that_was_not_launched(fixed)
     assert session.text == text and "no launch made the call of `fetch`" in session.kept[0].reason
 
 
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_minimize_judges_a_sync_all_only_if_several_blocks_meet_there(blocks, fixed):
+    kernel = """
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            pl.init_output(out, offset=pl.get_block_idx() * 2048, size=2048, value=0.0)
+            pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)
+    """
+    session = fixed(script(kernel, 1, "0", blocks), minimize=True)
+    assert session.is_clean and ("sync_all" in session.text) == (blocks == 1) == bool(session.kept)
+
+
 def test_a_helper_that_is_inlined_twice_gets_one_edit(fixed):
     kernel = """
     def double(tile, x, out, row):

@@ -12,7 +12,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from jumar.base.enums import PipeType, Space
+from jumar.base.enums import CrossCoreSyncMode, PipeType, Space
 from jumar.base.locations import Location
 from jumar.findings import statements
 from jumar.fix import branches
@@ -23,7 +23,7 @@ from jumar.fix.replay import Replay, in_text
 from jumar.fix.syncs import Line
 from jumar.ir.points import Point, Way
 from jumar.ir.records import Access, Opcode
-from jumar.machine.recording import ACCESS, END, MARK, OPCODE, PIPE, SITE, SPACE, START, STEP, Rows
+from jumar.machine.recording import ACCESS, END, MARK, OPCODE, PEER, PIPE, SITE, SPACE, START, STEP, Rows
 
 _SMALL_TILES = "smaller tiles would need it"
 
@@ -73,13 +73,18 @@ def _barriers_for_tails(model: Model) -> Iterator[Location]:
 
 
 def unseen(model: Model) -> list[Unseen]:
-    """The branches and loops that other launches may run in another way, and helpers' other callers."""
+    """What other launches may run in another way."""
     passes: Counter[Point] = Counter()
     for replay in model.replays:
         sites, counts = np.unique(replay.steps[replay.steps[:, OPCODE] == MARK, SITE], return_counts=True)
         for site, count in zip(sites.tolist(), counts.tolist(), strict=True):
             passes[replay.point_at[site]] += count
-    found = *_one_way_branches(passes), *_short_loops(passes, model), *_other_calls(model)
+    found = (
+        *_one_way_branches(passes),
+        *_short_loops(passes, model),
+        *_other_calls(model),
+        *_lone_meetings(model),
+    )
     return sorted(found, key=lambda each: position(each.statement))
 
 
@@ -120,6 +125,18 @@ def _other_calls(model: Model) -> Iterator[Unseen]:
                 call = statements.span_of(node, file)
                 if any((file, each.lineno) not in compiled for each in _functions_around(call)[-1:]):
                     yield Unseen(call, f"no launch made the call of `{name}` on line {call.line}", True)
+
+
+def _lone_meetings(model: Model) -> Iterator[Unseen]:
+    """A recording has all the blocks of a launch in which they sync."""
+    is_met: dict[Location, bool] = defaultdict(bool)
+    for replay in model.replays:
+        opcodes, peers = replay.steps[:, OPCODE], replay.steps[:, PEER]
+        is_signal = (opcodes == Opcode.SET_EVENT) & (peers == CrossCoreSyncMode.INTER_BLOCK)
+        for site in np.unique(replay.steps[is_signal | (opcodes == Opcode.SYNC_ALL), SITE]).tolist():
+            is_met[replay.statements[site]] |= len(replay.sample.blocks) > 1
+    for place in (place for place, met in is_met.items() if not met):
+        yield Unseen(place, f"the sync between blocks on line {place.line} ran on one block only", True)
 
 
 def _functions_around(place: Location) -> list[ast.FunctionDef]:
