@@ -8,6 +8,15 @@ constexpr int64_t kPadding = 32;      // a load may fill up its last block
 
 }  // namespace
 
+bool holds_only_zeros(const Shadow& shadow, const Span& span) {
+  bool zeros = true;
+  for_each_run(span, [&](int64_t start) {
+    const uint8_t* bytes = shadow.planes().bytes + start;
+    zeros = zeros && std::all_of(bytes, bytes + span.run, [](uint8_t byte) { return (byte & 0x7F) == 0; });
+  });
+  return zeros;
+}
+
 template <typename Visit>
 void EarlierLoads::for_each_meeting(const Span& span, Visit visit) {
   for (auto at = loads_.upper_bound(span.start - longest_); at != loads_.end() && at->first < span.end;
@@ -17,12 +26,27 @@ void EarlierLoads::for_each_meeting(const Span& span, Visit visit) {
   }
 }
 
-EarlierLoads::Input EarlierLoads::input(const Span& read) const {
-  const auto found = loads_.find(read.start);
-  if (found == loads_.end()) return Input::Other;
-  const Load& load = found->second;
-  if (load.span.run == 0 || read.end + kPadding <= load.span.end) return Input::Other;
-  return load.is_narrow ? Input::NarrowLoad : Input::WholeLoad;
+EarlierLoads::Load* EarlierLoads::find(int64_t start) {
+  Load*& recent = recent_[static_cast<uint64_t>(start) * 0x9E3779B97F4A7C15 >> 56];
+  if (recent != nullptr && recent->start == start) return recent;
+  const auto found = loads_.find(start);
+  return found == loads_.end() ? nullptr : recent = &found->second;
+}
+
+void EarlierLoads::add_whole(const Span& read, Descent& descent) {
+  const Load* load = find(read.start);
+  if (load == nullptr || load->span.run == 0) return;
+  const auto& [buffers, narrow, running, latest] = load->descent;
+  const bool is_whole = read.end + kPadding > load->span.end;
+  descent.buffers |= buffers;
+  descent.narrow |= is_whole ? narrow : 0;
+  descent.running |= is_whole ? running : buffers;
+  descent.latest = std::max(descent.latest, latest);
+}
+
+void EarlierLoads::add_parts(const Span& read, Descent& descent) {
+  if (const Load* load = find(read.start); load != nullptr && load->span.run > 0) return;
+  for_each_meeting(read, [&](const Load& load) { descent.running |= load.descent.buffers; });
 }
 
 bool EarlierLoads::holds_any(const Span& span) {
@@ -42,12 +66,22 @@ void EarlierLoads::replace(const Span& span) {
   });
 }
 
-void EarlierLoads::load(const Span& span, int32_t site, bool is_narrow, Shadow& shadow) {
-  Load& latest = loads_[span.start];
-  const bool is_same_site = std::exchange(latest.site, site) == site, is_repeat = latest.span == span;
-  latest.is_narrow = is_narrow;
+void EarlierLoads::load(const Span& span, int32_t site, const Descent& descent, Shadow& shadow) {
+  Load* found = find(span.start);
+  Load& latest = found != nullptr ? *found : loads_[span.start];
+  const bool is_repeat = latest.span == span;
+  if (descent.tails() != 0 && latest.span.run > 0 && !is_repeat) {
+    // Another line made the earlier pass if the tail has code of its own. That may also have been a fill.
+    const bool is_same_line = latest.site == site;
+    const bool is_older =
+        (latest.descent.buffers & descent.tails()) != 0 && latest.descent.latest < descent.latest;
+    if (is_same_line || (is_older && latest.site != kFromGlobalMemory))
+      make_stale(latest, span, shadow, !is_same_line && is_ub_);
+  }
+  latest.start = span.start;
+  latest.site = site;
+  latest.descent = descent;
   if (is_repeat && latest.replaced.empty()) return;
-  if (is_narrow && is_same_site && latest.span.run > 0 && !is_repeat) make_stale(latest, span, shadow);
   latest.span = {};
   latest.replaced.clear();
   if (span.run > 0) replace(span);
@@ -55,7 +89,7 @@ void EarlierLoads::load(const Span& span, int32_t site, bool is_narrow, Shadow& 
   longest_ = std::max(longest_, span.end - span.start);
 }
 
-void EarlierLoads::make_stale(const Load& earlier, const Span& later, Shadow& shadow) {
+void EarlierLoads::make_stale(const Load& earlier, const Span& later, Shadow& shadow, bool spares_zeros) {
   const int64_t low = earlier.span.start, high = earlier.span.end;
   is_left_.assign(high - low, 0);
   const auto set = [&](const Span& span, uint8_t value) {
@@ -70,10 +104,15 @@ void EarlierLoads::make_stale(const Load& earlier, const Span& later, Shadow& sh
     const void* found = std::memchr(is_left_.data() + (from - low), value, high - from);
     return found == nullptr ? high : low + (static_cast<const uint8_t*>(found) - is_left_.data());
   };
-  for (int64_t start = next(low, 1), end = 0; start < high; start = next(end, 1)) {
-    end = next(start, 0);
-    shadow.make_stale(start, end);
-  }
+  const auto for_each_left = [&](auto visit) {
+    for (int64_t start = next(low, 1), end = 0; start < high; start = next(end, 1)) {
+      end = next(start, 0);
+      visit(Span::dense(start, end - start));
+    }
+  };
+  bool is_fill = spares_zeros;
+  if (is_fill) for_each_left([&](const Span& left) { is_fill = is_fill && holds_only_zeros(shadow, left); });
+  if (!is_fill) for_each_left([&](const Span& left) { shadow.make_stale(left.start, left.end); });
 }
 
 }  // namespace jumar

@@ -18,15 +18,6 @@ void for_each_tag(const Shadow& shadow, const Span& span, Visit visit) {
 
 bool is_unread(Tag tag) { return tag >= kStale && (tag & kOriginMask) == 0; }
 
-bool holds_only_zeros(const Shadow& shadow, const Span& span) {
-  bool zeros = true;
-  for_each_run(span, [&](int64_t start) {
-    const uint8_t* bytes = shadow.planes().bytes + start;
-    zeros = zeros && std::all_of(bytes, bytes + span.run, [](uint8_t byte) { return (byte & 0x7F) == 0; });
-  });
-  return zeros;
-}
-
 void copy_marks(const Planes& to, const Planes& from, int64_t size) {
   std::memcpy(to.tags(), from.tags(), size);
   std::memcpy(to.bits(), from.bits(), size);
@@ -36,7 +27,7 @@ void copy_marks(const Planes& to, const Planes& from, int64_t size) {
 
 void Tracker::start(Findings& findings, LaunchEffects& effects) {
   origins_.start(findings, effects);
-  has_narrow_loads_ = false;
+  buffer = 0;
   for (const std::unique_ptr<OnChip>& memory : memories_) {
     if (!memory) continue;
     memory->shadow.clear();
@@ -45,7 +36,10 @@ void Tracker::start(Findings& findings, LaunchEffects& effects) {
 }
 
 Tracker::OnChip& Tracker::on_chip(int memory, const Bounds& bounds) {
-  if (!memories_[memory]) memories_[memory] = std::make_unique<OnChip>(OnChip{Shadow(bounds), {}});
+  if (!memories_[memory]) {
+    const bool is_ub = memory == static_cast<int>(Space::UB) || memory == kSpaces;
+    memories_[memory] = std::make_unique<OnChip>(OnChip{Shadow(bounds), EarlierLoads(is_ub)});
+  }
   return *memories_[memory];
 }
 
@@ -204,10 +198,9 @@ void Tracker::unstage(const Staged& staged, Stage& stage) {
   });
 }
 
-bool Tracker::reads_narrow_load() const {
-  auto input = EarlierLoads::Input::WholeLoad;
-  for (const Bytes& read : reads_) input = std::max(input, read.memory->loads.input(read.span));
-  return input == EarlierLoads::Input::NarrowLoad;
+Descent Tracker::next_load(bool is_narrow) {
+  const uint64_t source = uint64_t{1} << (buffer & 63);
+  return {source, is_narrow ? source : 0, 0, ++load_count_};
 }
 
 // What an op makes of loaded bytes in place can go stale like them, unless it has cleared them.
@@ -215,15 +208,18 @@ void Tracker::settle_loads(const Bytes& write) {
   auto& [shadow, loads] = *write.memory;
   if (write.flags == kSettled) return;
   if ((write.flags & kLoad) != 0) {
-    const bool is_narrow = (write.flags & kNarrow) != 0;
-    has_narrow_loads_ = has_narrow_loads_ || is_narrow;
-    return loads.load(write.span, EarlierLoads::kFromGlobalMemory, is_narrow, shadow);
+    const Descent descent = next_load((write.flags & kNarrow) != 0);
+    return loads.load(write.span, EarlierLoads::kFromGlobalMemory, descent, shadow);
   }
   const bool in_place = std::any_of(reads_.begin(), reads_.end(), [&](const Bytes& read) {
     return read.memory == write.memory && read.span.near(write.span) && overlap(read.span, write.span);
   });
-  if (!in_place && !reads_.empty())
-    return loads.load(write.span, site_, has_narrow_loads_ && reads_narrow_load(), shadow);
+  if (!in_place && !reads_.empty()) {
+    const Descent descent = EarlierLoads::descent_of([&](auto visit) {
+      for (const Bytes& read : reads_) visit(read.memory->loads, read.span);
+    });
+    return loads.load(write.span, site_, descent, shadow);
+  }
   if (!in_place || holds_only_zeros(shadow, write.span)) loads.replace(write.span);
 }
 

@@ -20,7 +20,6 @@ class Tracker {
   };
 
   void start(Findings& findings, LaunchEffects& effects);
-  bool has_narrow_loads() const { return has_narrow_loads_; }
   Origins& origins() { return origins_; }
   OnChip& on_chip(int memory, const Bounds& bounds);
 
@@ -47,9 +46,10 @@ class Tracker {
   void add(const Touch& touch, OnChip* memory);
   // A twin's copy of a region gets its marks.
   void stage(const Touch& touch, OnChip* memory, Stage& stage);
-  static void add_empty_load(OnChip& memory, int64_t start) {
-    memory.loads.load(Span::dense(start, 0), EarlierLoads::kFromGlobalMemory, true, memory.shadow);
+  void add_empty_load(OnChip& memory, int64_t start) {
+    memory.loads.load(Span::dense(start, 0), EarlierLoads::kFromGlobalMemory, next_load(true), memory.shadow);
   }
+  int32_t buffer = 0;    // that the latest region of global memory lay in
   int64_t distance = 0;  // for jumar_marks_distance
 
   // A vector function says what it has touched only when it has ended. So it must be undone for its twin:
@@ -84,12 +84,12 @@ class Tracker {
   bool can_undo() const;
   void spoil_stores();
   void unstage(const Staged& staged, Stage& stage);
-  bool reads_narrow_load() const;
+  Descent next_load(bool is_narrow);
   void settle_loads(const Bytes& write);
 
   Origins origins_;
   std::array<std::unique_ptr<OnChip>, kMemories> memories_;
-  bool has_narrow_loads_ = false;
+  int64_t load_count_ = 0;
 
   // Of the running instruction.
   State state_ = State::Plain;

@@ -74,20 +74,22 @@ bool Reach::works_in_place(const Plan& plan, int32_t store) const {
 }
 
 void Reach::settle_loads(Core& core, int64_t site, const Plan& plan) const {
-  auto& [shadow, loads] = core.block->marks_of(core, Space::UB);
+  Tracker::OnChip& ub = core.block->marks_of(core, Space::UB);
   const auto is_load = [&](const Run& hull) { return plan.points()[hull.point].kind == Kind::Load; };
-  auto input = EarlierLoads::Input::WholeLoad;
-  for (const Run& hull : hulls_) {
-    if (core.block->tracker().has_narrow_loads() && hull.end != 0 && is_load(hull))
-      input = std::max(input, loads.input(hull.span()));
-  }
+  std::optional<Descent> descent;
+  const auto for_each_read = [&](auto visit) {
+    for (const Run& hull : hulls_) {
+      if (hull.end != 0 && is_load(hull)) visit(ub.loads, hull.span());
+    }
+  };
   for (const Run& hull : hulls_) {
     if (hull.end == 0 || is_load(hull) || works_in_place(plan, hull.point)) continue;
+    if (!descent) descent = EarlierLoads::descent_of(for_each_read);
     if (has_gaps_[hull.point]) {
-      loads.replace(hull.span());
+      ub.loads.replace(hull.span());
     } else {
       const auto own_site = static_cast<int32_t>(site + plan.points()[hull.point].site);
-      loads.load(hull.span(), own_site, input == EarlierLoads::Input::NarrowLoad, shadow);
+      ub.loads.load(hull.span(), own_site, *descent, ub.shadow);
     }
   }
 }

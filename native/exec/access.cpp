@@ -58,7 +58,7 @@ const Block::Target& Block::locate(const Core& core, const Region& region, Touch
 uint8_t* Block::access(Core& core, Region& region) {
   if (is_empty(region)) {
     if (checks_ && !is_echo_ && (region.flags & kNarrow) != 0)
-      Tracker::add_empty_load(marks_of(core, region.space, region.owner), region.start);
+      tracker_.add_empty_load(marks_of(core, region.space, region.owner), region.start);
     const Bounds any = open(core, Space::SSBUF, -1).bounds;
     tracker_.distance = Memory::plane_bytes(any.high);
     return any.at(any.high);
@@ -158,6 +158,7 @@ void Block::declare(Core& core, const Touch& touch, const Target& target, bool a
       core.has_claims = true;
     }
     if (!checks_) return;
+    tracker_.buffer = touch.owner;
     if (!touch.has(kHull)) footprints_.add(touch);
     checker_.add_global(core, touch);
     return;

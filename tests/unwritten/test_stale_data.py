@@ -202,3 +202,98 @@ def test_a_running_sum_keeps_the_rows_that_a_tail_leaves_alone():
     x, out = ramp(27, 64), zeros(1, 64)
     assert_clean(kernel, x, out)
     assert (out == x.sum(0)).all()
+
+
+def weighted(result, tile, other, rows):
+    pl.mul(result[:rows, :], tile[:rows, :], other[:rows, :])
+
+
+def in_two_steps(result, tile, other, rows):
+    pl.neg(result[:rows, :], tile[:rows, :])
+    pl.add(result[:rows, :], tile[:rows, :], tile[:rows, :])
+
+
+@pytest.mark.parametrize("compute", [by_ops, by_function, weighted, in_two_steps])
+@pytest.mark.parametrize("peels", [False, True])
+def test_results_go_stale_whichever_line_made_them(compute, peels):
+    @pl.jit
+    def kernel(x: Rows, out: Rows, fills: pl.DT_INT32):
+        with pl.section_vector():
+            tiles = pl.make_tile_group(type=vec(8, 64), addrs=0, mutex_ids=[0, 5])
+            result, other = slot(vec(8, 64), 1), slot(vec(8, 64), 2)
+            part, total = slot(vec(1, 64), 3), slot(vec(1, 64), 4)
+            pl.expands(total, 0.0)
+            pl.expands(other, 2.0)
+            if peels:
+                tile = tiles.next()
+                pl.load(tile, x, [0, 0])
+                compute(result, tile, other, 8)
+                pl.sum(total, result, other, dim=1)
+            for row in pl.range(8 * peels, x.shape[0], 8):
+                tile, rows = tiles.next(), pl.min(8, x.shape[0] - row)
+                if fills:
+                    pl.expands(result, 0.0)
+                pl.load(tile[:rows, :], x, [row, 0])
+                compute(result, tile, other, rows)
+                pl.sum(part, result, other, dim=1)
+                pl.add(total, total, part)
+            pl.store(out, total, [0, 0])
+
+    x, out = ramp(11, 64), zeros(1, 64)
+    expect(found(kernel, x, out, 0), "uninitialized error", "pl.sum(part", "pl.store", fix="`result`")
+    assert (out == 2 * (x.sum(0) + x[3:8].sum(0))).all()
+    assert_clean(kernel, x, out, 1)
+    assert (out == 2 * x.sum(0)).all()
+
+
+@pytest.mark.parametrize("rest", ["halves", "other tensor", "constant", "zeros"])
+def test_a_result_that_is_meant_to_outlast_a_narrower_one(rest):
+    @pl.jit
+    def kernel(x: Rows, bias: Rows, out: Rows):
+        with pl.section_vector():
+            first, tail, result = slot(vec(8, 64), 0), slot(vec(8, 64), 1), slot(vec(8, 64), 2)
+            total = slot(vec(1, 64), 3)
+            if rest == "constant":
+                pl.expands(first, 5.0)
+            else:
+                pl.load(first, bias if rest == "other tensor" else x, [0, 0])
+            pl.mul(result, first, 0.0 if rest == "zeros" else 1.0)
+            pl.load(tail[:3, :], x, [8, 0])
+            if rest == "zeros":
+                pl.move(result[:3, :], tail[:3, :])
+            else:
+                pl.add(result[:3, :], first[:3, :], tail[:3, :])
+            pl.sum(total, result, first, dim=1)
+            pl.store(out, total, [0, 0])
+
+    x, bias, out = ramp(11, 64), -ramp(8, 64), zeros(1, 64)
+    assert_clean(kernel, x, bias, out)
+    kept = {"halves": x[:8].sum(0), "other tensor": bias.sum(0), "constant": 40, "zeros": 0}[rest]
+    assert (out == kept + x[8:].sum(0)).all()
+
+
+def test_the_hint_for_an_accumulator_is_a_first_matmul():
+    def square(memory, mutex, dtype=pl.DT_INT8):
+        return slot(pl.TileType(shape=[32, 32], dtype=dtype, target_memory=memory), mutex, 0)
+
+    @pl.jit
+    def kernel(
+        x: pl.Tensor[[32, 32], pl.DT_INT8], out: pl.Tensor[[32, 32], pl.DT_INT32], starts: pl.DT_INT32
+    ):
+        with pl.section_cube():
+            staged, sums = square(pl.MemorySpace.Mat, 0), square(pl.MemorySpace.Acc, 1, pl.DT_INT32)
+            left, right = square(pl.MemorySpace.Left, 2), square(pl.MemorySpace.Right, 3)
+            pl.load(staged, x, [0, 0])
+            pl.move(left, staged)
+            pl.move(right, staged)
+            if starts:
+                pl.matmul(sums, left, right)
+            else:
+                pl.matmul_acc(sums, sums, left, right)
+            pl.store(out, sums, [0, 0])
+
+    x, out = np.ones((32, 32), np.int8), zeros(32, 32, dtype=np.int32)
+    captured = found(kernel, x, out, 0)
+    expect(captured, "uninitialized error", "pl.matmul_acc", "pl.store", fix="Start `sums` with pl.matmul")
+    assert_clean(kernel, x, out, 1)
+    assert (out == 32).all()

@@ -122,7 +122,9 @@ class LaunchMemory:
             origin = (
                 origins.origin_of(entry.inherited)
                 if entry.inherited
-                else Origin(tile=holder(source, names), is_stale=is_left_over(source))
+                else Origin(
+                    tile=holder(source, names), is_stale=is_left_over(source), space=source.region.space
+                )
             )
             first_read = origin.first_read or names.source(source.place)
             origin = origin._replace(first_read=first_read, stored=names.source(entry.store.place))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from jumar.base.enums import Space
 from jumar.device.sites import Site
 from jumar.device.streams import lock
 from jumar.machine.memory import ORIGIN_BITS, MarkKind
@@ -20,6 +21,7 @@ class Origin(NamedTuple):
     stored: Line = None
     tile: str = ""  # that held them
     is_stale: bool = False
+    space: Space = Space.UB  # of that tile
 
 
 _origins = [Origin()]

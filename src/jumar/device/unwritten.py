@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jumar.base.enums import Space
 from jumar.device import origins, verdicts
 from jumar.device.history import Work
 from jumar.device.memory import Allocation
@@ -129,6 +130,16 @@ def _rows(held: np.typing.NDArray[np.bool_]) -> str:
 def _hint(origin: Origin, is_tainted: bool) -> str:
     if origin.tile == NEW_REGISTER:
         return SEED_HINT
+    if origin.allocated is None and origin.space is Space.L0C:
+        return (
+            f"Start {origin.tile} with pl.matmul, before any pl.matmul_acc. Give it the valid shape of the "
+            "product, with pl.set_validshape."
+        )
+    if origin.allocated is None and origin.space not in (Space.UB, Space.L1, Space.GM):
+        return (
+            f"Move data into all of {origin.tile} that the product takes, or narrow it to what was "
+            "moved, with pl.set_validshape."
+        )
     if origin.allocated is None:
         narrow = "what is reduced" if is_tainted else "the store"
         return (
