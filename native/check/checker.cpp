@@ -6,6 +6,7 @@ namespace jumar {
 
 void Checker::start(Launch& launch) {
   launch_ = &launch;
+  has_drawn_ticket_ = false;
   overlays_.start(launch.plan(), launch.findings());
   for (DoubtfulWrites& writes : doubtful_writes_) writes.clear();
   for (const std::unique_ptr<LocalHistory>& history : histories_) {
@@ -95,12 +96,16 @@ bool Checker::end_instruction() {
     launch_->findings().race(suspect.verdict, suspect.earlier, suspect.later);
   }
   if (!open_writes_.empty()) launch_->global_history().close(open_writes_);
-  bool has_polled = false;
-  for (const Handovers::Use& use : handover_uses_) has_polled = launch_->handovers().pass(use) || has_polled;
+  bool gives_way = false;
+  for (const Handovers::Use& use : handover_uses_) {
+    const auto [has_listened, has_signalled] = launch_->handovers().pass(use);
+    // Or the first block would draw every ticket of a work queue.
+    if (has_listened && (!has_signalled || !std::exchange(has_drawn_ticket_, true))) gives_way = true;
+  }
   handover_uses_.clear();
   overlays_.end_instruction();
   suspects_.clear();
-  return has_polled;
+  return gives_way;
 }
 
 }  // namespace jumar

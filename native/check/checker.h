@@ -21,7 +21,7 @@ class Checker {
   // The running instruction's accesses, each wholly inside its memory, and then its end.
   void add_global(Core& core, const Touch& touch);
   void add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds);
-  bool end_instruction();  // true if it has polled
+  bool end_instruction();  // true if it has polled, or drawn the block's first ticket
 
   // Whether a verdict depends on what the running instruction leaves in on-chip memory.
   bool watches_bytes() const { return !suspects_.empty(); }
@@ -46,6 +46,7 @@ class Checker {
   std::array<std::unique_ptr<LocalHistory>, kMemories> histories_;
   std::array<DoubtfulWrites, kMemories> doubtful_writes_;
   Overlays overlays_;
+  bool has_drawn_ticket_ = false;
   std::array<std::unordered_map<int64_t, std::shared_ptr<CacheLine>>, kCores> caches_;
   std::array<std::shared_ptr<CacheLine>*, kCores> latest_lines_{};  // in `caches_`
 

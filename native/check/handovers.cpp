@@ -27,7 +27,7 @@ Handover Handovers::role_of(int64_t site) const {
 Handovers::Use::Use(const Touch& access, Clock& of_its_pipe)
     : touch(access), known(of_its_pipe), before(is_scalar_atomic(access) ? first_element(access) : 0) {}
 
-bool Handovers::pass(const Use& use) {
+Handovers::Passed Handovers::pass(const Use& use) {
   const auto& [touch, known, before] = use;
   const Handover role = role_of(touch.place.site);
   const bool listens = role != Handover::None && role != Handover::Signals;
@@ -36,7 +36,7 @@ bool Handovers::pass(const Use& use) {
   const std::scoped_lock lock(mutex_);
   if (listens) listen(touch, known, role);
   if (signals) signal(touch, known);
-  return listens && !signals;
+  return {listens, signals};
 }
 
 void Handovers::announce(const Touch& write, const Clock& known, std::shared_ptr<CacheLine> line) {

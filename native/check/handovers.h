@@ -28,8 +28,11 @@ class Handovers {
     uint64_t before;
   };
 
-  // At the end of the instruction, while an atomic's bytes are still its own. True if it only listened.
-  bool pass(const Use& use);
+  // At the end of the instruction, while an atomic's bytes are still its own.
+  struct Passed {
+    bool has_listened, has_signalled;
+  };
+  Passed pass(const Use& use);
   // A plain write that may be polled for, before it happens: a poll that sees the value then hears of it.
   void announce(const Touch& write, const Clock& known, std::shared_ptr<CacheLine> line);
   // Judges the scalar writes that were polled for, now that all their flushes have come.

@@ -32,6 +32,8 @@ void Block::start(Launch& launch, int32_t index) {
   launch_ = &launch;
   index_ = index;
   checks_ = plan.checks != 0;
+  will_lag_ = checks_ && plan.shuffled == 0 && launch.handovers().are_used() && index == plan.blocks / 2;
+  lags_ = false;
   until_reshuffle_ = 0;
   log_ = launch.timeline().open(index);
   if (checks_) checker_.start(launch);
@@ -101,7 +103,7 @@ Halt Block::run() {
 
 Halt Block::run_in_order() {
   while (!should_stop()) {
-    if (yields_) return Halt::Yielded;
+    if (yields_) return std::exchange(lags_, false) ? Halt::Lagging : Halt::Yielded;
     bool moved = false;
     for (Core& core : cores_) moved = take_turn(core) || moved;
     if (!moved && !lift_limits()) return conclude();
@@ -124,6 +126,7 @@ bool Block::take_turn(Core& core) {
       if (ends_turn) return true;
     } else if (can_issue(core)) {
       resume(core);
+      if (will_lag_) lag_before_handover(core);
       if (yields_) return true;
     } else {
       return moved;
@@ -186,6 +189,15 @@ void Block::resume(Core& core) {
   count_tank(core);
   // A block that writes is hardly polling, and starting the others would only crowd the host's caches.
   yields_ = !std::exchange(has_written_, false) || --patience_ <= 0 || yields_;
+}
+
+// The middle block signals last. In the blocks' own order, a kernel would get away with taking the last block
+// for the last to arrive, or with waiting for too few.
+void Block::lag_before_handover(Core& core) {
+  const Ring<Pending>& scalar = core.scalar().pending;
+  if (scalar.empty() || launch_->handovers().role_of(scalar.front().place.site) == Handover::None) return;
+  will_lag_ = false;
+  lags_ = yields_ = true;
 }
 
 // A settling core gives up in the end, since the core that it waits for may be polling for its next store.

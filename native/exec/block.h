@@ -23,6 +23,7 @@ enum class EventMode : uint8_t { InterBlock, InterSubblock, IntraBlock, Unicast 
 enum class Halt : uint8_t {
   Finished,
   Yielded,     // it can go on
+  Lagging,     // it can go on, but lets the others come first
   Waiting,     // for other blocks
   Deadlocked,  // whatever other blocks do
   Stopped,     // the launch is ending
@@ -72,6 +73,7 @@ class Block {
   bool take_turn(Core& core);
   bool shuffled_step();
   void resume(Core& core);
+  void lag_before_handover(Core& core);
   void count_tank(const Core& spender);
   bool lift_limits();
   Halt conclude();
@@ -134,6 +136,7 @@ class Block {
   Launch* launch_ = nullptr;
   int32_t index_ = 0;
   bool checks_ = false, yields_ = false;
+  bool will_lag_ = false, lags_ = false;
   int until_poll_ = 0;
   int patience_ = 0;          // tanks of fuel before it yields even though it writes
   bool has_written_ = false;  // on this tank

@@ -12,6 +12,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kTickInterval{100}, kIdleNap{20};
 // After one block deadlocks the others get this long, so that the report names the lowest and counts all.
 constexpr milliseconds kDeadlockGrace{250};
+constexpr int64_t kTurnsOfLag = 4;  // for each block, which may be polling for the one that lags
 
 }  // namespace
 
@@ -36,6 +37,7 @@ std::vector<int64_t> Launch::run() {
     work();
     std::fesetenv(&environment);
   });
+  ready_.splice(ready_.end(), lagging_);
   if (ending_ == Ending::Finished) {
     global_history_.finish();
     handovers_.finish();
@@ -63,6 +65,8 @@ bool Launch::can_start() const {
 void Launch::work() {
   std::unique_lock lock(mutex_);
   while (!stopping()) {
+    if (!lagging_.empty() && !can_start() && (ready_.empty() ? running_ == 0 : --turns_of_lag_ < 0))
+      ready_.splice(ready_.end(), lagging_);
     if (can_start() || !ready_.empty()) {
       run_task(lock);
     } else if (running_ == 0) {
@@ -93,6 +97,9 @@ void Launch::run_task(std::unique_lock<std::mutex>& lock) {
   --running_;
   if (halt == Halt::Finished) {
     ++finished_;
+  } else if (halt == Halt::Lagging) {
+    lagging_.splice(lagging_.end(), task);
+    turns_of_lag_ = kTurnsOfLag * std::min(plan_.blocks, plan_.resident_blocks);
   } else if (halt == Halt::Deadlocked) {
     if (deadlocked_.empty()) stuck_since_ = Time::now();
     deadlocked_.splice(deadlocked_.end(), task);

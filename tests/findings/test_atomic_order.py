@@ -269,3 +269,180 @@ def test_a_ticket_that_only_picks_a_slot_orders_nothing():
 
     captured = found(kernel, zeros(BLOCKS, 64), zeros(16, dtype=np.int32), blocks=BLOCKS)
     expect(captured, "race error", "init_output", "pl.store", fix="sync_all")
+
+
+@pytest.mark.parametrize("slip", ["last block", "first block", "first waits", "last waits"])
+def test_the_default_schedule_does_not_draw_tickets_in_the_blocks_order(slip):
+    @pl.jit
+    def kernel(parts: Rows, words: Words, slips: pl.DT_INT32):
+        with pl.section_vector():
+            row = pl.make_tile_group(type=ROW, addrs=0, mutex_ids=[0]).current()
+            whole = pl.make_tile_group(type=vec(BLOCKS, 64), addrs=0x1000, mutex_ids=[1]).current()
+            block, chosen = pl.get_block_idx(), 0 if "first" in slip else BLOCKS - 1
+            pl.expands(row, 1.0)
+            pl.store(parts, row, [block, 0])
+            pl.system.bar_all()
+            if "waits" in slip:
+                pl.atomic_add(words, 0, 1)
+                sums = block == chosen
+                while sums and pl.atomic_load(words, 0) < BLOCKS - slips:
+                    pass
+            else:
+                ticket = pl.atomic_add(words, 0, 1)
+                sums = block == chosen if slips else ticket == BLOCKS - 1
+            if sums:
+                pl.load(whole, parts, [0, 0])
+
+    with jumar.options(threads=1):
+        captured = found(kernel, zeros(BLOCKS, 64), zeros(16, dtype=np.int32), 1, blocks=BLOCKS)
+    expect(captured, "race error", "pl.store", "pl.load")
+    for options in SCHEDULES[:3]:
+        with jumar.options(**options):
+            assert_clean(kernel, zeros(BLOCKS, 64), zeros(16, dtype=np.int32), 0, blocks=BLOCKS)
+
+
+def test_a_work_queue_is_shared_out():
+    @pl.jit
+    def kernel(rows: Rows, words: Words, share: pl.DT_INT32):
+        with pl.section_vector():
+            row = pl.make_tile_group(type=ROW, addrs=0, mutex_ids=[0]).current()
+            item = pl.atomic_add(words, 0, 1)
+            while item < 8:
+                pl.expands(row, item)
+                pl.store(rows, row, [item // share, 0])
+                pl.system.bar_all()
+                item = pl.atomic_add(words, 0, 1)
+
+    rows = zeros(8, 64)
+    with jumar.options(threads=1):
+        expect(found(kernel, rows, zeros(16, dtype=np.int32), 2, blocks=4), "race error", "pl.store")
+        assert_clean(kernel, rows, zeros(16, dtype=np.int32), 1, blocks=4)
+    assert rows[:, 0].tolist() == list(range(8))
+
+
+def wait_and_compute(words, flags, sums):
+    for block in pl.range(BLOCKS):
+        while words[block, 0] == 0:
+            pl.system.dcci(words)
+            pl.system.nop(10)
+            pl.expands(sums, 0)
+
+
+def wait_for_their_sum(words, flags, sums):
+    arrived = 0
+    while arrived < BLOCKS:
+        pl.load(flags, words, [0, 0])
+        pl.sum(sums, flags, flags, dim=1)
+        arrived = sums[0, 0]
+
+
+def wait_in_turn(words, flags, sums):
+    block = 0
+    while block < BLOCKS:
+        pl.system.dcci(words)
+        if words[block, 0] != 0:
+            block += 1
+
+
+def wait_until_done(words, flags, sums):
+    for block in pl.range(BLOCKS):
+        done = False
+        while not done:
+            pl.system.dcci(words)
+            if words[block, 0] == 1:
+                done = True
+
+
+@pytest.mark.parametrize("wait", [wait_and_compute, wait_for_their_sum, wait_in_turn, wait_until_done])
+def test_other_forms_of_polling(wait):
+    @pl.jit
+    def kernel(parts: Rows, words: pl.Tensor[[BLOCKS, 16], pl.DT_INT32], drains: pl.DT_INT32):
+        with pl.section_vector():
+            row = pl.make_tile_group(type=ROW, addrs=0, mutex_ids=[0]).current()
+            whole = pl.make_tile_group(type=vec(BLOCKS, 64), addrs=0x1000, mutex_ids=[1]).current()
+            flags = pl.make_tile_group(type=vec(BLOCKS, 16, pl.DT_INT32), addrs=0x2000, mutex_ids=[2])
+            sums = pl.make_tile_group(type=vec(1, 16, pl.DT_INT32), addrs=0x3000, mutex_ids=[3])
+            pl.expands(row, 1.0)
+            pl.store(parts, row, [pl.get_block_idx(), 0])
+            if drains:
+                pl.system.bar_all()
+            words[pl.get_block_idx(), 0] = 1
+            pl.system.dcci(words)
+            if pl.get_block_idx() == 0:
+                wait(words, flags.current(), sums.current())
+                pl.load(whole, parts, [0, 0])
+
+    for options in SCHEDULES[:4]:
+        with jumar.options(**options):
+            assert_clean(kernel, zeros(BLOCKS, 64), zeros(BLOCKS, 16, dtype=np.int32), 1, blocks=BLOCKS)
+            captured = found(kernel, zeros(BLOCKS, 64), zeros(BLOCKS, 16, dtype=np.int32), 0, blocks=BLOCKS)
+        expect(captured, "race error", "pl.store(parts", "pl.load(whole")
+
+
+def count_up(x, words):
+    index = 0
+    while index < words[0]:
+        index += 1
+
+
+def count_up_and_flush(x, words):
+    index = 0
+    while index < words[0]:
+        pl.system.dcci(words)
+        index += 1
+
+
+def search(x, words):
+    for index in pl.range(8):
+        if x[index] == words[0]:
+            break
+
+
+def sum_unless_told(x, words):
+    total = 0
+    for index in pl.range(8):
+        if words[0] == 9:
+            break
+        total += x[index]
+
+
+def draw_up_to(x, words):
+    while pl.atomic_add(x, 0, 1) < words[0]:
+        pass
+
+
+@pytest.mark.parametrize("loop", [count_up, count_up_and_flush, search, sum_unless_told, draw_up_to])
+def test_a_bound_or_key_that_a_loop_reads_again_is_no_poll(loop):
+    @pl.jit
+    def kernel(x: Words, words: Words, meets: pl.DT_INT32):
+        with pl.section_vector():
+            if pl.get_block_idx() == 0:
+                words[0] = 5
+                pl.system.dcci(words)
+            if meets:
+                pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)
+            if pl.get_block_idx() == 1:
+                loop(x, words)
+
+    assert_clean(kernel, ramp(8, dtype=np.int32), zeros(16, dtype=np.int32), 1, blocks=2)
+    captured = found(kernel, ramp(8, dtype=np.int32), zeros(16, dtype=np.int32), 0, blocks=2)
+    expect(captured, "race error", "words[0]", says="nothing orders the two blocks")
+
+
+def test_a_load_that_feeds_an_iteration_is_no_poll():
+    @pl.jit
+    def kernel(x: Rows, meets: pl.DT_INT32):
+        with pl.section_vector():
+            row = pl.make_tile_group(type=ROW, addrs=0, mutex_ids=[0]).current()
+            total = pl.make_tile_group(type=ROW, addrs=0x1000, mutex_ids=[1]).current()
+            pl.expands(total, 1.0)
+            if pl.get_block_idx() == 0:
+                pl.store(x, total, [0, 0])
+            if meets:
+                pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)
+            while pl.get_block_idx() == 1 and total[0, 0] < 4:
+                pl.load(row, x, [0, 0])
+                pl.add(total, total, row)
+
+    assert_clean(kernel, ramp(1, 64), 1, blocks=2)
+    expect(found(kernel, ramp(1, 64), 0, blocks=2), "race error", "pl.store", "pl.load")

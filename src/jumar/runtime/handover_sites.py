@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
+from jumar.base.dtypes import BOOL
 from jumar.base.enums import PipeType
 from jumar.codegen.operands import leaves_of
 from jumar.ir.builder import memory_operands
 from jumar.ir.expr import Apply, Array, Const, Element, Expr, Var
-from jumar.ir.program import Assign, Break, If, Inline, Issue, KernelProgram, Loop, Statement, walk
+from jumar.ir.program import (
+    Assign,
+    Break,
+    If,
+    Inline,
+    Issue,
+    KernelProgram,
+    Loop,
+    Statement,
+    Subprogram,
+    walk,
+)
 from jumar.ir.records import Opcode
 from jumar.ir.sites import Handover, Tables
 from jumar.ir.traits import Trait
-from jumar.ir.values import Ptr, Tensor, Tile
+from jumar.ir.values import Declarations, Ptr, Tensor, Tile
 
 _Storage = Var | Array
 _WRITING_PIPES = (PipeType.MTE3, PipeType.FIX)
@@ -21,16 +33,15 @@ _WRITING_PIPES = (PipeType.MTE3, PipeType.FIX)
 
 def handover_sites(program: KernelProgram) -> dict[int, Handover]:
     flows = [_Flow(core.body, program.tables) for core in program.cores.values()]
-    found = {site: Handover.LISTENS for flow in flows for site in flow.heeded_atomics()}
-    polled = set()
-    for work, role in (poll for flow in flows for poll in flow.polls()):
-        found[work.site] = role
-        polled.add(_buffer(work))
-    for issue, work in (each for flow in flows for each in flow.global_accesses if polled):
-        is_plain = Trait.ATOMIC not in program.tables.sites[issue.site].traits
-        writes = issue.pipe in _WRITING_PIPES or (issue.pipe is PipeType.S and not work.results)
-        if is_plain and writes and (None in polled or _buffer(work) in {None, *polled}):
-            found[issue.site] = Handover.SIGNALS
+    heeded = [work for flow in flows for work in flow.heeded_atomics()]
+    polls = [poll for flow in flows for loop in flow.loops for poll in _Loop(loop, flow).polls()]
+    found = {work.site: Handover.LISTENS for work in heeded} | {work.site: role for work, role in polls}
+    polled = {_buffer(work) for work, _ in polls}
+    watched = polled | set(map(_buffer, heeded))
+    for flow in flows:
+        for issue, work in flow.global_accesses:
+            if flow.writes(issue, work) and _may_be_among(work, watched if flow.is_atomic(work) else polled):
+                found.setdefault(issue.site, Handover.SIGNALS)
     return found
 
 
@@ -39,87 +50,205 @@ class _Flow:
 
     def __init__(self, body: list[Statement], tables: Tables) -> None:
         self._statements, self._sites = list(walk(body)), tables.sites
-        self._sources: dict[_Storage, list[_Storage]] = defaultdict(list)
-        for statement in self._statements:
-            if isinstance(statement, Assign):
-                self._sources[next(_storage_in(statement.target))] += _storage_in(statement.value)
-            elif isinstance(statement, Inline):
-                for result in statement.results:
-                    self._sources[result] += _storage_in(*leaves_of(statement.operands))
         self._work = _work_in(self._statements)
+        self.loops = [each for each in self._statements if isinstance(each, Loop)]
+        self.sources, self.assignments = _sources_in(self._statements), _assignments(self._statements)
         self.global_accesses = [(issue, work) for issue, work in self._work if _tensors(work)]
-        self._scalar_reads = {result: work for _, work in self._work for result in work.results}
+        self.scalar_reads = {result: work for _, work in self._work for result in work.results}
 
-    def heeded_atomics(self) -> list[int]:
+    def is_atomic(self, work: Inline) -> bool:
+        return Trait.ATOMIC in self._sites[work.site].traits
+
+    def writes(self, issue: Issue, work: Inline) -> bool:
+        """Of an access to global memory."""
+        if self.is_atomic(work):
+            return Trait.ONLY_READS not in self._sites[work.site].traits
+        return issue.pipe in _WRITING_PIPES or (issue.pipe is PipeType.S and not work.results)
+
+    def heeded_atomics(self) -> list[Inline]:
         """Those whose result can decide a branch or what is read, and not just a slot to write to."""
-        atomics = [work for _, work in self._work if Trait.ATOMIC in self._sites[work.site].traits]
+        atomics = [work for _, work in self._work if self.is_atomic(work)]
         if not atomics:
             return []
-        uses = [
-            each.condition for each in self._statements if isinstance(each, If) and not _only_reports(each)
-        ]
+        uses = [each.condition for each in _branches(self._statements)]
         for issue, work in self._work:
             uses += leaves_of(work.operands) if issue.pipe is PipeType.MTE2 or work.results else ()
-        heeded = self._behind(uses)
-        return [work.site for work in atomics if not heeded.isdisjoint(work.results)]
+        heeded = _behind(_storage_in(*uses), self.sources)
+        return [work for work in atomics if not heeded.isdisjoint(work.results)]
+
+
+class _Loop:
+    """A loop polls if a test that can end it changes only when another core writes.
+
+    `while flag[0] == 0` and `for _ in range(n): if flag[0]: break` poll. `while i < count[0]` does not: its
+    test moves with `i`, so `count` is an ordinary input, whose writer the loop races with.
+    """
+
+    def __init__(self, loop: Loop, flow: _Flow) -> None:
+        self._loop, self._flow, self._inside = loop, flow, list(walk([loop]))
+        self._work = _work_in(self._inside)
 
     def polls(self) -> Iterator[tuple[Inline, Handover]]:
-        """Plain reads that an idle loop repeats until they let it end, and any that prime it."""
-        for loop in (each for each in self._statements if isinstance(each, Loop)):
-            inside = list(walk([loop]))
-            work = _work_in(inside)
-            if not all(issue.pipe is PipeType.MTE2 or each.results for issue, each in work):
-                continue
-            exits = [each.condition for each in inside if isinstance(each, If) and _leaves(each, loop)]
-            reads = self._reads_behind(exits)
-            repeated = [each for _, each in work if each in reads and self._stays_put(each, inside)]
-            is_flushed = any(isinstance(each, Issue) and each.opcode is Opcode.CACHE_FLUSH for each in inside)
-            for read in reads:
-                if _buffer(read) in map(_buffer, repeated):
-                    is_cached = bool(read.results) and not is_flushed and read in repeated
-                    yield read, Handover.POLLS_CACHE if is_cached else Handover.POLLS
+        """The plain reads that it repeats until they let it end, and any that prime it."""
+        flow, work = self._flow, [each for _, each in self._work]
+        if not any(each.results for each in work):
+            return
+        opcodes = {each.opcode for each in self._inside if isinstance(each, Issue)}
+        is_flushed = Opcode.CACHE_FLUSH in opcodes
+        only_reads = all(
+            issue.pipe is PipeType.MTE2 or each.results or not any(memory_operands(each.operands))
+            for issue, each in self._work
+        )
+        tiles = self._loaded_tiles()
+        moving = self._moving(tiles, may_rest=is_flushed and only_reads)
+        is_idle = only_reads and not any(_place(each) & moving for each in work)
+        tests = list(self._tests())
+        still = [test for test in tests if moving.isdisjoint(_storage_in(test))]
+        waits = is_flushed or len(still) == len(tests)
+        if not is_idle and (not waits or Opcode.SYNC_ALL in opcodes):
+            return
+        written = {
+            _buffer(each)
+            for issue, each in self._work
+            if _tensors(each) and flow.writes(issue, each) and not is_idle
+        }
+        reads = [read for read in self._reads_behind(still, tiles) if not _may_be_among(read, written)]
+        repeated = [read for read in reads if read in work and not _place(read) & moving]
+        for read in reads:
+            if _buffer(read) in map(_buffer, repeated):
+                is_cached = bool(read.results) and not is_flushed and read in repeated
+                yield read, Handover.POLLS_CACHE if is_cached else Handover.POLLS
 
-    def _behind(self, expressions: Iterable[Expr]) -> set[_Storage]:
-        found, pending = set(), list(_storage_in(*expressions))
-        while pending:
-            if (storage := pending.pop()) not in found:
-                found.add(storage)
-                pending += self._sources.get(storage, ())
-        return found
-
-    def _reads_behind(self, expressions: Iterable[Expr]) -> list[Inline]:
-        """The plain reads of global memory that these come from, at once or through a tile."""
-        scalar = [
-            self._scalar_reads[each] for each in self._behind(expressions) if each in self._scalar_reads
+    def _tests(self) -> Iterator[Expr]:
+        """The comparisons that decide whether it ends: at once, or by what their branches assign."""
+        branches, sources = _branches(self._inside), _sources_in(self._inside)
+        deciding: list[If] = []
+        behind: set[_Storage] = set()
+        while more := [
+            each
+            for each in branches
+            if each not in deciding and (_leaves(each, self._loop) or behind & {*_assignments(walk([each]))})
+        ]:
+            deciding += more
+            behind = _behind(_storage_in(*(each.condition for each in deciding)), sources)
+        pending = [each.condition for each in deciding] + [
+            each.value
+            for each in self._inside
+            if isinstance(each, Assign) and each.value.dtype is BOOL and _target(each) in behind
         ]
-        tiles = {tile.declared_at for work in scalar for tile in _tiles(work)}
+        while pending:
+            test = pending.pop()
+            if isinstance(test, Apply) and all(each.dtype is BOOL for each in test.arguments):
+                pending += test.arguments
+            elif not (isinstance(test, Var) and test in sources):
+                yield test
+
+    def _loaded_tiles(self) -> dict[Declarations, set[Declarations] | None]:
+        """The loaded tiles that each tile it writes is made from. None: also from earlier passes."""
+        ops = [(issue, work) for issue, work in self._work if _tiles(work) and not work.results]
+        targets = [_targets(issue, work) for issue, work in ops]
+        made: dict[Declarations, set[Declarations] | None] = {tile: None for each in targets for tile in each}
+        for (issue, work), written in zip(ops, targets, strict=True):
+            inputs = [made.get(tile.declared_at, set()) for tile in _tiles(work)[1:]]
+            for tile in written:
+                if issue.pipe is PipeType.MTE2:
+                    made[tile] = {tile}
+                elif issue.pipe is PipeType.V and not _is_function(work) and None not in inputs:
+                    made[tile] = {source for each in inputs for source in each or ()}
+                else:
+                    made[tile] = None
+        return made
+
+    def _moving(self, tiles: Mapping[Declarations, object], may_rest: bool) -> set[_Storage]:
+        """What changes from pass to pass by itself. With `may_rest`, not what a pass can leave as it is."""
+        flow, sources = self._flow, _sources_in(self._inside)
+        copies = _sources_in(
+            each for each in self._inside if isinstance(each, Assign) and isinstance(each.value, Var)
+        )
+        causes: set[_Storage] = set()
+        for issue, work in self._work:
+            for result in work.results:
+                sources[result] += _place(work)
+                is_input = not flow.writes(issue, work) if _tensors(work) else bool(_tiles(work))
+                if not is_input or any(tiles.get(tile.declared_at, ()) is None for tile in _tiles(work)):
+                    causes.add(result)
+        for storage, count in _assignments(self._inside).items():
+            is_carried = count < flow.assignments[storage] and storage in _behind(sources[storage], sources)
+            if is_carried and not (may_rest and storage in _behind(copies[storage], copies)):
+                causes.add(storage)
+        users = defaultdict(list)
+        for storage, its_sources in sources.items():
+            for source in its_sources:
+                users[source].append(storage)
+        return _behind(causes, users)
+
+    def _reads_behind(
+        self, tests: list[Expr], made: Mapping[Declarations, set[Declarations] | None]
+    ) -> list[Inline]:
+        """The plain reads of global memory that these come from, at once or through tiles."""
+        flow = self._flow
+        behind = _behind(_storage_in(*tests), flow.sources)
+        scalar = [work for result, work in flow.scalar_reads.items() if result in behind]
+        read = {tile.declared_at for work in scalar for tile in _tiles(work)}
+        tiles = {source for tile in read for source in made.get(tile) or ()}
         return [
             work
-            for issue, work in self.global_accesses
-            if Trait.ATOMIC not in self._sites[work.site].traits
+            for issue, work in flow.global_accesses
+            if not flow.is_atomic(work)
             and (work in scalar or (issue.pipe is PipeType.MTE2 and _tiles(work)[0].declared_at in tiles))
         ]
 
-    def _stays_put(self, read: Inline, inside: list[Statement]) -> bool:
-        """Whether its address owes nothing to a variable that the loop carries from pass to pass."""
-        everywhere, here = _assignments(self._statements), _assignments(inside)
-        address = [operand for operand in read.operands if not isinstance(operand, Tile)]
-        pending, seen = list(_storage_in(*leaves_of(address))), set()
-        while pending:
-            if (storage := pending.pop()) not in seen and here[storage]:
-                if here[storage] < everywhere[storage]:
-                    return False
-                seen.add(storage)
-                pending += self._sources[storage]
-        return True
+
+def _sources_in(statements: Iterable[Statement]) -> defaultdict[_Storage, list[_Storage]]:
+    sources: defaultdict[_Storage, list[_Storage]] = defaultdict(list)
+    for statement in statements:
+        if isinstance(statement, Assign):
+            sources[_target(statement)] += _storage_in(statement.value)
+        elif isinstance(statement, Inline):
+            for result in statement.results:
+                sources[result] += _storage_in(*leaves_of(statement.operands))
+    return sources
+
+
+def _behind(start: Iterable[_Storage], sources: Mapping[_Storage, list[_Storage]]) -> set[_Storage]:
+    found, pending = set(), list(start)
+    while pending:
+        if (storage := pending.pop()) not in found:
+            found.add(storage)
+            pending += sources.get(storage, ())
+    return found
+
+
+def _place(work: Inline) -> set[_Storage]:
+    """What its address in global memory is made from."""
+    address = [operand for operand in work.operands if not isinstance(operand, Tile)]
+    return set(_storage_in(*leaves_of(address))) if _tensors(work) else set()
+
+
+def _targets(issue: Issue, work: Inline) -> list[Declarations]:
+    """The tiles that it may write: an op's first, or any that a function is given."""
+    tiles = [] if issue.pipe in _WRITING_PIPES else [tile.declared_at for tile in _tiles(work)]
+    return tiles if _is_function(work) else tiles[:1]
+
+
+def _is_function(work: Inline) -> bool:
+    return any(isinstance(operand, Subprogram) for operand in work.operands)
 
 
 def _work_in(statements: list[Statement]) -> list[tuple[Issue, Inline]]:
     return [(each, each.work) for each in statements if isinstance(each, Issue) and each.work]
 
 
-def _assignments(statements: list[Statement]) -> Counter[_Storage]:
-    return Counter(next(_storage_in(each.target)) for each in statements if isinstance(each, Assign))
+def _branches(statements: list[Statement]) -> list[If]:
+    return [each for each in statements if isinstance(each, If) and not _only_reports(each)]
+
+
+def _target(assignment: Assign) -> _Storage:
+    return next(_storage_in(assignment.target))
+
+
+def _assignments(statements: Iterable[Statement]) -> Counter[_Storage]:
+    return Counter(_target(each) for each in statements if isinstance(each, Assign))
 
 
 def _tensors(work: Inline) -> list[Tensor | Ptr]:
@@ -133,6 +262,10 @@ def _tiles(work: Inline) -> list[Tile]:
 def _buffer(work: Inline) -> int | None:
     buffer = _tensors(work)[0].buffer
     return int(buffer.value) if isinstance(buffer, Const) and buffer.value >= 0 else None
+
+
+def _may_be_among(work: Inline, buffers: set[int | None]) -> bool:
+    return bool(buffers) and (None in buffers or _buffer(work) in {None, *buffers})
 
 
 def _leaves(branch: If, loop: Loop) -> bool:
