@@ -6,7 +6,7 @@ import runpy
 
 import numpy as np
 import pytest
-from helpers.verdicts import MTE2, MTE3, V, expect, found, ramp, vec, zeros
+from helpers.verdicts import MTE2, MTE3, V, assert_clean, expect, found, ramp, vec, zeros
 
 import jumar.language as pl
 from jumar import findings
@@ -105,3 +105,71 @@ def test_a_row_that_is_too_wide_for_its_tiles():
     assert not found(kernel, zeros(16, 64), zeros(16, 64))
     too_wide = found(kernel, zeros(16, 96), zeros(16, 96))
     expect(too_wide, "out-of-bounds error", "set_validshape(source", fix="may follow from this")
+
+
+def test_a_group_that_reaches_into_another_tile():
+    def scaling(weights_at):
+        @pl.jit
+        def kernel(x: pl.Tensor[[32, 64], pl.DT_FP32], out: pl.Tensor[[32, 64], pl.DT_FP32]):
+            with pl.section_vector():
+                tiles = pl.make_tile_group(type=vec(8, 64), addrs=0, mutex_ids=[0, 1])
+                weights = pl.make_tile_group(type=vec(1, 64), addrs=weights_at, mutex_ids=[2]).current()
+                pl.load(weights, x, [0, 0])
+                for row in pl.range(0, 32, 8):
+                    tile = tiles.next()
+                    pl.load(tile, x, [row, 0])
+                    pl.expand_mul(tile, tile, weights, dim=1)
+                    pl.store(out, tile, [row, 0])
+
+        return kernel
+
+    x, out = ramp(32, 64), zeros(32, 64)
+    captured = found(scaling(0x800), x, out)
+    expect(
+        captured, "race error", "pl.load(tile", "pl.expand_mul", says="overlap", fix="may follow from this"
+    )
+    assert_clean(scaling(0x1000), x, out)
+    assert (out == x * x[0]).all()
+
+
+def test_blocks_that_all_update_the_same_rows():
+    @pl.jit
+    def kernel(x: pl.Tensor[[8, 64], pl.DT_FP32]):
+        with pl.section_vector():
+            tile = pl.make_tile_group(type=vec(8, 64), addrs=0, mutex_ids=[0]).current()
+            pl.load(tile, x, [0, 0])
+            pl.add(tile, tile, 1.0)
+            pl.store(x, tile, [0, 0])
+
+    expect(found(kernel, zeros(8, 64), blocks=4), "race error", "pl.load", "pl.store", fix="its own part")
+    assert_clean(kernel, zeros(8, 64))
+
+
+def test_an_expanded_argument_is_not_also_too_short():
+    @pl.jit
+    def kernel(x: pl.Tensor[[8, 64], pl.DT_FP32]):
+        with pl.section_vector():
+            pl.load(pl.make_tile(vec(8, 64), addr=0), x, [0, 0])
+
+    expanded = np.broadcast_to(ramp(1, 64), (8, 64))
+    expect(found(kernel, expanded), "misuse error", "def kernel", says="not contiguous")
+    assert_clean(kernel, expanded.copy())
+
+
+def test_a_sync_all_needs_no_barrier_beside_it():
+    @pl.jit
+    def kernel(out: pl.Tensor[[8, 64], pl.DT_FP32], meets: pl.DT_INT32):
+        with pl.section_vector():
+            if pl.get_block_idx() == 0:
+                pl.init_output(out, size=512)
+            if meets:
+                pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)
+            tile = pl.make_tile_group(type=vec(8, 64), addrs=0x4000, mutex_ids=[1]).current()
+            pl.expands(tile, 1.0)
+            pl.store(out, tile, [0, 0], atomic=pl.AtomicType.AtomicAdd)
+
+    finding = expect(found(kernel, zeros(8, 64), 0, blocks=3), "race error", "init_output", "pl.store")
+    assert [edit.code for edit in finding.edits] == [
+        ("pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)",)
+    ]
+    assert_clean(kernel, zeros(8, 64), 1, blocks=3)

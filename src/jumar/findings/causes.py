@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import replace
 
 from jumar.base.locations import Location
 from jumar.findings import endings, faults, journal, misuses, pairing
-from jumar.findings.finding import ERROR, OUT_OF_BOUNDS, RACE, Finding
+from jumar.findings.finding import ERROR, MISUSE, OUT_OF_BOUNDS, RACE, Finding
 from jumar.findings.journal import Policy
 from jumar.findings.naming import Names, core_kind
 from jumar.findings.statements import text_order
 from jumar.ir.outcome import Ending, Misuse, Outcome, Race, RaceKind, Report
+from jumar.ir.records import Access
 
 _IN_CORE = (RaceKind.BETWEEN_PIPES, RaceKind.SAME_PIPE, RaceKind.SAME_PIPE_MUTEX)
+_BETWEEN_CORES = (RaceKind.BETWEEN_CORES, RaceKind.BETWEEN_BLOCKS)
 
 
 def without_effects(
@@ -23,7 +26,69 @@ def without_effects(
     if len(findings) + (outcome.ending is Ending.DEADLOCK) < 2:
         return list(findings)
     heard = {finding.identity for finding in journal.sift(findings, policy, launches=0).findings}
-    return _after_overruns(_after_unpaired_flags(findings, outcome, names, heard), outcome, names, heard)
+    findings = _after_overruns(_after_unpaired_flags(findings, outcome, names, heard), outcome, names, heard)
+    return _after_shared_updates(_after_overlaps(findings, outcome, names, heard), outcome, names, heard)
+
+
+def _after_overlaps(
+    findings: Sequence[Finding], outcome: Outcome, names: Names, heard: Set[Hashable]
+) -> list[Finding]:
+    """A tile at a wrong address races wherever it and its neighbour are used."""
+    tiles: dict[Hashable, set[frozenset[Location]]] = defaultdict(set)
+    for race in outcome.races:
+        first, second = (names.allocation(touch) for touch in (race.first, race.second))
+        is_overlap = first and second and first != second and first.overlaps(second)
+        pair = (
+            frozenset([first.location, second.location]) if first and second and is_overlap else frozenset()
+        )
+        tiles[_lines_of(race, names)].add(pair)
+    by_tiles: dict[frozenset[Location], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        pairs = tiles[_lines_in(finding)]
+        # One with edits is between tiles that take turns, and needs its own sync.
+        is_slip = finding.kind == RACE and not finding.edits and len(pairs) == 1 and all(pairs)
+        if is_slip and finding.identity in heard:
+            by_tiles[next(iter(pairs))].append(finding)
+    telling = {
+        frozenset(_line(names.site(touch.place).location) for touch in (overlay.write, overlay.read))
+        for overlay in outcome.overlays
+    }
+    for report in outcome.reports:
+        places = {place for each in names.site(report.place).operands for place in each.declared_at or ()}
+        clobbering = faults.describe_report(report, names)
+        for pair, alike in by_tiles.items():
+            if clobbering.kind == MISUSE and not clobbering.is_error and len(pair) == 2 and pair <= places:
+                alike += [each for each in findings if each.identity == clobbering.identity]
+    for alike in by_tiles.values():
+        cause = max(alike, key=lambda each: (each.kind == RACE, each.is_error, _lines_in(each) in telling))
+        findings = _folded(findings, cause, alike)
+    return list(findings)
+
+
+def _after_shared_updates(
+    findings: Sequence[Finding], outcome: Outcome, names: Names, heard: Set[Hashable]
+) -> list[Finding]:
+    """Cores that all load and store the same bytes race twice. The load's finding has both lines."""
+    racing = {_lines_in(each): each for each in findings if each.kind == RACE and each.identity in heard}
+    between = [race for race in outcome.races if race.kind in _BETWEEN_CORES]
+    for race in between:
+        read, write = sorted((race.first, race.second), key=lambda touch: touch.access is not Access.READ)
+        if read.access is not Access.READ or read.region != write.region:
+            continue
+        cause = racing.get(_lines_of(race, names))
+        stores = {
+            _lines_of(other, names)
+            for other in between
+            if other.first.place.site == other.second.place.site == write.place.site
+        }
+        if cause and cause.is_error:
+            findings = [each for each in findings if each is cause or each not in map(racing.get, stores)]
+    return list(findings)
+
+
+def _folded(findings: Sequence[Finding], cause: Finding, effects: Sequence[Finding]) -> list[Finding]:
+    kept = [each for each in findings if each is cause or each not in effects]
+    return [_noting(cause, effects) if each is cause else each for each in kept]
 
 
 def _after_unpaired_flags(

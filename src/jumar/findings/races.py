@@ -65,12 +65,24 @@ def describe(races: Sequence[Race], names: Names, overlaps: Overlaps) -> list[Fi
         earlier = findings.get(finding.identity)
         if earlier:
             finding = replace(earlier, count=earlier.count + finding.count)
-            if way not in ways and not _is_implied(race, names):
+            is_ended = _drains_for(earlier, race, names)
+            if way not in ways and not _is_implied(race, names) and not is_ended:
                 finding = _with_second_way(finding, leaders[race], names)
         findings[finding.identity] = finding
         firsts.setdefault(finding.identity, race)
         ways.add(way)
     return [overlaps.in_race(finding, firsts[identity]) for identity, finding in findings.items()]
+
+
+def _drains_for(finding: Finding, race: Race, names: Names) -> bool:
+    """A sync_all or bar_all between two lines also orders them within each core."""
+    is_within = race.first.place.core == race.second.place.core and not _is_backward(race, names)
+    start, end = (names.statement(touch.place) for touch in (race.first, race.second))
+    between = (start.file, start.line, "after"), (end.file, end.line, "before")
+    edits = [edit for edit in finding.edits if (edit.file, edit.line, edit.action) in between]
+    return is_within and any(
+        "sync_all(" in line or "bar_all(" in line for edit in edits for line in edit.code
+    )
 
 
 def _sites(race: Race) -> set[int]:

@@ -94,7 +94,7 @@ class Launch:
         memory.take_footprints(outcome)
         for number, array in enumerate(arrays):
             if array.strides:
-                self._check_strides(number, array, outcome)
+                outcome = self._check_strides(number, array, outcome)
         self._review(outcome, memory, lambda: self._describe_arguments(listed))
         return memory.uses
 
@@ -167,7 +167,8 @@ class Launch:
                     "the kernel may write it, and the array is read-only", hint="pass a copy"
                 )
 
-    def _check_strides(self, number: int, array: HostArray, outcome: Outcome) -> None:
+    def _check_strides(self, number: int, array: HostArray, outcome: Outcome) -> Outcome:
+        """Gives the outcome without what follows from a wrong stride."""
         parameter = list(self._array_parameters())[number]
         touched = [
             (writes, footprint) for buffer, writes, footprint in outcome.footprints if buffer == number
@@ -175,8 +176,11 @@ class Launch:
         is_row_major = isinstance(parameter, TensorParameter) and parameter.layout is Layout.ND
         is_used = bool(touched) or self.options.check == "off"  # which leaves no footprints
         as_passed = is_used and is_row_major and number in self.compiled.tables.dense_uses
-        if message := strided_arguments.complaint(parameter.name, array, as_passed, touched):
-            self._report("error", message, strided_arguments.HINT, parameter.name)
+        message = strided_arguments.complaint(parameter.name, array, as_passed, touched)
+        if not message:
+            return outcome
+        self._report("error", message, strided_arguments.HINT, parameter.name)
+        return outcome if self.sanitizer else strided_arguments.without_overruns(outcome, number, array)
 
     def _check_blocks(self, stream: Any) -> None:
         if self.is_grid:

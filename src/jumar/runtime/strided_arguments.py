@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
+from jumar.base.enums import Space
 from jumar.device import footprints
 from jumar.device.arrays import HostArray
-from jumar.ir.outcome import Footprint
+from jumar.findings.naming import end_of
+from jumar.ir.outcome import Footprint, Outcome, Touch
+from jumar.ir.records import Access
 from jumar.machine import memory
 
 HINT = (
@@ -43,6 +47,18 @@ def complaint(name: str, array: HostArray, as_passed: bool, touched: list[tuple[
         "this one "
         f"{effect}."
     )
+
+
+def without_overruns(outcome: Outcome, buffer: int, array: HostArray) -> Outcome:
+    """Taken for dense, an expanded or reversed argument is longer than its storage."""
+    dense_end = array.address - array.storage_address + math.prod(array.shape) * array.itemsize
+
+    def follows(touch: Touch) -> bool:
+        region = touch.region
+        is_its = region.space is Space.GM and region.owner == buffer
+        return is_its and touch.access is Access.READ and region.start >= 0 and end_of(region) <= dense_end
+
+    return replace(outcome, outside=[each for each in outcome.outside if not follows(each.touch)])
 
 
 def _gaps(start: int, shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> Iterator[Footprint]:
