@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jumar.base.dtypes import DataType
 from jumar.base.layouts import FRACTAL_LINES
-from jumar.emit import Emitter, Pointer, Target, Value, Variable
+from jumar.emit import Emitter, Number, Pointer, Target, Value, Variable
 from jumar.emit.prefetch import prefetch_chunk
 from jumar.ops.cube.packing import Factor, pack_left, panels_of
 from jumar.ops.tile.control import saturate_as_set
 from jumar.ops.transfer.matrix import Matrix
 
 _PRODUCTS_PER_PREFETCH = 256  # vectors, so 128 cycles at least
+_LAST_ROWS = 4  # of the blocks that finish what blocks of 6 leave
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def multiply(
     """`sizes` is M, K and N; M and N are multiples of 16. Each sum runs along K in order, on every CPU."""
     rows, depth, columns = sizes
     dtype, block = left.dtype, blocking_for(e.target, left.dtype, right.most_lines)
-    packed_left = pack_left(e, left, (rows, depth), most_depth, block.rows)
+    packed_left = pack_left(e, left, (rows, depth), most_depth)
     panel_at = panels_of(e, right, (depth, columns), most_depth, block.columns)
     row_bytes = packed_left.plane.stride
 
@@ -73,12 +75,11 @@ def multiply(
                 return total.intrinsic("sadd.sat", start(place, first, block.lanes))
         return saturate_as_set(e, total.cast(result.plane.dtype))
 
-    stretch = _PRODUCTS_PER_PREFETCH // (block.rows * block.vectors)
-    is_even = depth.constant is not None and depth.constant % stretch == 0
-    with e.loop(0, columns, block.columns) as column:
-        panel = panel_at(column)
-        with e.loop(0, rows, block.rows) as row:
-            places = _places(e, result, block, (row, column), (rows, columns))
+    def add_blocks(block: Blocking, panel: Matrix, column: Value, first_row: Number, end: Value) -> None:
+        stretch = 1 << (_PRODUCTS_PER_PREFETCH // (block.rows * block.vectors) - 1).bit_length()
+        is_even = depth.constant is not None and depth.constant % stretch == 0
+        with e.loop(first_row, end, block.rows) as row:
+            places = _places(e, result, block, (row, column), columns)
             sums = [[e.variable(first_sum(place, first)) for place, first in line] for line in places]
             factors = packed_left.at(row, 0)
             with e.loop(0, depth, stretch) as begin:
@@ -90,26 +91,28 @@ def multiply(
                 for (place, first), total in zip(line_places, line, strict=True):
                     place.store(last_sum(total.get(), place, first))
 
+    most_rows = rows - rows % math.lcm(block.rows, _LAST_ROWS) if FRACTAL_LINES % block.rows else rows
+    with e.loop(0, columns, block.columns) as column:
+        panel = panel_at(column)
+        add_blocks(block, panel, column, 0, most_rows)
+        if FRACTAL_LINES % block.rows:
+            add_blocks(replace(block, rows=_LAST_ROWS), panel, column, most_rows, rows)
+
 
 def _places(
-    e: Emitter, result: Matrix, block: Blocking, origin: tuple[Value, Value], shape: tuple[Value, Value]
+    e: Emitter, result: Matrix, block: Blocking, origin: tuple[Value, Value], columns: Value
 ) -> list[list[tuple[Pointer, Value]]]:
     """Each vector's place and first column. Vectors beyond the result's edge get a place of no account."""
-    (row, column), (rows, columns) = origin, shape
-    spare = e.scratch(block.rows * result.plane.piece_bytes).address
-    tops = []
-    for i in range(block.vectors):
-        first = column + i * block.lanes
-        inside = first < columns
-        tops.append((inside.select(result.at(row, first).address, spare), inside.select(first, column)))
-
-    def place(top: Value, line: int) -> Pointer:
-        address = top + line * result.plane.piece_bytes
-        return e.pointer_at(
-            (row + line < rows).select(address, spare) if FRACTAL_LINES % block.rows else address
-        )
-
-    return [[(place(top, line), first) for top, first in tops] for line in range(block.rows)]
+    (row, column), line_bytes = origin, result.plane.piece_bytes
+    spare, tops = e.scratch(block.rows * line_bytes).address, []
+    for offset in range(0, block.columns, block.lanes):
+        first = column + offset
+        top = result.at(row, first)
+        if offset >= FRACTAL_LINES:
+            inside = first < columns
+            top, first = e.pointer_at(inside.select(top.address, spare)), inside.select(first, column)
+        tops.append((top, first))
+    return [[(top + line * line_bytes, first) for top, first in tops] for line in range(block.rows)]
 
 
 def _add_products(sums: list[list[Variable]], column: Pointer, row_bytes: Value, line: Pointer) -> None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from jumar.base.dtypes import BOOL, INT64, DataType
-from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Pointer, Value
 from jumar.emit.emitter import WORD
 from jumar.emit.prefetch import CACHE_LINE_BYTES
@@ -30,19 +29,14 @@ class Factor:
     may_keep: bool
 
 
-def pack_left(
-    e: Emitter, left: Factor, shape: tuple[Value, Value], most_depth: int, block_rows: int
-) -> Matrix:
-    """Row by row. Zeros fill up the last block of rows."""
+def pack_left(e: Emitter, left: Factor, shape: tuple[Value, Value], most_depth: int) -> Matrix:
+    """Row by row."""
     (rows, depth), source = shape, left.found.matrix
     row_bytes = most_depth * left.dtype.size + CACHE_LINE_BYTES  # so that rows fall into different cache sets
-    size, most = (rows + block_rows) * row_bytes, (left.most_lines + block_rows) * row_bytes
-    room = _room(e, left, _LEFT, (rows, depth, row_bytes), size, most)
+    room = _room(e, left, _LEFT, (rows, depth, row_bytes), rows * row_bytes, left.most_lines * row_bytes)
     packed = _flat(e, room.start, left.dtype, row_bytes)
     with e.when(room.is_empty):
         copy(e, packed, source, rows, aligned(depth, source.plane.strip), left.widen, whole=True)
-        if FRACTAL_LINES % block_rows:
-            packed.at(rows, 0).fill(0, block_rows * row_bytes)
     return packed
 
 

@@ -114,7 +114,7 @@ def _map(
     out = row_major(out)
     area = Area.valid(out)
     dtypes = [out.dtype, *(operand.dtype for operand in operands if isinstance(operand, TileRef))]
-    lanes = lanes_for(e, *dtypes)
+    lanes = 2 * lanes_for(e, *dtypes)
     if per_row_block in patterns:
         lanes = max(lanes, BLOCK_BYTES // out.dtype.size)
     readers = []
