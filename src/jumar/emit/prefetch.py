@@ -1,8 +1,9 @@
-"""Lets a long computation fetch the global memory that the machine expects to be touched next."""
+"""Lets a long computation fetch the memory that it, or the rest of its block, will probably touch next."""
 
 from __future__ import annotations
 
 from jumar.emit.emitter import Emitter
+from jumar.emit.pointer import Pointer
 from jumar.ir.records import CHUNK_BYTES, UPCOMING_CHUNKS
 
 CACHE_LINE_BYTES = 64
@@ -29,6 +30,10 @@ store i64 %next, ptr %upcoming
 done:
 ret void
 }}"""
+_ONE_LINE = """(ptr %line) alwaysinline nounwind {
+call void @llvm.prefetch.p0(ptr %line, i32 0, i32 3, i32 1)
+ret void
+}"""
 
 
 def prefetch_chunk(e: Emitter) -> None:
@@ -37,3 +42,8 @@ def prefetch_chunk(e: Emitter) -> None:
         with e.at_entry():
             e.notes[prefetch_chunk] = e.pointer(e.call_text("jumar_upcoming", "ptr", e.core))
     e.call_void(e.module.add("prefetch", "define internal void ", _FUNCTION), e.notes[prefetch_chunk])
+
+
+def prefetch_line(place: Pointer) -> None:
+    function = place.function
+    function.call_void(function.module.add("prefetch", "define internal void ", _ONE_LINE), place)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from jumar.base.dtypes import DataType
 from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Number, Pointer, Target, Value, Variable
-from jumar.emit.prefetch import prefetch_chunk
+from jumar.emit.prefetch import CACHE_LINE_BYTES, prefetch_chunk, prefetch_line
 from jumar.ops.cube.packing import Factor, pack_left, panels_of
 from jumar.ops.tile.control import saturate_as_set
 from jumar.ops.transfer.matrix import Matrix
@@ -81,6 +81,9 @@ def multiply(
         with e.loop(first_row, end, block.rows) as row:
             places = _places(e, result, block, (row, column), columns)
             sums = [[e.variable(first_sum(place, first)) for place, first in line] for line in places]
+            for line_places in places:
+                for place, _ in line_places[:: CACHE_LINE_BYTES // e.target.vector_bytes]:
+                    prefetch_line(place + block.rows * result.plane.piece_bytes)
             factors = packed_left.at(row, 0)
             with e.loop(0, depth, stretch) as begin:
                 prefetch_chunk(e)

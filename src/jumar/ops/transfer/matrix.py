@@ -12,6 +12,7 @@ from jumar.base.enums import Space
 from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value
 from jumar.emit.operands import MemoryRef
+from jumar.emit.prefetch import CACHE_LINE_BYTES
 from jumar.emit.tiles import Plane, aligned, bytes_of
 from jumar.ir.records import PIECE_BYTES, Access, CopyFlag
 from jumar.ops import formulas
@@ -161,7 +162,7 @@ def _copy_runs(e: Emitter, target: Matrix, source: Matrix, rows: Value, columns:
     size, destination, origin = dense.select(run * count, run), target.at(0, 0), source.at(0, 0)
     streamed = e.index(0)
     if target.is_global or source.is_global:
-        width = e.lanes(UINT8)
+        width = CACHE_LINE_BYTES  # far-apart rows evict each other before a second visit
         can_stream = ~dense & (run >= width) & (target.plane.stride >= run)
         streamed = can_stream.select(count // _STREAMS * _STREAMS, 0)
         with e.loop(0, streamed, _STREAMS) as first, e.loop(0, run, width) as start:
@@ -185,7 +186,7 @@ def _copy_vectors(
 ) -> None:
     """Goes down bands of a few lines, so that both sides use each cache line while it is near."""
     strips = [plane.strip for plane in (target.plane, source.plane) if plane.strip]
-    lanes = min([*strips, e.lanes(target.plane.dtype)])
+    lanes = min([*strips, CACHE_LINE_BYTES // target.plane.dtype.size])
     steps = [side.plane.line_step for side in (target, source)]
 
     def band(first: Value, position: Value, mask: Value | None) -> None:
