@@ -64,6 +64,11 @@ void GlobalMarks::hold(Chunk*& held, Chunk* next) {
 
 Mark GlobalMarks::stretch(const Chunk& chunk, int64_t low, int64_t high, int64_t& end) const {
   end = high;
+  if (chunk.parts != 0) {
+    const bool is_written = (chunk.parts >> low / kPartBytes & 1) != 0;
+    end = std::min(high, first_other_bit(&chunk.parts, low / kPartBytes, 64, is_written) * kPartBytes);
+    return is_written ? 0 : chunk.mark;
+  }
   if (chunk.bits == nullptr) return chunk.was_written ? chunk.mark : initial_;
   const bool is_marked = (chunk.bits[low / 64] >> low % 64 & 1) != 0;
   if (!is_marked || chunk.details == nullptr) {
@@ -88,15 +93,13 @@ void GlobalMarks::write_piece(Chunk& chunk, int64_t length, int64_t low, int64_t
   chunk.was_written = true;
   if (high - low == length) return make_uniform(chunk, mark);
   if (chunk.bits == nullptr) {
-    if (chunk.mark == mark) return;
-    ++mixed_chunks_;
-    chunk.bits = new uint64_t[length / 64 + 1];
-    std::memset(chunk.bits, 0, (length / 64 + 1) * sizeof(uint64_t));
-    chunk.marked = chunk.mark == 0 ? 0 : assign_bits(chunk.bits, 0, length, true);
-    if (chunk.mark == 0) {
-      ++marked_chunks_;
-      chunk.mark = mark;
+    if (chunk.mark == mark && chunk.parts == 0) return;
+    if (mark == 0 && (low | high | length) % kPartBytes == 0) {
+      assign_bits(&chunk.parts, low / kPartBytes, high / kPartBytes, true);
+      if (__builtin_popcountll(chunk.parts) * kPartBytes == length) make_uniform(chunk, 0);
+      return;
     }
+    spell_out(chunk, length, mark);
   }
   if (mark != 0 && mark != chunk.mark && chunk.details == nullptr) {
     chunk.details = new Mark[length];
@@ -109,7 +112,22 @@ void GlobalMarks::write_piece(Chunk& chunk, int64_t length, int64_t low, int64_t
   if (chunk.marked == 0) make_uniform(chunk, 0);
 }
 
+// Gives the chunk its `bits`, before some of its bytes get `mark`.
+void GlobalMarks::spell_out(Chunk& chunk, int64_t length, Mark mark) {
+  ++mixed_chunks_;
+  chunk.bits = new uint64_t[length / 64 + 1]();
+  chunk.marked = chunk.mark == 0 ? 0 : assign_bits(chunk.bits, 0, length, true);
+  for (; chunk.parts != 0; chunk.parts &= chunk.parts - 1) {
+    const int64_t start = __builtin_ctzll(chunk.parts) * kPartBytes;
+    chunk.marked -= assign_bits(chunk.bits, start, start + kPartBytes, false);
+  }
+  if (chunk.mark != 0) return;
+  ++marked_chunks_;
+  chunk.mark = mark;
+}
+
 void GlobalMarks::make_uniform(Chunk& chunk, Mark mark) {
+  chunk.parts = 0;
   if ((mark != 0) != (chunk.mark != 0)) marked_chunks_ += mark != 0 ? 1 : -1;
   if (chunk.bits != nullptr) --mixed_chunks_;
   delete[] std::exchange(chunk.bits, nullptr);

@@ -62,7 +62,7 @@ class GlobalMarks {
   }
 
  private:
-  static constexpr int64_t kChunkBytes = int64_t{1} << 16;
+  static constexpr int64_t kChunkBytes = int64_t{1} << 16, kPartBytes = kChunkBytes / 64;
 
   // All zeros until it is first written, so that the table of a large allocation costs no memory.
   struct Chunk {
@@ -70,7 +70,8 @@ class GlobalMarks {
     bool was_written;  // otherwise it has the initial mark throughout
     Mark mark;         // of its marked bytes, unless it has `details`
     int32_t marked;    // how many of `bits` are set
-    uint64_t* bits;    // one for each marked byte. Null: it has `mark` throughout
+    uint64_t parts;    // that have been written whole, until it has `bits`
+    uint64_t* bits;    // one for each marked byte. Null: it has `mark` outside `parts`
     Mark* details;     // one for each byte, once it has held two different marks
   };
 
@@ -94,6 +95,7 @@ class GlobalMarks {
   // The mark at `low`, and in `end` how far it goes on.
   Mark stretch(const Chunk& chunk, int64_t low, int64_t high, int64_t& end) const;
   void write_piece(Chunk& chunk, int64_t length, int64_t low, int64_t high, Mark mark);
+  void spell_out(Chunk& chunk, int64_t length, Mark mark);
   void make_uniform(Chunk& chunk, Mark mark);
 
   const int64_t address_, size_;
