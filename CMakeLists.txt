@@ -15,6 +15,11 @@ set_target_properties(machine PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .s
 if(JUMAR_SANITIZE)
   target_compile_options(machine PRIVATE -fsanitize=${JUMAR_SANITIZE} -fno-sanitize-recover=all -g -O1)
   target_link_options(machine PRIVATE -fsanitize=${JUMAR_SANITIZE})
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # Knowing that nothing else is called from outside, the compiler makes the checks a fifth cheaper.
+  target_compile_options(machine PRIVATE -flto)
+  target_link_options(machine PRIVATE -flto -flto-partition=one
+                      "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/abi/exports.map")
 endif()
 
 install(TARGETS machine DESTINATION jumar/machine)

@@ -1,5 +1,8 @@
 #include "check/earlier_loads.h"
 
+#include <functional>
+#include <numeric>
+
 namespace jumar {
 namespace {
 
@@ -9,12 +12,15 @@ constexpr int64_t kPadding = 32;      // a load may fill up its last block
 }  // namespace
 
 bool holds_only_zeros(const Shadow& shadow, const Span& span) {
-  bool zeros = true;
+  constexpr int64_t kStretch = 256;  // long enough for vectors
+  uint8_t any = 0;
+  const auto is_zero = [&] { return (any & 0x7F) == 0; };
   for_each_run(span, [&](int64_t start) {
-    const uint8_t* bytes = shadow.planes().bytes + start;
-    zeros = zeros && std::all_of(bytes, bytes + span.run, [](uint8_t byte) { return (byte & 0x7F) == 0; });
+    const uint8_t *bytes = shadow.planes().bytes + start, *const end = bytes + span.run;
+    for (any |= *bytes; bytes < end && is_zero(); bytes += kStretch)
+      any = std::accumulate(bytes, std::min(bytes + kStretch, end), any, std::bit_or<>());
   });
-  return zeros;
+  return is_zero();
 }
 
 template <typename Visit>

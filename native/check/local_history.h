@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "check/ordering.h"
+#include "exec/prefetch.h"
 
 namespace jumar {
 
@@ -45,12 +46,13 @@ class LocalHistory {
       touches_.clear();
       uses_.clear();
       limit_ = kShortest;
-      hull_ = {INT64_MAX, 0};
+      start_ = INT64_MAX;
+      end_ = 0;
     }
 
     template <typename Visit>
     void for_each_after(int32_t order, const Touch& touch, Visit& visit) const {
-      if (!hull_.near(touch.span)) return;
+      if (touch.span.end <= start_ || touch.span.start >= end_) return;
       for (auto use = uses_.rbegin(); use != uses_.rend() && use->order > order; ++use) {
         const Touch& earlier = touches_[use->index];
         if (!is_latest(*use) || !earlier.span.near(touch.span) || !overlap(earlier.span, touch.span))
@@ -61,12 +63,12 @@ class LocalHistory {
 
     void add(const Touch& touch, const Core& core) {
       if (uses_.size() >= limit_) drop_repeats();
-      hull_.start = std::min(hull_.start, touch.span.start);
-      hull_.end = std::max(hull_.end, touch.span.end);
+      start_ = std::min(start_, touch.span.start);
+      end_ = std::max(end_, touch.span.end);
       if (touch.place.on(Pipe::S) && touch.span.start % kLongestWalk != 0 && joins_walk(touch, core)) return;
+      if (is_like(next_, touch)) return renew(next_, touch);
       uint32_t& index = guess_for(touch);
-      if (index < touches_.size() && touches_[index].span == touch.span && repeats(touches_[index], touch))
-        return renew(index, touch);
+      if (is_like(index, touch)) return renew(index, touch);
       index = static_cast<uint32_t>(touches_.size());
       touches_.push_back(touch);
       uses_.emplace_back(touch.place.order, index);
@@ -90,7 +92,13 @@ class LocalHistory {
     uint32_t& guess_for(const Touch& touch) { return guesses_[hash_of(touch) & (guesses_.size() - 1)]; }
     bool is_latest(const Use& use) const { return touches_[use.index].place.order == use.order; }
 
+    bool is_like(uint32_t index, const Touch& touch) const {
+      return index < touches_.size() && touches_[index].span == touch.span && repeats(touches_[index], touch);
+    }
+
     void renew(uint32_t index, const Touch& touch) {
+      next_ = index + 1 < touches_.size() ? index + 1 : 0;
+      prefetch(touches_[next_]);
       Touch& kept = touches_[index];
       kept.mutexes = touch.mutexes;
       kept.element = touch.element;
@@ -142,12 +150,13 @@ class LocalHistory {
       limit_ = std::max(kShortest, 4 * uses_.size());
     }
 
-    Span hull_{INT64_MAX, 0};
+    int64_t start_ = INT64_MAX, end_ = 0;  // of them all
     std::vector<Use> uses_;
     std::vector<Touch> touches_;
     std::vector<uint32_t> guesses_ =
         std::vector<uint32_t>(2 * kShortest);  // by hash: an index, perhaps wrong
     size_t limit_ = kShortest;
+    uint32_t next_ = 0;  // a loop goes through `touches_` in order
   };
 
   std::array<std::array<Log, 2>, kFilledLane> logs_;  // per lane: reads, then writes

@@ -1,5 +1,7 @@
 #include "check/shadow.h"
 
+#include <tuple>
+
 namespace jumar {
 
 Shadow::Shadow(const Bounds& memory)
@@ -9,7 +11,7 @@ Shadow::Shadow(const Bounds& memory)
 void Shadow::clear() {
   std::fill(grains_.begin(), grains_.end(), kUntouched);
   has_guard_ = false;
-  ++era_;
+  end_era();
 }
 
 bool Shadow::are_clean(int64_t first, int64_t end) const {
@@ -18,18 +20,41 @@ bool Shadow::are_clean(int64_t first, int64_t end) const {
   return *grain == kClean && (end - first == 1 || std::memcmp(grain, grain + 1, end - first - 1) == 0);
 }
 
-bool Shadow::is_known_clean(const Span& span) {
-  if (span.end - span.start <= kGrain) return are_clean(span.start / kGrain, (span.end - 1) / kGrain + 1);
-  const auto& [known, era] = clean_[span.hash() % kRemembered];
-  return era == era_ && known == span;
+void Shadow::end_era() {
+  ++era_;
+  island_count_ = 0;
+}
+
+void Shadow::add_island(int32_t first, int32_t end) {
+  for (size_t index = island_count_; index-- > 0;) {
+    auto& island = islands_[index];
+    if (island.first > end || island.second < first) continue;
+    first = std::min(first, island.first);
+    end = std::max(end, island.second);
+    island = islands_[--island_count_];
+  }
+  if (island_count_ < kIslands) islands_[island_count_++] = {first, end};
 }
 
 bool Shadow::is_clean(const Span& span) {
-  if (is_known_clean(span)) return true;
+  for (size_t index = 0; index < island_count_; ++index) {
+    if (span.start >= islands_[index].first * kGrain && span.end <= islands_[index].second * kGrain)
+      return true;
+  }
+  return is_clean_off_islands(span);
+}
+
+bool Shadow::is_clean_off_islands(const Span& span) {
+  const int64_t first = span.start / kGrain, end = (span.end - 1) / kGrain + 1;
+  auto& known = clean_[span.hash() % kRemembered];
+  if (known.second == era_ && known.first == span) return true;
   bool clean = true;
-  if (!are_clean(span.start / kGrain, (span.end - 1) / kGrain + 1))
+  if (are_clean(first, end)) {
+    add_island(static_cast<int32_t>(first), static_cast<int32_t>(end));
+  } else {
     for_each_run(span, [&](int64_t start) { clean = clean && is_clean(start, start + span.run); });
-  if (clean) clean_[span.hash() % kRemembered] = {span, era_};
+  }
+  if (clean) known = {span, era_};
   return clean;
 }
 
@@ -62,15 +87,15 @@ void Shadow::write(int64_t start, int64_t end) {
 
 void Shadow::write_part(int64_t start, int64_t end) {
   if (start == end || grains_[start / kGrain] == kClean) return;
-  const int64_t era = era_;
+  const auto unchanged = std::pair(era_, island_count_);
   spell_out(start, end);
   planes_.fill(start, end - start, kWritten);
   sum_up(start, end);
-  era_ = era;
+  std::tie(era_, island_count_) = unchanged;
 }
 
 void Shadow::make_stale(int64_t start, int64_t end) {
-  ++era_;
+  end_era();
   for (int64_t next = 0; start < end; start = next) {
     next = std::min(end, (start / kGrain + 1) * kGrain);
     Grain& grain = grains_[start / kGrain];
@@ -84,7 +109,7 @@ void Shadow::make_stale(int64_t start, int64_t end) {
 }
 
 void Shadow::spell_out(int64_t start, int64_t end) {
-  ++era_;
+  end_era();
   if (!std::exchange(has_guard_, true)) planes_.fill(capacity(), planes_.distance - capacity(), kWritten);
   const auto last = grains_.begin() + (end + kGrain - 1) / kGrain;
   for (auto grain = grains_.begin() + start / kGrain; grain < last;) {
@@ -99,7 +124,7 @@ void Shadow::spell_out(int64_t start, int64_t end) {
 }
 
 void Shadow::sum_up(int64_t start, int64_t end) {
-  ++era_;
+  end_era();
   for (int64_t grain = start / kGrain; grain * kGrain < end; ++grain) {
     if (grains_[grain] != kSpelledOut) continue;
     Tag* tags = planes_.tags() + grain * kGrain;

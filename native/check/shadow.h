@@ -46,18 +46,23 @@ class Shadow {
   enum Grain : uint8_t { kClean, kLeft, kUntouched, kSpelledOut };
   static constexpr std::array<Tag, kSpelledOut> kTags{kWritten, kStale, kUnwritten};
   static constexpr int64_t kGrain = 32;
-  static constexpr size_t kRemembered = 128;
+  static constexpr size_t kIslands = 6, kRemembered = 128;
 
   bool are_clean(int64_t first, int64_t end) const;
-  bool is_known_clean(const Span& span);
+  bool is_clean_off_islands(const Span& span);
+  void add_island(int32_t first, int32_t end);
+  void end_era();
   void write_part(int64_t start, int64_t end);
 
   Planes planes_;
   std::vector<Grain> grains_;
   bool has_guard_ = false;  // whether the bytes after the memory have their marks, which say written
-  // By hash: spans that were found clean, and when. That saves looking at large ones, and round their gaps.
+  int64_t era_ = 1;         // ends when any byte may stop being clean
+  // Runs of grains that were found clean in this era. Tiles that lie side by side share one.
+  size_t island_count_ = 0;
+  std::array<std::pair<int32_t, int32_t>, kIslands> islands_;
+  // By hash: other spans that were found clean, and when. That saves looking round their gaps.
   std::array<std::pair<Span, int64_t>, kRemembered> clean_;
-  int64_t era_ = 1;  // ends when any byte may stop being clean
 };
 
 }  // namespace jumar

@@ -75,6 +75,12 @@ uint8_t* Block::access(Core& core, Region& region) {
     const bool is_plain = region.flags < kByLines && (target.memory < 0 || deferred_[target.memory].empty());
     return start == nullptr || is_plain ? start : defer_or_make(region, touch.span, target.memory, start);
   }
+  return access_outside(core, region, target, is_sane, is_new);
+}
+
+uint8_t* Block::access_outside(Core& core, Region& region, const Target& target, bool is_sane, bool is_new) {
+  const Touch& touch = core.touch;
+  const Bounds& bounds = target.bounds;
   make_copies(target.memory, Span::dense(0, bounds.high));
   if (copy_source_) make_copies(copy_source_->memory, copy_source_->span);
   const bool fits = is_sane && Stage::fits(region, touch.span);

@@ -63,7 +63,7 @@ void Block::start_core(Core& core, const Program& program) {
     queue.held = 0;
   }
   for_each_bit(core.used_mutexes, [&](int id) { core.mutexes[id] = {}; });
-  core.used_mutexes = core.busy = 0;
+  core.used_mutexes = core.busy = core.stalled = 0;
   core.cycles = core.queued = core.scalar_version = core.order = 0;
   core.queue_limit = kQueueLimit;
   core.settling = 0;
@@ -115,10 +115,14 @@ Halt Block::run_in_order() {
 bool Block::take_turn(Core& core) {
   for (bool moved = false;; moved = true) {
     const Pending* oldest = nullptr;
-    for_each_bit(core.busy, [&](int pipe) {
+    for_each_bit(core.busy & ~core.stalled, [&](int pipe) {
       const Pending& head = core.pipes[pipe].pending.front();
-      if ((oldest == nullptr || head.place.order < oldest->place.order) && is_ready(core, head))
+      if (oldest != nullptr && head.place.order >= oldest->place.order) return;
+      if (is_ready(core, head)) {
         oldest = &head;
+      } else if (head.step != Step::Meet) {
+        core.stalled |= 1U << pipe;
+      }
     });
     if (oldest != nullptr) {
       const bool ends_turn = oldest->step == Step::Data || oldest->step == Step::Trap;

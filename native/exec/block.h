@@ -107,7 +107,7 @@ class Block {
   void meet(Core& core, const Pending& pending);
   void send(const Core& core, const Place& place, Signal& signal) const;
   void receive(Core& core, const Place& place, const Signal& signal);
-  void learn(Core& core, int pipe, const Clock& clock);
+  void learn(Core& core, int pipe, const Clock& clock) const;
 
   // twins.cpp
   int64_t run_function(Core& core, const Pending& pending);
@@ -118,6 +118,7 @@ class Block {
     int memory = -1;  // on chip
   };
   const Target& open(const Core& core, Space space, int64_t owner);
+  uint8_t* access_outside(Core& core, Region& region, const Target& target, bool is_sane, bool is_new);
   const Target& locate(const Core& core, const Region& region, Touch& touch);
   void declare(Core& core, const Touch& touch, const Target& target, bool afterwards);
   void declare_inside(Core& core, const Touch& touch, const Target& target, bool afterwards);

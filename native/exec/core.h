@@ -89,6 +89,7 @@ struct Core {
   int32_t settling = 0;        // after Opcode::Settle: how many more tanks of others' fuel it may wait
   int64_t scalar_version = 0;  // rises with each instruction on S
   uint32_t busy = 0;           // the pipes with a queue, as bits
+  uint32_t stalled = 0;        // those seen to wait for what only an instruction of this block can bring
   uint32_t used_mutexes = 0;
   std::array<Queue, kPipes> pipes;
   std::array<Mutex, kMutexes> mutexes;

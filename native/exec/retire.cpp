@@ -1,6 +1,7 @@
 // From the head of a queue into effect. Every happens-before edge is a `send` and a `receive`.
 #include "exec/block.h"
 #include "exec/launch.h"
+#include "exec/prefetch.h"
 #include "replay/recorder.h"
 
 namespace jumar {
@@ -42,6 +43,9 @@ void Block::retire(Core& core, int pipe) {
   Queue& queue = core.pipes[pipe];
   const Pending& pending = queue.pending.front();
   const Place& place = core.latest = pending.place;
+  core.stalled = 0;
+  prefetch(queue.pending[2]);
+  __builtin_prefetch(queue.pending[1].words.data());
   if (log_ != nullptr && !launch_->timeline().has_room()) log_ = nullptr;
   if (log_ != nullptr) log_->add(pending);
   if (pending.inherits) {
@@ -98,7 +102,7 @@ void Block::retire(Core& core, int pipe) {
   if (queue.pending.empty()) core.busy &= ~(1U << pipe);
 }
 
-void Block::learn(Core& core, int pipe, const Clock& clock) {
+void Block::learn(Core& core, int pipe, const Clock& clock) const {
   if (checks_) core.pipes[pipe].known.join(clock);
 }
 
@@ -171,6 +175,7 @@ void Block::unlock(Core& core, const Pending& pending) {
 }
 
 void Block::set(Core& core, const Pending& pending) {
+  for (Core& other : cores_) other.stalled = 0;
   for (Counter* counter : pending.counters) {
     if (counter == nullptr) continue;
     const int64_t unread = counter->sets++ - counter->waits;
