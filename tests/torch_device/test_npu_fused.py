@@ -309,6 +309,33 @@ def test_the_latent_cache(mode, index, slots):
             close(rows, wanted)
 
 
+@pytest.mark.parametrize("mode", ["PA_NZ", "PA_BLK_NZ"])
+@pytest.mark.parametrize("slots", [[], [4, -1, 0]])
+def test_a_strided_latent_cache_in_strips(mode, slots):
+    count = len(slots)
+    kv, gamma, cos = randn(count, 1, 1, 576), randn(512), randn(count, 1, 1, 64)
+    joined = torch.zeros(2, 4, 1, 576, dtype=HALF).npu()
+    caches = joined.split([64, 512], -1)
+    operands = npu([kv, gamma, cos, cos, ints(slots, torch.int64)])
+    torch_npu.npu_kv_rmsnorm_rope_cache(*operands, *caches, cache_mode=mode)
+    expected = rotated(kv[..., 512:], cos, cos, "interleave-half"), rms(kv[..., :512], gamma, 1e-5)
+    for cache, rows in zip(caches, expected, strict=True):
+        wanted = torch.zeros(8, cache.shape[3], dtype=torch.float64)
+        wanted[slots[::2]] = rows[::2, 0, 0]
+        close(cache.cpu().reshape(2, -1, 4, 16).transpose(1, 2).reshape(8, -1), wanted)
+
+
+def test_paged_attention_of_no_sequences():
+    query, cache, table = npu([randn(0, 2, 16), randn(3, 16, 1, 16), ints([]).view(0, 2)])
+    out = torch.empty_like(query)
+    assert torch_npu._npu_paged_attention(query, cache, cache, 1, 2, 0.5, table, ints([]), out) is None
+
+
+def test_a_refused_rank_names_the_right_ones():
+    with pytest.raises(RuntimeError, match="input has 0 dimensions, but it must have 1 to 8"):
+        call("npu_rms_norm", torch.ones(()), torch.ones(()))
+
+
 @pytest.mark.parametrize("layout", ["BNSD", "BSND", "BSH", "BNSD_BSND"])
 def test_attention_for_inference(layout):
     def laid(x, name):

@@ -150,6 +150,17 @@ def gather_pa_kv_cache(
         _gather(block_tables, seq_lens, seq_offset, is_seq_lens_cumsum, pages, out)
 
 
+def _put_strips(cache: Tensor, slots: Tensor, rows: Tensor) -> None:
+    """A page of [place, 1, width], with any strides, holds in row-major order [strip, place, 32 bytes]."""
+    size, strip = cache.shape[1], _STRIP_BYTES // cache.itemsize
+    count = cache.shape[3] // strip
+    numbers = torch.arange(count, device=slots.device) * size + slots[:, None] % size
+    pages = slots.div(size, rounding_mode="floor")[:, None].expand_as(numbers)
+    places = torch.stack([pages, numbers // count, numbers % count], 2).flatten(0, 1)
+    strips = cache[:, :, 0].unflatten(2, (count, strip))
+    torch.ops.npu._put_rows(strips, places, rows.reshape(places.shape[0], strip), True)
+
+
 def _store_tokens(cache: Tensor, index: Tensor, rows: Tensor, mode: str) -> None:
     """`rows` is [batch, position, width]."""
     (batch, length, width), size = rows.shape, cache.shape[1]
@@ -161,14 +172,13 @@ def _store_tokens(cache: Tensor, index: Tensor, rows: Tensor, mode: str) -> None
         return torch.ops.npu._put_rows(cache[:, 0], places, rows.flatten(0, 1), True)
     require_shape("A cache", cache, (cache.shape[0], size, 1, width))
     if "BLK" in mode:
-        require_shape("index", index, [batch * ((length + size - 1) // size)])
+        blocks = (length + size - 1) // size
+        require_shape("index", index, [batch * blocks])
         tokens = torch.arange(length, device=index.device)
-        starts = index.view(batch, -1)[:, tokens // size]
+        starts = index.view(batch, blocks)[:, tokens // size]
         index = torch.where(starts < 0, starts, starts + tokens % size).flatten()
     require_shape("index", index, [batch * length])
-    if mode.endswith("NZ"):
-        cache = cache.view(cache.shape[0], -1, size, _STRIP_BYTES // cache.itemsize).transpose(1, 2)
-    _put_slots(cache, index, rows)
+    (_put_strips if mode.endswith("NZ") else _put_slots)(cache, index, rows)
 
 
 @composite(

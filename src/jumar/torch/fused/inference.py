@@ -114,7 +114,8 @@ def _spans(
     name, count = "actual_seq_lengths_kv", len(queries)
     if table is not None:
         require_tensor("block_table", table, [2], torch.int32)
-        require(lengths[1] and len(table) >= count, f"block_table needs {name}, and {count} rows.")
+        fits = (lengths[1] or not count) and len(table) >= count
+        require(fits, f"block_table needs {name}, and {count} rows.")
         keys = padded_spans(name, lengths[1], count, table.shape[1] * key.shape[2])
     elif is_packed:
         keys = packed_spans(name, lengths[1], key.shape[2])

@@ -31,6 +31,7 @@ def rms_norm_backward(dy: Tensor, x: Tensor, gamma: Tensor, rstd: Tensor) -> tup
     lambda dy, results, x, gamma, _: torch.ops.npu.npu_rms_norm_backward(dy, x, gamma, results[1]),
 )
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+    require_tensor("input", x, range(1, 9))
     require_tensor("gamma", gamma, range(1, x.dim() + 1), *{x.dtype: 0, torch.float32: 0})
     y, rstd = x.new_empty(x.shape), _new_rstd(x, gamma)
     aclnn("norms.RmsNorm", x, gamma, epsilon, y, rstd)

@@ -38,7 +38,8 @@ def require_shape(name: str, tensor: Tensor, *shapes: Sequence[int]) -> None:
 def require_tensor(name: str, tensor: Tensor, ranks: Sequence[int], *dtypes: torch.dtype) -> None:
     """Without `dtypes`, any will do."""
     if tensor.dim() not in ranks:
-        allowed = " or ".join(map(str, ranks))
+        is_span = isinstance(ranks, range)
+        allowed = f"{ranks[0]} to {ranks[-1]}" if is_span else " or ".join(map(str, ranks))
         raise RuntimeError(f"{name} has {tensor.dim()} dimensions, but it must have {allowed}.")
     if dtypes and tensor.dtype not in dtypes:
         raise RuntimeError(f"{name} is {tensor.dtype}, but it must be {' or '.join(map(str, dtypes))}.")
