@@ -49,7 +49,12 @@ class Selection:
 
 
 def footprint(view: View, key: Key) -> Footprint:
-    shape, strides = view.shape or (1,), view.strides or (1,)
+    shape, strides, length = view.shape or (1,), view.strides or (1,), 1
+    # The last axes, where the key leaves them whole and they are dense, make one run.
+    indexed = max(1, sum(1 if isinstance(part, slice) or part.dtype != bool else part.ndim for part in key))
+    while len(shape) > indexed and (strides[-1] == length or shape[-1] == 1):
+        shape, strides, length = shape[:-1], strides[:-1], length * shape[-1]
     grids = zip(np.indices(shape, sparse=True), strides, strict=True)
     offsets = sum(np.broadcast_to(grid * stride, shape)[key] for grid, stride in grids)
-    return footprints.of_runs(np.ravel(offsets + view.offset) * view.itemsize + view.skew, view.itemsize)
+    starts = np.ravel(offsets + view.offset) * view.itemsize + view.skew
+    return footprints.of_runs(starts, length * view.itemsize)

@@ -133,7 +133,11 @@ def weight_product(
     values, group = _unpacked(codes, weight).astype(np.float32), rest[0]
 
     def spread(factors: Array) -> Array:
-        return factors.repeat(group, 0)[: len(values)] if group else factors
+        if not group:
+            return factors
+        # NumPy is many times faster on operands that lie in the same order.
+        repeated = factors.T.repeat(group, 1).T if values.flags.f_contiguous else factors.repeat(group, 0)
+        return repeated[: len(values)]
 
     if offset is not None:
         values = widen((values + spread(widen(offset))).astype(x.dtype))
