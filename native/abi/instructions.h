@@ -51,6 +51,7 @@ enum class Access : int64_t { Read, Write, Update, Atomic };
 enum RegionFlag : int64_t {
   kScalar = 1,            // made by the scalar unit, so through its cache when the space is GM
   kOrdered = 2,           // the hardware orders it after the earlier accesses of its own pipe
+  kScratch = 4,           // a write that its own instruction reads back
   kUnpromised = 8,        // only a warning if the mutexes of its own instruction are all that order it
   kSpeculative = 16,      // a read whose bytes may all be dropped: a race on it is only a warning
   kUniform = 32,          // a write of one element value throughout

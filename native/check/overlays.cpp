@@ -41,6 +41,10 @@ const SharingTile* Overlays::tile_of(const Touch& touch) const {
 void Overlays::add(const Touch& touch, int memory) {
   const Use use{touch, memory, tile_of(touch)};
   if (use.tile == nullptr) return;
+  const auto is_its_scratch = [&](const Use& write) {
+    return write.touch.has(kScratch) && write.tile == use.tile;
+  };
+  if (std::any_of(writes_.begin(), writes_.end(), is_its_scratch)) return;
   if (touch.access != Access::Write && !touch.has(kSpeculative) && use.tile->number >= 0) {
     read(use);
     if (!touch.has(kAfterwards)) reads_.push_back(use);
@@ -119,6 +123,7 @@ void Overlays::read(const Use& use) {
 
 void Overlays::write(const Use& use) {
   Tile& tile = enter(use);
+  if (use.touch.has(kScratch)) tile.was_ever_read = true;
   // It starts on new contents, so what was lost of the old is not missed, even if it is read as padding.
   const bool starts_anew = std::exchange(tile.is_read, false) && !use.touch.has(kScalar);
   for (size_t word = 0; word < touched_.size(); ++word) {

@@ -210,3 +210,32 @@ def test_a_result_that_starts_inside_its_source(result_at):
     assert np.array_equal(out[:, :8], x[:, :8]) == (not captured) == (result_at != 128)
     if captured:
         expect(captured, "misuse warning", "pl.fillpad", says=["overlap in UB", "while it overwrites"])
+
+
+@pytest.mark.parametrize("op", ["sort32", "mrgsort2"])
+def test_the_tmp_of_a_sort_inside_a_live_tile(op):
+    def sorting(tmp_at):
+        @pl.jit
+        def kernel(x: Rows, out: pl.Tensor[[2, 64], pl.DT_FP32]):
+            with pl.section_vector():
+                kept, values = locked(vec(2, 64), 0, 0), locked(ROW, 0x1000, 1)
+                tmp, records = pl.make_tile(ROW, addr=tmp_at), pl.make_tile(ROW, addr=0x2000)
+                positions = pl.make_tile(vec(1, 32, pl.DT_UINT32), addr=0x3000)
+                pl.expands(kept, 1.0)
+                pl.fill_index(positions, 0)
+                pl.load(values, x, [0, 0])
+                if op == "sort32":
+                    pl.sort32(records, values[:, :20], positions, tmp)
+                else:
+                    pl.mrgsort2(values[:, :32], values[:, 32:], records, tmp)
+                pl.abs(kept, kept)
+                pl.store(out, kept, [0, 0])
+
+        return kernel
+
+    out = zeros(2, 64)
+    captured = found(sorting(0x100), ramp(1, 64), out)
+    expect(captured, "misuse warning", op, "pl.abs", says="overlap")
+    assert (out[1] != 1).any()
+    assert_clean(sorting(0x200), ramp(1, 64), out)
+    assert (out == 1).all()

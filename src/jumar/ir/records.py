@@ -37,6 +37,7 @@ class RegionFlag(IntFlag):
     NONE = 0
     SCALAR = 1
     ORDERED = 2
+    SCRATCH = 4
     UNPROMISED = 8
     SPECULATIVE = 16
     UNIFORM = 32

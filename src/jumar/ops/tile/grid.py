@@ -9,7 +9,7 @@ from jumar.base.dtypes import UINT8, DataType
 from jumar.base.enums import Layout
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value, tiles
 from jumar.ir import rates
-from jumar.ir.records import Access
+from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic
 
 _SIZE_LIMIT = 1 << 20  # beyond any memory, and small enough that no product of sizes overflows
@@ -70,23 +70,37 @@ class Grid:
         self.at(row, column).store(value, mask)
 
 
-def open_grid(e: Emitter, tile: TileRef, access: Access, area: Area, severity: str = "") -> Grid:
+def open_grid(
+    e: Emitter,
+    tile: TileRef,
+    access: Access,
+    area: Area,
+    severity: str = "",
+    flags: RegionFlag = RegionFlag.NONE,
+) -> Grid:
     """A DN tile must be used one column wide. What is read beyond the tile may be unused, so only warns."""
     height, width = tile.shape
     if area.bound[0] > height or area.bound[1] > width:
         beyond = ((area.rows > height) | (area.columns > width)) & (area.rows > 0) & (area.columns > 0)
         severity = severity or ("warning" if access is Access.READ else "error")
         e.report_if(beyond, _overrun(tile, access, severity), area.rows, area.columns)
-    start = e.open(tile, access, tiles.footprint(tile, area.rows, area.columns))
+    start = e.open(tile, access, tiles.footprint(tile, area.rows, area.columns), flags=flags)
     return Grid(
         start, tile.dtype, tile.dtype.size if tile.type.layout is Layout.DN else tiles.line_pitch(tile)
     )
 
 
-def open_flat(e: Emitter, tile: TileRef, access: Access, count: Value, severity: str = "") -> Pointer:
+def open_flat(
+    e: Emitter,
+    tile: TileRef,
+    access: Access,
+    count: Value,
+    severity: str = "",
+    flags: RegionFlag = RegionFlag.NONE,
+) -> Pointer:
     """The tile's first `count` elements, whatever its shape."""
     flat = replace(tile, type=replace(tile.type, shape=(1, tile.shape[0] * tile.shape[1]), layout=Layout.ND))
-    return open_grid(e, flat, access, Area(e.index(1), count), severity).start
+    return open_grid(e, flat, access, Area(e.index(1), count), severity, flags).start
 
 
 def row_major(tile: TileRef) -> TileRef:

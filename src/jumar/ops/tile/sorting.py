@@ -13,7 +13,7 @@ from jumar.emit import Emitter, Pointer, TileRef, Value
 from jumar.emit.convert import constant
 from jumar.ir import rates
 from jumar.ir.builder import current
-from jumar.ir.records import Access
+from jumar.ir.records import Access, RegionFlag
 from jumar.ir.sites import Diagnostic
 from jumar.ir.values import Tile
 from jumar.ops import checks, formulas
@@ -120,7 +120,7 @@ def _sort_groups(e: Emitter, dst: TileRef, src: TileRef, idx: TileRef, padding: 
     target = open_grid(e, dst, Access.WRITE, records, "warning" if padding else "")
     for tmp in padding:
         used = (given % _GROUP).ne(0).select(_GROUP * src.dtype.size // tmp.dtype.size, 0)
-        open_flat(e, tmp, Access.WRITE, used).fill(0xFF, used * tmp.dtype.size)
+        open_flat(e, tmp, Access.WRITE, used, flags=RegionFlag.SCRATCH).fill(0xFF, used * tmp.dtype.size)
     with e.loop(0, rows) as row, e.loop(0, area.columns, _GROUP) as column:
         real = e.first_lanes(area.columns - column, _GROUP)
         values = source.load(row, column, _GROUP, real)
@@ -191,7 +191,7 @@ def _merge_lists(e: Emitter, dst: TileRef, tmp: TileRef, sources: list[TileRef],
         count = columns - columns % (_RECORD // size)
         lists.append((open_flat(e, tile, Access.READ, count), count * size))
         total = total + count
-    _merge(e, open_flat(e, tmp, Access.WRITE, total, "warning"), lists, dst.dtype, stop)
+    _merge(e, open_flat(e, tmp, Access.WRITE, total, "warning", RegionFlag.SCRATCH), lists, dst.dtype, stop)
     wanted = Area.valid(dst).columns
     merged = open_flat(e, replace(tmp, type=dst.type), Access.READ, wanted)
     open_flat(e, dst, Access.WRITE, wanted).copy_from(merged, wanted * size)
