@@ -103,7 +103,7 @@ bool Checker::end_instruction() {
     if (has_listened && (!has_signalled || !std::exchange(has_drawn_ticket_, true))) gives_way = true;
   }
   handover_uses_.clear();
-  overlays_.end_instruction();
+  if (launch_->plan().sharing_tiles.count > 0) overlays_.end_instruction();
   suspects_.clear();
   return gives_way;
 }

@@ -18,7 +18,7 @@ class Origins {
   // Of a region in global memory.
   bool follows(const Touch& touch) const {
     const GlobalMarks* marks = effects_->marks(touch.owner);
-    return marks != nullptr && (touch.writes() || !marks->is_clean());
+    return marks != nullptr && (touch.access == Access::Atomic || !marks->is_clean());
   }
   bool is_clean(const Touch& touch) const;
   void check_scalar(const Touch& read);

@@ -27,12 +27,7 @@ void add_level(Span& span, Span::Level level) {
 
 }  // namespace
 
-bool Span::assign(const Region& region) {
-  const bool is_one_run = ((region.count[0] ^ 1) | (region.count[1] ^ 1) | (region.count[2] ^ 1)) == 0;
-  if (is_one_run && region.start <= kFar && region.start >= -kFar && region.run <= kMostBytes) {
-    assign_run(region.start, region.run);
-    return true;
-  }
+bool Span::assign_any(const Region& region) {
   start = end = region.start;
   run = region.run;
   rank = 0;

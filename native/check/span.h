@@ -36,7 +36,20 @@ struct Span {
   }
   // From a region that is not empty. False if its numbers are too large to compute with: then the span
   // has its start and run, and no bytes.
-  bool assign(const Region& region);
+  bool assign(const Region& region) {
+    const int64_t count = region.count[0], stride = region.stride[0], size = region.run;
+    const bool is_plain = region.count[1] == 1 && region.count[2] == 1 &&
+                          static_cast<uint64_t>(region.start) >> 60 == 0 &&
+                          static_cast<uint64_t>(count | stride | size) >> 20 == 0;
+    if (!is_plain) return assign_any(region);
+    assign_run(region.start, size + (count - 1) * stride);
+    if (count == 1 || stride <= size) return true;
+    run = size;
+    rank = 1;
+    levels[0] = {count, stride};
+    return true;
+  }
+  bool assign_any(const Region& region);
 
   const Level& outer() const { return levels[rank - 1]; }
   // One step of the outermost level.

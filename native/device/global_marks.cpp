@@ -115,7 +115,8 @@ void GlobalMarks::write_piece(Chunk& chunk, int64_t length, int64_t low, int64_t
 // Gives the chunk its `bits`, before some of its bytes get `mark`.
 void GlobalMarks::spell_out(Chunk& chunk, int64_t length, Mark mark) {
   ++mixed_chunks_;
-  chunk.bits = new uint64_t[length / 64 + 1]();
+  chunk.bits = new uint64_t[length / 64 + 1];
+  std::memset(chunk.bits, 0, (length / 64 + 1) * sizeof(uint64_t));
   chunk.marked = chunk.mark == 0 ? 0 : assign_bits(chunk.bits, 0, length, true);
   for (; chunk.parts != 0; chunk.parts &= chunk.parts - 1) {
     const int64_t start = __builtin_ctzll(chunk.parts) * kPartBytes;

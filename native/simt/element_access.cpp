@@ -112,7 +112,7 @@ void Accesses::note(int thread, int64_t index, int64_t owner, int64_t address, i
                            (point.handed == Handed::IfAliased &&
                             core_->block->launch().global_history().is_aliased(static_cast<int32_t>(owner)));
     const Ledger::Entry rival = fences_.add(thread, point, address, value, is_handed ? function_->grain : 0);
-    if (rival.batch) report(thread, index, offset, *rival.point, rival.batch->thread, false);
+    if (rival.point != nullptr) report(thread, index, offset, *rival.point, rival.batch->thread, false);
   }
   // The write's region stands for this access.
   if (on_chip && verdict.was_written && point.kind != Kind::Write) return;
