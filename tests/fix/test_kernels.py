@@ -176,6 +176,16 @@ def test_minimize_goes_past_a_choice_of_offset_and_one_that_went_both_ways(early
     assert session.is_clean and BAR not in session.text and not session.kept
 
 
+@pytest.mark.parametrize("turn", ["if is_large: tiles.next()", "if is_large: skip(tiles)"])
+def test_minimize_keeps_what_a_groups_turn_in_a_branch_not_taken_would_need(turn, fixed):
+    early = f"tiles = pl.make_tile_group(type=VEC, addrs=0, depth=2); tiles.next()\n        {turn}"
+    text = choosing(early, "pl.store(out, tiles.current(), [0, 0])")
+    text = text.replace("@pl.jit", "def skip(group):\n    group.next()\n\n@pl.jit")
+    minimized = fixed(text, minimize=True).text
+    assert fixed(minimized.replace("np.arange(1 * ", "np.arange(2 * ")).first.is_clean
+    assert minimized == text
+
+
 def test_minimize_keeps_a_helpers_sync_for_a_kernel_that_was_not_launched(fixed):
     kernels = f"""
     def fetch(tile, x):
@@ -352,6 +362,7 @@ def test_minimize_leaves_a_kernel_whose_races_it_would_not_hear_of(way, fixed):
     text = text.replace("kernel[1]", f"import jumar\nwith {way}:\n    kernel[1]")
     session = fixed(text, minimize=True)
     assert session.text == text and len(session.kept) == 2
+    assert "checks off or its findings captured" in session.kept[0].reason
 
 
 def test_minimize_frees_an_inner_loop_behind_one_barrier_for_the_outer_passes_that_did_not_run(fixed):

@@ -19,7 +19,7 @@ from jumar.fix import branches
 from jumar.fix.branches import does_work
 from jumar.fix.minimize import Group, position
 from jumar.fix.model import Model
-from jumar.fix.replay import Replay, in_text
+from jumar.fix.replay import Replay, holds, in_text
 from jumar.fix.syncs import Line
 from jumar.ir.points import Point, Way
 from jumar.ir.records import Access, Opcode
@@ -80,7 +80,7 @@ def unseen(model: Model) -> list[Unseen]:
         for site, count in zip(sites.tolist(), counts.tolist(), strict=True):
             passes[replay.point_at[site]] += count
     found = (
-        *_one_way_branches(passes),
+        *_one_way_branches(passes, model),
         *_short_loops(passes, model),
         *_other_calls(model),
         *_lone_meetings(model),
@@ -88,14 +88,26 @@ def unseen(model: Model) -> list[Unseen]:
     return sorted(found, key=lambda each: position(each.statement))
 
 
-def _one_way_branches(passes: Counter[Point]) -> Iterator[Unseen]:
+def _one_way_branches(passes: Counter[Point], model: Model) -> Iterator[Unseen]:
+    turns = set(_group_turns(model))
     ways = Counter(point.statement for point in passes if point.side in get_args(Way))
     for place in (place for place, count in ways.items() if count == 1):
         branch = branches.at(place)
-        is_far = branches.reaches_beyond(branch, place)
+        is_far = branches.reaches_beyond(branch, place) or any(holds(place, turn) for turn in turns)
         if is_far or does_work(branches.arms(branch)):
             statement = statements.span_of(statements.holders(place)[-1], place.file)
             yield Unseen(statement, f"the run took the branch on line {place.line} only one way", is_far)
+
+
+def _group_turns(model: Model) -> Iterator[Location]:
+    """Each `group.next()`, and the calls that lead to it. It chooses the group's later tiles as well."""
+    marked = {sample.sites[mark.site].location for sample in model.samples for mark in sample.marks}
+    for place in marked:
+        for statement in statements.holders(place)[-1:]:
+            parts = (part for part in ast.iter_child_nodes(statement) if isinstance(part, ast.expr))
+            for node in (node for part in parts for node in ast.walk(part)):
+                if isinstance(node, ast.Attribute) and node.attr == "next":
+                    yield from (statements.span_of(node, place.file), *place.callers)
 
 
 def _short_loops(passes: Counter[Point], model: Model) -> Iterator[Unseen]:

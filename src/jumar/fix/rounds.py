@@ -18,7 +18,7 @@ from jumar.ir.outcome import Race, RaceKind
 from jumar.machine.recording import Recording
 
 Lines = frozenset[tuple[str, int]]
-_UNRECORDED = "a launch is unchecked, or too long to record"
+_UNRECORDED = "a launch has its checks off or its findings captured, or is too long to record"
 
 
 class Kept(NamedTuple):
