@@ -17,12 +17,12 @@ _STATEMENT = re.compile(r"(?:(%\S+) = )?(; \w+|\w+) ?(.*)")
 _CALL = re.compile(rf"({_TYPE}) @([\w.]+)\((.*)\)")
 _ITEM = re.compile(r"(?:<[^>]*>|\([^)]*\)|[^,<(])+")
 _OPERAND = re.compile(rf"({_TYPE}) (?:align \d+ )?(.+)")
-_SCRATCH = re.compile(r"\[(\d+) x i8\]")
 _CASTS = {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "bitcast"}
 _CASTS |= {"ptrtoint", "inttoptr"}
 _PAIRS = {"add", "sub", "mul", "sdiv", "udiv", "and", "or", "xor", "shl", "lshr", "ashr", "icmp", "fcmp"}
 _PAIRS |= {"fadd", "fsub", "fmul", "fdiv", "frem"}
-_LISTS = {"select", "fneg", "shufflevector", "insertelement", "extractelement", "freeze", "; uses", "; note"}
+_LISTS = {"select", "fneg", "shufflevector", "insertelement", "extractelement", "freeze"}
+_LISTS |= {"; uses", "; note", "; offset"}
 KEEP_ADDRESS = {"getelementptr", "ptrtoint", "inttoptr", "add", "sub", "select"}
 
 

@@ -9,9 +9,9 @@ import re
 from collections.abc import Callable
 
 from jumar.base.dtypes import BOOL, UINT8, DataType, integer_type
-from jumar.codegen.twin.listing import Operand, Statement, element_of, lanes_of
 from jumar.codegen.twin.marks import Mark, combined, joined, regrouped, steered, tainted
 from jumar.emit import Function, Value
+from jumar.emit.listing import Operand, Statement, element_of, lanes_of
 from jumar.emit.value import NATIVE_FLOATS
 from jumar.ir.marks import Tag
 

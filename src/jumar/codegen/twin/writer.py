@@ -7,20 +7,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from jumar.base.dtypes import BOOL, INT64, UINT8, UINT16
-from jumar.codegen.twin.listing import (
-    FRAME,
-    OPENERS,
-    Listing,
-    Operand,
-    Statement,
-    element_of,
-    is_shared_address,
-    lanes_of,
-)
+from jumar.codegen.twin.listing import Listing
 from jumar.codegen.twin.marks import Mark, regrouped, steered, tainted
 from jumar.codegen.twin.rules import Rules, unsigned_of
 from jumar.emit import Function, Module, Pointer, Target, Value, Variable
 from jumar.emit.emitter import WORD
+from jumar.emit.listing import FRAME, OPENERS, Operand, Statement, element_of, is_shared_address, lanes_of
 from jumar.emit.value import mangled_type
 from jumar.ir.marks import ELEMENT_PLANE_BYTES, JUNK, PLANES, Tag
 from jumar.ir.threads import OFFER_WORDS
