@@ -51,7 +51,10 @@ void Handovers::listen(const Touch& touch, Clock& known, Handover role) {
     known.blocks.raise(word.write.place.block, word.lanes);
     if (word.write.place.same_pipe(touch.place)) return Then::Keep;
     if (role == Handover::PollsCache) findings_.race({RaceKind::StaleRead, true}, word.write, touch);
-    if (word.line) polled_lines_.try_emplace(word.line, word.write, touch);
+    if (word.line) {
+      polled_lines_.try_emplace(word.line, word.write, touch);
+      if (touch.place.on(Pipe::S)) word.line->polled = CacheLine::poll_of(word.write.place, touch.place);
+    }
     return Then::Keep;
   });
   raise_each(known.lanes, known.blocks.of(touch.place.block));

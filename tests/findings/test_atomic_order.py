@@ -379,6 +379,80 @@ def test_other_forms_of_polling(wait):
         expect(captured, "race error", "pl.store(parts", "pl.load(whole")
 
 
+def announce_by_scalar(words, tile, me):
+    while words[1 - me, 0] == 0:
+        words[me, 0] = 1
+        pl.system.dcci(words)
+
+
+def announce_by_store(words, tile, me):
+    pl.expands(tile, 1)
+    while words[(me + 1) % 2, 0] == 0:
+        pl.store(words, tile, [me, 0])
+        pl.system.dcci(words)
+
+
+def count_the_tries(words, tile, me):
+    while words[1 - me, 0] == 0:
+        words[me, 1] = words[me, 1] + 1
+        pl.system.dcci(words)
+
+
+def take_the_flag(words, tile, me):
+    while True:
+        pl.system.dcci(words)
+        if words[1 - me, 0] != 0:
+            words[1 - me, 0] = 0
+            pl.system.dcci(words)
+            break
+
+
+@pytest.mark.parametrize("wait", [announce_by_scalar, announce_by_store, count_the_tries, take_the_flag])
+def test_a_poll_may_write_other_flags(wait):
+    @pl.jit
+    def kernel(rows: Rows, words: pl.Tensor[[2, 16], pl.DT_INT32], drains: pl.DT_INT32):
+        with pl.section_vector():
+            row = pl.make_tile_group(type=ROW, addrs=0, mutex_ids=[0]).current()
+            word = pl.make_tile_group(type=vec(1, 16, pl.DT_INT32), addrs=0x1000, mutex_ids=[1]).current()
+            me = pl.get_block_idx()
+            if me == 1:
+                pl.expands(row, 1.0)
+                pl.store(rows, row, [0, 0])
+                if drains:
+                    pl.system.bar_all()
+                words[me, 0] = 1
+                pl.system.dcci(words)
+            elif me == 0:
+                wait(words, word, me)
+                pl.load(row, rows, [0, 0])
+                pl.store(rows, row, [1, 0])
+
+    def races(drains):
+        captured = found(kernel, rows, zeros(2, 16, dtype=np.int32), drains, blocks=2)
+        return [each for each in captured if drains or "rows" in each.sites[0].text]
+
+    for options in SCHEDULES[:4]:
+        rows = zeros(2, 64)
+        with jumar.options(**options, timeout=10):
+            assert not races(1) and (rows == 1).all(), str(races(1)[0])
+            expect(races(0), "race error", "pl.store(rows", "pl.load(row")
+
+
+def count_in_place(x, words):
+    while words[0] < 5:
+        words[0] = words[0] + 1
+        pl.system.dcci(words)
+
+
+def count_in_a_row(x, words):
+    tile = pl.make_tile_group(type=vec(1, 16, pl.DT_INT32), addrs=0, mutex_ids=[0]).current()
+    pl.expands(tile, 5)
+    while words[0] < 5:
+        pl.store(pl.make_tensor(words, [1, 16]), tile, [0, 0])
+        pl.system.bar_all()
+        pl.system.dcci(words)
+
+
 def count_up(x, words):
     index = 0
     while index < words[0]:
@@ -411,7 +485,10 @@ def draw_up_to(x, words):
         pass
 
 
-@pytest.mark.parametrize("loop", [count_up, count_up_and_flush, search, sum_unless_told, draw_up_to])
+@pytest.mark.parametrize(
+    "loop",
+    [count_up, count_up_and_flush, search, sum_unless_told, draw_up_to, count_in_place, count_in_a_row],
+)
 def test_a_bound_or_key_that_a_loop_reads_again_is_no_poll(loop):
     @pl.jit
     def kernel(x: Words, words: Words, meets: pl.DT_INT32):
@@ -426,6 +503,8 @@ def test_a_bound_or_key_that_a_loop_reads_again_is_no_poll(loop):
 
     assert_clean(kernel, ramp(8, dtype=np.int32), zeros(16, dtype=np.int32), 1, blocks=2)
     captured = found(kernel, ramp(8, dtype=np.int32), zeros(16, dtype=np.int32), 0, blocks=2)
+    if loop in (count_in_place, count_in_a_row):  # their writes may race too
+        captured = [each for each in captured if any(site.text.startswith("while") for site in each.sites)]
     expect(captured, "race error", "words[0]", says="nothing orders the two blocks")
 
 

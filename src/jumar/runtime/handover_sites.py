@@ -26,6 +26,7 @@ from jumar.ir.records import Opcode
 from jumar.ir.sites import Handover, Tables
 from jumar.ir.traits import Trait
 from jumar.ir.values import Declarations, Ptr, Tensor, Tile
+from jumar.runtime.element_offsets import are_apart
 
 _Storage = Var | Array
 _WRITING_PIPES = (PipeType.MTE3, PipeType.FIX)
@@ -53,6 +54,11 @@ class _Flow:
         self._work = _work_in(self._statements)
         self.loops = [each for each in self._statements if isinstance(each, Loop)]
         self.sources, self.assignments = _sources_in(self._statements), _assignments(self._statements)
+        self.definitions = {
+            each.target: each.value
+            for each in self._statements
+            if isinstance(each, Assign) and isinstance(each.target, Var) and not each.target.mutable
+        }
         self.global_accesses = [(issue, work) for issue, work in self._work if _tensors(work)]
         self.scalar_reads = {result: work for _, work in self._work for result in work.results}
 
@@ -107,17 +113,36 @@ class _Loop:
         waits = is_flushed or len(still) == len(tests)
         if not is_idle and (not waits or Opcode.SYNC_ALL in opcodes):
             return
-        written = {
-            _buffer(each)
-            for issue, each in self._work
-            if _tensors(each) and flow.writes(issue, each) and not is_idle
-        }
-        reads = [read for read in self._reads_behind(still, tiles) if not _may_be_among(read, written)]
+        writes = [] if is_idle else self._repeated_writes()
+
+        def is_written(read: Inline) -> bool:
+            return any(
+                _place(write) & moving or not are_apart(read, write, flow.definitions)
+                for write in writes
+                if _may_be_among(read, {_buffer(write)})
+            )
+
+        reads = [read for read in self._reads_behind(still, tiles) if not is_written(read)]
         repeated = [read for read in reads if read in work and not _place(read) & moving]
         for read in reads:
             if _buffer(read) in map(_buffer, repeated):
                 is_cached = bool(read.results) and not is_flushed and read in repeated
                 yield read, Handover.POLLS_CACHE if is_cached else Handover.POLLS
+
+    def _repeated_writes(self) -> list[Inline]:
+        """Those to global memory that another pass can follow."""
+        last = [
+            work
+            for branch in _branches(self._inside)
+            for side in (branch.then, branch.otherwise)
+            if side and isinstance(side[-1], Break) and side[-1].target is self._loop
+            for _, work in _work_in(side)
+        ]
+        return [
+            work
+            for issue, work in self._work
+            if _tensors(work) and self._flow.writes(issue, work) and work not in last
+        ]
 
     def _tests(self) -> Iterator[Expr]:
         """The comparisons that decide whether it ends: at once, or by what their branches assign."""
