@@ -8,7 +8,6 @@ import pytest
 from helpers.verdicts import found, ramp, vec, zeros
 
 import jumar.language as pl
-from jumar.findings import terminal
 from jumar.fix.rewriting import rewrite
 
 HEAD = """\
@@ -244,21 +243,18 @@ def test_the_hint_ends_the_race(case):
 
 
 @pytest.mark.parametrize(
-    ("case", "sizes"),
+    ("case", "count"),
     [
-        ("one flag for many lines", [2, 1]),
-        ("a second load after the first use", [1, 1]),
-        ("a first use in a branch", [1, 1]),
+        ("one flag for many lines", 1),
+        ("a second load after the first use", 2),
+        ("a first use in a branch", 1),
     ],
 )
-def test_races_that_one_fix_ends_are_shown_together(case, sizes):
+def test_races_that_one_fix_ends_are_one_finding(case, count):
     lines = lines_of(case)
-    groups = terminal.by_fix(races_in(lines))
-    assert [len(group) for group in groups] == sizes
-    assert ("The same fix ends" in terminal.plain_text(*groups[0])) == (sizes[0] > 1)
-    remaining = races_in(with_hint_applied(lines, groups[0][0]))
-    assert not [finding for finding in groups[0] if texts(finding) in map(texts, remaining)]
-    assert bool(remaining) == (case != "one flag for many lines")
+    before = races_in(lines)
+    assert len(before) == count
+    assert len(races_in(with_hint_applied(lines, before[0]))) == count - 1
 
 
 @pytest.mark.parametrize(

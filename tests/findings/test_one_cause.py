@@ -84,7 +84,7 @@ def test_a_slip_in_a_flag(comment, keyword, tmp_path):
 def test_a_silenced_cause_hides_nothing(tmp_path):
     text = with_slip("await load", None).replace("# loaded", "# jumar: ignore[misuse]")
     captured, _ = run(text, tmp_path / "silenced.py")
-    assert len(captured) > 1 and {finding.kind for finding in captured} == {"race"}
+    expect(captured, "race error", "pl.load", "pl.add")
 
 
 def test_a_row_that_is_too_wide_for_its_tiles():

@@ -24,11 +24,11 @@ def test_a_loop_that_races_both_ways_gets_both_flags_in_one_finding():
 
     captured = found(copy, ramp(16, 64), zeros(16, 64))
     fix = flag(MTE2, MTE3) + flag(MTE3, MTE2)
-    assert expect(captured, "race error", "pl.load", "pl.store", fix=fix, alone=False) is captured[0]
-    expect(captured[1:], "race error", "pl.load", fix="first fix this line's race")
+    finding = expect(captured, "race error", "pl.load", "pl.store", fix=fix)
+    expect(finding.held_back, "race error", "pl.load")
 
 
-def test_the_race_whose_fix_ends_both_comes_first():
+def test_the_race_whose_fix_ends_both_stands_for_both():
     @pl.jit
     def double(x: Rows, out: Rows):
         with pl.section_vector():
@@ -38,9 +38,9 @@ def test_the_race_whose_fix_ends_both_comes_first():
             pl.add(tile, tile, tile)
             pl.store(out, tile, [0, 0])
 
-    first, *others = found(double, ramp(8, 64), zeros(8, 64))
-    expect([first], "race error", "pl.add", "pl.store", fix=flag(V, MTE3))
-    expect(others, "race error", "pl.load", "pl.store", fix="first fix this line's race")
+    captured = found(double, ramp(8, 64), zeros(8, 64))
+    finding = expect(captured, "race error", "pl.add", "pl.store", fix=flag(V, MTE3))
+    expect(finding.held_back, "race error", "pl.load", "pl.store")
 
 
 def test_tiles_that_overlap_under_different_ids():

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import replace
 
 from jumar.base.locations import Location
-from jumar.findings import endings, faults, journal, misuses, pairing
-from jumar.findings.finding import ERROR, MISUSE, OUT_OF_BOUNDS, RACE, Finding
+from jumar.findings import endings, faults, journal, missing_flags, misuses, pairing, tails
+from jumar.findings.finding import ERROR, MISUSE, OUT_OF_BOUNDS, RACE, UNINITIALIZED, Finding
 from jumar.findings.journal import Policy
 from jumar.findings.naming import Names, core_kind
 from jumar.findings.statements import text_order
@@ -27,7 +27,53 @@ def without_effects(
         return list(findings)
     heard = {finding.identity for finding in journal.sift(findings, policy, launches=0).findings}
     findings = _after_overruns(_after_unpaired_flags(findings, outcome, names, heard), outcome, names, heard)
-    return _after_shared_updates(_after_overlaps(findings, outcome, names, heard), outcome, names, heard)
+    for fold in _after_tails, _after_overlaps, _after_shared_updates, _after_missing_flags:
+        findings = fold(findings, outcome, names, heard)
+    return findings
+
+
+def _after_missing_flags(
+    findings: Sequence[Finding], outcome: Outcome, names: Names, heard: Set[Hashable]
+) -> list[Finding]:
+    """A flag orders all that lies before it, and through other flags whole passes of a loop."""
+    by_lines: dict[Hashable, list[Race]] = defaultdict(list)
+    for race in outcome.races:
+        by_lines[_lines_of(race, names)].append(race)
+    racing = [
+        each
+        for each in findings
+        if each.kind == RACE and each.identity in heard and _lines_in(each) in by_lines
+    ]
+    races = {each.identity: by_lines[_lines_in(each)] for each in racing}
+    for cause, effects in missing_flags.groups(racing, races, names):
+        kept = [each for each in findings if each not in effects]
+        findings = [_noting(cause, effects) if each.identity == cause.identity else each for each in kept]
+    return list(findings)
+
+
+def _after_tails(
+    findings: Sequence[Finding], outcome: Outcome, names: Names, heard: Set[Hashable]
+) -> list[Finding]:
+    """A tile that keeps its whole shape in a tail is too large for each op that takes it."""
+    for reports in tails.groups(outcome.reports, names):
+        identities = [faults.describe_report(report, names).identity for report in reports]
+        spills = {
+            _lines_of(race, names)
+            for race in outcome.races
+            if any(tails.is_spill(race, report, names) for report in reports)
+        }
+        audible = [each for each in findings if each.identity in heard]
+        alike = [each for identity in identities for each in audible if each.identity == identity]
+        if alike:
+            cause = max(alike, key=lambda each: each.is_error)
+            lines = frozenset[tuple[str, int]]().union(*map(_lines_in, alike))
+            for each in audible if cause.is_error else ():
+                is_rest = each.kind == UNINITIALIZED and each.sites and _lines_in(each) <= lines
+                if is_rest or (each.kind == RACE and _lines_in(each) in spills):
+                    alike.append(each)
+            effects = [each for each in alike if each.identity != cause.identity]
+            findings = _folded(findings, cause, effects)
+    return list(findings)
 
 
 def _after_overlaps(
@@ -82,7 +128,9 @@ def _after_shared_updates(
             if other.first.place.site == other.second.place.site == write.place.site
         }
         if cause and cause.is_error:
-            findings = [each for each in findings if each is cause or each not in map(racing.get, stores)]
+            effects = [each for each in findings if each in map(racing.get, stores)]
+            kept = [each for each in findings if each.identity == cause.identity or each not in effects]
+            findings = [each.holding(effects) if each.identity == cause.identity else each for each in kept]
     return list(findings)
 
 
@@ -121,11 +169,12 @@ def _after_unpaired_flags(
             overtaking = [_lines_in(each) for each in racing if _lines_in(each) & _lines_in(race)]
             lines = frozenset[tuple[str, int]]().union(*overtaking)
             effects = [each for each in racing if each in remaining and _lines_in(each) <= lines]
-            remaining.insert(remaining.index(original), _noting(race, effects))
+            remaining.insert(remaining.index(original), _noting(race, effects).holding(alike))
             remaining = [each for each in remaining if each not in (*alike, *effects)]
         else:
             cause = max(alike, key=lambda each: (each.identity in heard, each.is_error))
-            remaining = [each for each in remaining if each is cause or each not in alike]
+            kept = [each for each in remaining if each is cause or each not in alike]
+            remaining = [each.holding(alike) if each is cause else each for each in kept]
     return remaining
 
 
@@ -210,4 +259,4 @@ def _noting(cause: Finding, effects: Sequence[Finding]) -> Finding:
         return cause
     listed = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
     note = f"What goes wrong on {listed} may follow from this, and is not listed until this is fixed."
-    return replace(cause, hint=f"{cause.hint}\n{note}")
+    return replace(cause, hint=f"{cause.hint}\n{note}").holding(effects)

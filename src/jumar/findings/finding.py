@@ -63,7 +63,8 @@ class Finding:
 
     `kind` is race, deadlock, out-of-bounds, uninitialized, misuse or portability, and `severity` error or
     warning. `count` is how often it occurred, over all cores and loop passes. `str()` gives the full report.
-    `edits` are the changes to the source that the hint asks for, if it can name them.
+    `edits` are the changes to the source that the hint asks for, if it can name them. `held_back` are the
+    findings that may follow from this one.
     """
 
     kind: str
@@ -74,6 +75,7 @@ class Finding:
     hint: str
     sites: tuple[SourceLine, ...] = ()
     edits: tuple[Edit, ...] = ()
+    held_back: tuple[Finding, ...] = ()
 
     @property
     def is_error(self) -> bool:
@@ -95,6 +97,15 @@ class Finding:
         texts = frozenset("".join(_COMMENT.sub("", site.text).split()) for site in self.sites)
         return self.kind, self.kernel, texts or self.message
 
+    def holding(self, effects: Iterable[Finding]) -> Finding:
+        """With these held back too, and whatever they hold back. Each is kept once."""
+        held = {each.identity: each for each in self.held_back}
+        for effect in effects:
+            for each in replace(effect, held_back=()), *effect.held_back:
+                held.setdefault(each.identity, each)
+        held.pop(self.identity, None)
+        return replace(self, held_back=tuple(held.values()))
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -104,7 +115,9 @@ class Finding:
         edits = tuple(
             Edit(**{**_fields_of(Edit, edit), "code": tuple(edit["code"])}) for edit in entry.get("edits", ())
         )
-        return Finding(**{**_fields_of(Finding, entry), "sites": sites, "edits": edits})
+        held_back = tuple(Finding.from_json(each) for each in entry.get("held_back", ()))
+        nested = {"sites": sites, "edits": edits, "held_back": held_back}
+        return Finding(**{**_fields_of(Finding, entry), **nested})
 
     def __str__(self) -> str:
         from jumar.findings.terminal import plain_text
@@ -125,7 +138,8 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
         earlier = merged.get(finding.identity)
         if earlier:
             kept = finding if finding.is_error and not earlier.is_error else earlier
-            finding = replace(kept, count=earlier.count + finding.count)
+            held_back = earlier.held_back + finding.held_back
+            finding = replace(kept, count=earlier.count + finding.count).holding(held_back)
         merged[finding.identity] = finding
     return list(merged.values())
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from jumar.base.chip import FLAG_COUNT, FLAG_PATHS
-from jumar.base.enums import PipeType, Space
+from jumar.base.enums import CoreKind, PipeType, Space
 from jumar.base.locations import Location
 from jumar.findings import handovers, statements
 from jumar.findings.edits import Edit, Remedy, system_call
@@ -25,8 +25,20 @@ _WITHIN_GEMM = (
 
 def remedy(race: Race, leader: Race, names: Names) -> Remedy:
     """The sync that ends the race and its leader, then why what the kernel already has does not."""
+    return _explained(sync_for(leader, names), race, names)
+
+
+def by_flag(race: Race, setter: PipeType, before: Location, names: Names) -> Remedy:
+    """With a flag from `setter`, which is the first access's pipe or already waits for that."""
+    first, waiter = race.first.place.pipe, race.second.place.pipe
+    relay = "" if setter is first else f", which already waits for {first.name}"
+    edit = Edit.at("before", before, *_flag_code(core_kind(race.first.place), setter, waiter, names))
+    return _explained(names.remedy(f"Make {waiter.name} wait for {setter.name}{relay}. ", edit), race, names)
+
+
+def _explained(sync: Remedy, race: Race, names: Names) -> Remedy:
     notes = [*_near_misses(race, names), *_mutex_notes(race, names)] if _is_between_pipes(race) else []
-    return sync_for(leader, names).noting(_passes(race, names), *notes)
+    return sync.noting(_passes(race, names), *notes)
 
 
 def leaders(races: Sequence[Race], names: Names) -> dict[Race, Race]:
@@ -96,13 +108,16 @@ def _flags(race: Race, names: Names) -> Remedy:
     core, setter, waiter = core_kind(race.first.place), race.first.place.pipe, race.second.place.pipe
     if setter is waiter:
         return _barrier(race, names)
+    edit = _between(race, names, *_flag_code(core, setter, waiter, names))
+    return names.remedy(f"Make {waiter.name} wait for {setter.name}. ", edit)
+
+
+def _flag_code(core: CoreKind, setter: PipeType, waiter: PipeType, names: Names) -> tuple[str, ...]:
     uses = [use for use in names.tables.sync_uses if use.core is core and use.opcode is Opcode.SET_FLAG]
     id = free_id({use.id for use in uses if (use.pipe, use.peer) == (setter, waiter)}, FLAG_COUNT)
     if id is None or waiter not in FLAG_PATHS[core][setter]:
-        edit = _between(race, names, barrier(PipeType.ALL))
-    else:
-        edit = _between(race, names, *flag_pair(setter, waiter, id))
-    return names.remedy(f"Make {waiter.name} wait for {setter.name}. ", edit)
+        return (barrier(PipeType.ALL),)
+    return flag_pair(setter, waiter, id)
 
 
 def _between(race: Race, names: Names, *code: str) -> Edit:

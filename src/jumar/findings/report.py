@@ -84,7 +84,9 @@ def fingerprints(baseline: Path) -> frozenset[Hashable]:
 def _fingerprints(baseline: Path, _modified: int) -> frozenset[Hashable]:
     report = read(baseline)
     try:
-        return frozenset(finding.fingerprint for _, finding in report.entries())
+        return frozenset(
+            each.fingerprint for _, finding in report.entries() for each in (finding, *finding.held_back)
+        )
     except TypeError as error:
         raise _not_a_report(baseline, error) from None
 
@@ -115,8 +117,9 @@ def _count_in_place(path: Path, news: Report) -> bool:
         for is_baselined, finding in news.entries():
             status = os.fstat(file.fileno())
             offsets = _count_offsets(path, status.st_ino, status.st_size)
-            offset = offsets.get((is_baselined, finding.identity, finding.is_error))
-            if offset is None:
+            key = is_baselined, finding.identity, finding.is_error
+            offset = offsets.get((*key, finding.identity))
+            if offset is None or any((*key, each.identity) not in offsets for each in finding.held_back):
                 return False
             additions[offset] = additions.get(offset, 0) + finding.count
         edits = []
@@ -145,7 +148,8 @@ def _count_offsets(path: Path, _inode: int, _size: int) -> dict[Hashable, int]:
         return {}
     offsets = [number.start() for number in _NUMBER.finditer(path.read_bytes())][1:]
     return {
-        (is_baselined, finding.identity, is_error): offset
+        (is_baselined, finding.identity, is_error, each.identity): offset
         for (is_baselined, finding), offset in zip(entries, offsets, strict=False)
         for is_error in {False, finding.is_error}
+        for each in (finding, *finding.held_back)
     }

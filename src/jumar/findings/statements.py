@@ -8,6 +8,8 @@ import functools
 import linecache
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
 
 from jumar.base.locations import Location
 
@@ -41,6 +43,25 @@ def blocks_around(location: Location) -> list[Block]:
                 lines = range(holder.lineno, (holder.end_lineno or 0) + 1)
                 blocks.append(Block(start, lines, not isinstance(holder, ast.If)))
     return blocks
+
+
+class Arm(NamedTuple):
+    """A loop's body, or one side of a branch."""
+
+    file: str
+    caller: Location | None
+    line: int
+    is_else: bool
+
+
+def arms(location: Location) -> frozenset[Arm]:
+    """Those that hold this place."""
+    return frozenset(
+        Arm(place.file, place.caller, outer.lineno, inner in outer.orelse)
+        for place in (location, *location.callers)
+        for outer, inner in pairwise(holders(place))
+        if isinstance(outer, ast.For | ast.While | ast.If)
+    )
 
 
 def statement_at(location: Location, text: str | None = None) -> ast.stmt | None:

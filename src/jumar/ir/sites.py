@@ -41,6 +41,15 @@ class Site:
     traits: Trait = Trait.NONE
 
 
+class Excess(IntEnum):
+    """How a diagnostic shows that its op's first tile may not have been narrowed, and its integers."""
+
+    NONE = 0
+    WINDOW = 1  # the axis, the first and last element, and the tensor's size
+    RESULT = 2  # the rows and columns of the result, and those of a source
+    PITCH = 3  # the lines that were written, and those that are read
+
+
 @dataclass(frozen=True)
 class Diagnostic:
     """A finding that generated code detects itself.
@@ -59,6 +68,7 @@ class Diagnostic:
     sanitizer_kind: str = ""  # upstream's name, if that does not follow from `kind` and the operand
     barrier: str = ""  # a call that ends it, if it stands between the two sites
     axis: int | None = None  # of a subscript: upstream's sanitizer lists each axis by itself
+    excess: Excess = Excess.NONE
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jumar.base.chip import BLOCK_BYTES, REGISTER_BYTES
 from jumar.emit import Emitter, TileRef, Value, tiles
-from jumar.ir.sites import Diagnostic
+from jumar.ir.sites import Diagnostic, Excess
 from jumar.ops.tile.grid import Area, row_major
 
 Operand = tuple[TileRef, Area]
@@ -51,6 +51,7 @@ def check_covers(e: Emitter, source: TileRef, area: Area) -> None:
         f"This op works on [{{0}}, {{1}}] elements, but the valid shape of {name} is [{{2}}, {{3}}]. "
         "The rest is whatever lay there before.",
         "Give the result and its sources one valid shape, with pl.set_validshape.",
+        excess=Excess.RESULT,
     )
     height, width = row_major(source).shape
     short = (valid.rows < area.rows.min(height)) | (valid.columns < area.columns.min(width))

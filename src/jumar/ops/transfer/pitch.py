@@ -11,7 +11,7 @@ from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit.tiles import SCALE_LAYOUTS, aligned, along_lines, strip_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Array, Element, Expr, as_index, choose
-from jumar.ir.sites import Diagnostic
+from jumar.ir.sites import Diagnostic, Excess
 from jumar.ir.values import Tile, TileField
 from jumar.ops.versions import NEWEST, OLDER
 
@@ -28,6 +28,7 @@ _MISMATCH = Diagnostic(
     "Declare a tile that is narrowed before it is written with compact=1, and one that is narrowed only "
     "afterwards with compact=0.",
     is_check=True,
+    excess=Excess.PITCH,
 )
 _OLDER_DEFAULT = Diagnostic(
     "portability",

@@ -15,7 +15,7 @@ from jumar.emit import Emitter, TensorRef, Value
 from jumar.emit.tiles import SCALE_LAYOUTS, Plane, byte_offset, bytes_of
 from jumar.ir.builder import current
 from jumar.ir.expr import Array, Element, Expr, as_index, choose, constant_of
-from jumar.ir.sites import Diagnostic
+from jumar.ir.sites import Diagnostic, Excess
 from jumar.ir.values import Tensor, Tile
 from jumar.ops import checks
 from jumar.ops.transfer import rules
@@ -212,6 +212,7 @@ def _outside_shape(operand: int) -> Diagnostic:
         f"The window covers elements {{1}} to {{2}} on axis {{0}} of `{{names[{operand}]}}`, "
         "whose size is {3}.",
         "Check the offsets and the block count, and narrow a tail tile with pl.set_validshape first.",
+        excess=Excess.WINDOW,
     )
 
 
