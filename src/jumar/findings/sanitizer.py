@@ -76,7 +76,7 @@ class Review:
     def _items(self, finding: Finding) -> list[SanitizerFinding]:
         """Jumar has one finding for a line, and PyPTO Pro one for each axis that a subscript leaves."""
         if axes := self._subscripts.get(finding.identity):
-            return [_renamed(merge(repeats)[0], kind) for (kind, _), repeats in axes.items()]
+            return [_renamed(merge(repeats)[0], kind) for (kind, _), repeats in sorted(axes.items())]
         return [_renamed(finding, self.kinds.get(finding.identity) or finding.kind.upper().replace("-", "_"))]
 
 

@@ -68,7 +68,7 @@ class Diagnostic:
     sanitizer_kind: str = ""  # upstream's name, if that does not follow from `kind` and the operand
     barrier: str = ""  # a call that ends it, if it stands between the two sites
     axis: int | None = None  # of a subscript: upstream's sanitizer lists each axis by itself
-    excess: Excess = Excess.NONE
+    excess: Excess = field(default=Excess.NONE, repr=False)  # it follows from the message
 
 
 @dataclass(frozen=True)
