@@ -22,8 +22,14 @@ from kernels import Table, in_turns, with_options
 
 MOST_EMPTY_COST = 1.05
 MOST_OVER_BEFORE = 0.7
+MOST_SMALL_OP_OVER_BEFORE = 0.5
 BESIDE_TORCH = [job for job in jobs.JOBS if job.name != "fill"]
 HEAVY_TESTS = "fa/", "lightning_indexer/", "asw", "hf8"
+SMALL_OP = f"""
+sys.path.insert(0, {str(Path(__file__).parent)!r})
+import device
+print(device.over_the_cpu(device.SMALL_OPS[{{!r}}]))
+"""
 
 
 def add_row(table, title, ratio, limit=None, detail=""):
@@ -67,6 +73,20 @@ def add_kernels(table, args):
         add_pair(table, f"{job.title}, over `--check off`", runs, job.limit, args)
     for name, op in device.SMALL_OPS.items():
         add_row(table, f"`{name}` on the device, over the CPU", device.over_the_cpu(op))
+
+
+def add_small_ops(table, args, folder):
+    for name in device.SMALL_OPS:
+        turns = [
+            [
+                latency.seconds(SMALL_OP.format(name), folder, folder, python)
+                for python in (sys.executable, args.before)
+            ]
+            for _ in range(3)
+        ]
+        now, before = map(statistics.median, zip(*turns, strict=True))
+        title = f"that ratio of `{name}`, over the earlier release's"
+        add_row(table, title, now / before, MOST_SMALL_OP_OVER_BEFORE, f"{now:.1f}x and {before:.1f}x")
 
 
 def add_first_calls(table, args, folder):
@@ -136,6 +156,7 @@ def main():
     add_kernels(table, args)
     with tempfile.TemporaryDirectory() as folder:
         if args.before:
+            add_small_ops(table, args, folder)
             add_first_calls(table, args, folder)
         if args.before and args.suite:
             add_suite(table, args, folder)
