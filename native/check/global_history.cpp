@@ -18,8 +18,8 @@ bool is_comparable(const Touch& touch) {
 GlobalHistory::GlobalHistory(const Plan& plan, Findings& findings)
     : plan_(plan),
       findings_(findings),
-      cache_rules_(findings),
-      storage_of_(plan.checks != 0 ? plan.buffer_count : 0) {
+      storage_of_(plan.checks != 0 ? plan.buffer_count : 0),
+      cache_rules_(findings) {
   const Buffer* buffers = plan.buffers();
   std::vector<size_t> by_address(storage_of_.size());
   std::iota(by_address.begin(), by_address.end(), 0);

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "check/scalar_caches.h"
+#include "exec/host_cache.h"
 
 namespace jumar {
 
@@ -90,14 +91,15 @@ class GlobalHistory {
 
   const Plan& plan_;
   Findings& findings_;
-  std::mutex mutex_;
+  std::vector<Storage*> storage_of_;
+  std::atomic<bool> has_given_up_{false};
+
+  alignas(kHostLineBytes) std::mutex mutex_;  // guards the rest
+  int64_t arrivals_ = 0;
   EqualWrites equal_writes_;  // outlives the entries, whose contents it counts
   CacheRules cache_rules_;
   std::list<Storage> storages_;
-  std::vector<Storage*> storage_of_;
   Progress horizon_;
-  int64_t arrivals_ = 0;
-  std::atomic<bool> has_given_up_{false};
 };
 
 }  // namespace jumar

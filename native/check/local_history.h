@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "check/ordering.h"
-#include "exec/prefetch.h"
+#include "exec/host_cache.h"
 
 namespace jumar {
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "exec/core.h"
+#include "exec/host_cache.h"
 
 namespace jumar {
 
@@ -52,9 +53,9 @@ class Claims {
     released_.notify_all();
   }
 
-  std::mutex mutex_;
-  std::condition_variable released_;
+  alignas(kHostLineBytes) std::mutex mutex_;
   std::vector<Claim> held_;
+  std::condition_variable released_;
 };
 
 }  // namespace jumar

@@ -1,7 +1,7 @@
 // From the head of a queue into effect. Every happens-before edge is a `send` and a `receive`.
 #include "exec/block.h"
+#include "exec/host_cache.h"
 #include "exec/launch.h"
-#include "exec/prefetch.h"
 #include "replay/recorder.h"
 
 namespace jumar {

@@ -4,12 +4,14 @@
 
 namespace jumar {
 
+// What threads write is kept off the lines that they all keep reading.
+constexpr size_t kHostLineBytes = 64;
+
 // Ops on large tiles drive the machine's own data out of the CPU's caches between one use and the next.
 template <typename T>
 void prefetch(const T& object) {
-  constexpr size_t kLineBytes = 64;
   const char* bytes = reinterpret_cast<const char*>(&object);
-  for (size_t at = 0; at < sizeof(T); at += kLineBytes) __builtin_prefetch(bytes + at);
+  for (size_t at = 0; at < sizeof(T); at += kHostLineBytes) __builtin_prefetch(bytes + at);
   __builtin_prefetch(bytes + sizeof(T) - 1);
 }
 
