@@ -110,7 +110,8 @@ void SpanSet::compact() {
   std::vector<Run> unsorted;
   unsorted.swap(runs_);
   const auto newer = std::is_sorted_until(unsorted.begin(), unsorted.end());
-  std::stable_sort(newer, unsorted.end());  // the blocks' runs come in sorted stretches, on which sort is slow
+  // The blocks' runs come in sorted stretches, on which std::sort is slow.
+  std::stable_sort(newer, unsorted.end());
   std::inplace_merge(unsorted.begin(), newer, unsorted.end());
   for (const auto& [start, end] : unsorted) add_run(start, end);
 }
