@@ -15,6 +15,7 @@
 
 namespace jumar {
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): its locks have cache lines of their own
 class Launch {
  public:
   explicit Launch(const Plan& plan);
