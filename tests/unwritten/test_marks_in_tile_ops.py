@@ -176,7 +176,8 @@ def test_an_int8_product_that_is_added_to_nothing():
             pl.store(out, sums, [0, 0])
 
     x, out = np.ones((32, 32), np.int8), zeros(32, 32, dtype=np.int32)
-    expect(found(square, x, out, 0), "uninitialized error", "matmul_acc", "pl.store", says="1,024 elements")
+    captured, fix = found(square, x, out, 0), "Start `sums` with pl.matmul"
+    expect(captured, "uninitialized error", "pl.matmul_acc", "pl.store", says="1,024 elements", fix=fix)
     assert_clean(square, x, out, 1)
     assert (out == 32).all()
 

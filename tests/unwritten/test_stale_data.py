@@ -270,30 +270,3 @@ def test_a_result_that_is_meant_to_outlast_a_narrower_one(rest):
     assert_clean(kernel, x, bias, out)
     kept = {"halves": x[:8].sum(0), "other tensor": bias.sum(0), "constant": 40, "zeros": 0}[rest]
     assert (out == kept + x[8:].sum(0)).all()
-
-
-def test_the_hint_for_an_accumulator_is_a_first_matmul():
-    def square(memory, mutex, dtype=pl.DT_INT8):
-        return slot(pl.TileType(shape=[32, 32], dtype=dtype, target_memory=memory), mutex, 0)
-
-    @pl.jit
-    def kernel(
-        x: pl.Tensor[[32, 32], pl.DT_INT8], out: pl.Tensor[[32, 32], pl.DT_INT32], starts: pl.DT_INT32
-    ):
-        with pl.section_cube():
-            staged, sums = square(pl.MemorySpace.Mat, 0), square(pl.MemorySpace.Acc, 1, pl.DT_INT32)
-            left, right = square(pl.MemorySpace.Left, 2), square(pl.MemorySpace.Right, 3)
-            pl.load(staged, x, [0, 0])
-            pl.move(left, staged)
-            pl.move(right, staged)
-            if starts:
-                pl.matmul(sums, left, right)
-            else:
-                pl.matmul_acc(sums, sums, left, right)
-            pl.store(out, sums, [0, 0])
-
-    x, out = np.ones((32, 32), np.int8), zeros(32, 32, dtype=np.int32)
-    captured = found(kernel, x, out, 0)
-    expect(captured, "uninitialized error", "pl.matmul_acc", "pl.store", fix="Start `sums` with pl.matmul")
-    assert_clean(kernel, x, out, 1)
-    assert (out == 32).all()

@@ -15,7 +15,6 @@ from jumar.findings.statements import text_order
 from jumar.ir.outcome import Ending, Misuse, Outcome, Race, RaceKind, Report
 from jumar.ir.records import Access
 
-_IN_CORE = (RaceKind.BETWEEN_PIPES, RaceKind.SAME_PIPE, RaceKind.SAME_PIPE_MUTEX)
 _BETWEEN_CORES = (RaceKind.BETWEEN_CORES, RaceKind.BETWEEN_BLOCKS)
 
 
@@ -148,7 +147,7 @@ def _after_unpaired_flags(
         for misuse in outcome.misuses
         if misuse.kind in pairing.UNAWAITED
     }
-    in_core = {_lines_of(race, names) for race in outcome.races if race.kind in _IN_CORE}
+    in_core = {_lines_of(race, names) for race in outcome.races if race.kind in missing_flags.IN_CORE}
     racing = [each for each in findings if each.kind == RACE and _lines_in(each) in in_core]
     hang = endings.describe(outcome, names) if outcome.ending is Ending.DEADLOCK else None
     if hang and any(edit.action == "replace" for edit in hang.edits):

@@ -13,7 +13,7 @@ from jumar.findings.naming import Names, core_kind
 from jumar.findings.paths import Flag, Paths
 from jumar.ir.outcome import Race, RaceKind
 
-_KINDS = (RaceKind.BETWEEN_PIPES, RaceKind.SAME_PIPE, RaceKind.SAME_PIPE_MUTEX)
+IN_CORE = (RaceKind.BETWEEN_PIPES, RaceKind.SAME_PIPE, RaceKind.SAME_PIPE_MUTEX)
 
 
 class _Cure(NamedTuple):
@@ -35,7 +35,7 @@ def _is_plain(race: Race, names: Names) -> bool:
     """Not between overlapping tiles, nor with init_output or a loop's condition. Those keep their hints."""
     first, second = race.first, race.second
     return (
-        race.kind in _KINDS
+        race.kind in IN_CORE
         and names.allocation(first) == names.allocation(second)
         and not (names.fills_output(first.place) or names.fills_output(second.place))
         and not statements.is_repeated_after(names.statement(second.place), names.statement(first.place))

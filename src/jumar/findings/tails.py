@@ -6,12 +6,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 from jumar.base.enums import Space
+from jumar.base.layouts import FRACTAL_LINES
 from jumar.findings import statements
 from jumar.findings.naming import Names
 from jumar.ir.outcome import Race, Report
 from jumar.ir.sites import Excess
-
-_FRACTAL_LINES = 16
 
 
 def groups(reports: Sequence[Report], names: Names) -> Iterator[list[Report]]:
@@ -65,4 +64,4 @@ def _fitting(report: Report, names: Names) -> set[int]:
         return {values[3] - values[1]}
     if _excess(report, names) is Excess.RESULT:
         return {valid for used, valid in zip(values[:2], values[2:4], strict=True) if valid < used}
-    return {values[0] - spare for spare in range(_FRACTAL_LINES)}
+    return {values[0] - spare for spare in range(FRACTAL_LINES)}

@@ -44,9 +44,8 @@ class Source:
         return self.path.removeprefix(os.getcwd() + os.sep)
 
     def diff(self) -> Iterator[str]:
-        name = self.name + "\t" * (
-            " " in self.name
-        )  # without the tab, `patch` ends a name at its first space
+        # Without the tab, `patch` ends a name at its first space.
+        name = f"{self.name}\t" if " " in self.name else self.name
         lines = difflib.unified_diff(split_lines(self.original), split_lines(self.draft), name, name)
         return (
             line if line.endswith(("\r", "\n")) else f"{line}\n\\ No newline at end of file\n"
