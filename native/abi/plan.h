@@ -59,7 +59,7 @@ struct SharingTile {
 struct Plan {
   int64_t capacity[kSpaces];
   Program cube, vector;
-  int64_t blocks, resident_blocks, threads, checks, defers, shuffled, seed;
+  int64_t blocks, resident_blocks, threads, checks, defers, habits, shuffled, seed;
   double timeout;                    // seconds; negative: none
   int64_t (*callback)(const Call*);  // nonzero ends the launch
   Timing timing;

@@ -4,13 +4,14 @@
 
 namespace jumar {
 
-void Checker::start(Launch& launch) {
+void Checker::start(Launch& launch, int32_t block, bool inherits) {
   launch_ = &launch;
+  has_overlays_ = launch.plan().sharing_tiles.count > 0;
   has_drawn_ticket_ = false;
   overlays_.start(launch.plan(), launch.findings());
   for (DoubtfulWrites& writes : doubtful_writes_) writes.clear();
   for (const std::unique_ptr<LocalHistory>& history : histories_) {
-    if (history) history->clear();
+    if (history) inherits ? history->pass_to(block) : history->clear();
   }
   latest_lines_ = {};
   for (auto& cache : caches_) {
@@ -52,9 +53,9 @@ void Checker::flush(const Place& place, std::optional<int64_t> address) {
   latest_lines_ = {};
 }
 
-void Checker::add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds) {
-  if (launch_->plan().sharing_tiles.count > 0) overlays_.add(touch, memory);
-  if (touch.has(kRelayed)) return;
+bool Checker::add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds) {
+  if (has_overlays_) overlays_.add(touch, memory);
+  if (touch.has(kRelayed)) return false;
   if (!doubtful_writes_[memory].empty())
     doubtful_writes_[memory].pass(touch, {core.pipes[touch.place.pipe].known, touch.place.block},
                                   launch_->findings());
@@ -62,7 +63,7 @@ void Checker::add_on_chip(Core& core, const Touch& touch, int memory, const Boun
   LocalHistory& history = *histories_[memory];
   history.for_each_open(touch, core.pipes[touch.place.pipe].known,
                         [&](const Touch& earlier) { judge_on_chip(core, earlier, touch, memory, bounds); });
-  history.add(touch, core);
+  return history.add(touch, core) && !touch.place.on(Pipe::S);
 }
 
 void Checker::judge_on_chip(Core& core, const Touch& earlier, const Touch& later, int memory,
@@ -103,7 +104,7 @@ bool Checker::end_instruction() {
     if (has_listened && (!has_signalled || !std::exchange(has_drawn_ticket_, true))) gives_way = true;
   }
   handover_uses_.clear();
-  if (launch_->plan().sharing_tiles.count > 0) overlays_.end_instruction();
+  if (has_overlays_) overlays_.end_instruction();
   suspects_.clear();
   return gives_way;
 }

@@ -16,12 +16,26 @@ class Launch;
 
 class Checker {
  public:
-  void start(Launch& launch);
+  // `inherits`: it last served a block of the same launch.
+  void start(Launch& launch, int32_t block, bool inherits);
 
   // The running instruction's accesses, each wholly inside its memory, and then its end.
   void add_global(Core& core, const Touch& touch);
-  void add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds);
+  bool add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds);  // true if it is a habit
   bool end_instruction();  // true if it has polled, or drawn the block's first ticket
+
+  // For a habit, just after it was added.
+  void find_seat(const Touch& touch, int memory, LocalHistory::Seat& seat) {
+    histories_[memory]->find_seat(touch, seat);
+  }
+  // In place of `add_on_chip`. False, with nothing done, if that is needed.
+  bool repeat(const Core& core, int memory, const LocalHistory::Seat& seat) {
+    const Place& place = core.running->place;
+    if (!doubtful_writes_[memory].empty() || !histories_[memory]->repeat(seat, place, core.pipes[place.pipe]))
+      return false;
+    if (has_overlays_) overlays_.add(seat.touch(), memory);
+    return true;
+  }
 
   // Whether a verdict depends on what the running instruction leaves in on-chip memory.
   bool watches_bytes() const { return !suspects_.empty(); }
@@ -46,7 +60,7 @@ class Checker {
   std::array<std::unique_ptr<LocalHistory>, kMemories> histories_;
   std::array<DoubtfulWrites, kMemories> doubtful_writes_;
   Overlays overlays_;
-  bool has_drawn_ticket_ = false;
+  bool has_overlays_ = false, has_drawn_ticket_ = false;
   std::array<std::unordered_map<int64_t, std::shared_ptr<CacheLine>>, kCores> caches_;
   std::array<std::shared_ptr<CacheLine>*, kCores> latest_lines_{};  // in `caches_`
 

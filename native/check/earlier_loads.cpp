@@ -7,6 +7,7 @@ namespace jumar {
 namespace {
 
 constexpr size_t kMostReplaced = 32;  // a load that is overwritten in more places counts as gone
+constexpr size_t kMostKept = 64;
 constexpr int64_t kPadding = 32;      // a load may fill up its last block
 
 }  // namespace
@@ -17,10 +18,19 @@ bool holds_only_zeros(const Shadow& shadow, const Span& span) {
   const auto is_zero = [&] { return (any & 0x7F) == 0; };
   for_each_run(span, [&](int64_t start) {
     const uint8_t *bytes = shadow.planes().bytes + start, *const end = bytes + span.run;
-    for (any |= *bytes; bytes < end && is_zero(); bytes += kStretch)
+    for (any |= bytes[0] | bytes[span.run / 2] | end[-1]; bytes < end && is_zero(); bytes += kStretch)
       any = std::accumulate(bytes, std::min(bytes + kStretch, end), any, std::bit_or<>());
   });
   return is_zero();
+}
+
+// The next block will load to the same places.
+void EarlierLoads::clear() {
+  longest_ = 0;
+  for (auto& [start, load] : loads_) load = {start, {}, kFromGlobalMemory, {}, {}};
+  if (loads_.size() <= kMostKept) return;
+  loads_.clear();
+  recent_ = {};
 }
 
 template <typename Visit>

@@ -29,12 +29,17 @@ class EarlierLoads {
  public:
   static constexpr int32_t kFromGlobalMemory = -1;  // in place of a site
 
+  struct Load {
+    int64_t start = 0;
+    Descent descent;
+    int32_t site = kFromGlobalMemory;
+    std::vector<Span> replaced;
+    Span span;  // empty once nothing of it is left
+  };
+
   explicit EarlierLoads(bool is_ub) : is_ub_(is_ub) {}
-  void clear() {
-    loads_.clear();
-    recent_ = {};
-    longest_ = 0;
-  }
+  void clear();
+  Load* find(int64_t start);
 
   // Of a result. for_each_read(visit) calls visit(loads, span) for each read of its instruction.
   template <typename Reads>
@@ -52,15 +57,6 @@ class EarlierLoads {
   void load(const Span& span, int32_t site, const Descent& descent, Shadow& shadow);
 
  private:
-  struct Load {
-    int64_t start = 0;
-    Span span;  // empty once nothing of it is left
-    int32_t site = kFromGlobalMemory;
-    Descent descent;
-    std::vector<Span> replaced;
-  };
-
-  Load* find(int64_t start);
   void add_whole(const Span& read, Descent& descent);
   void add_parts(const Span& read, Descent& descent);
   template <typename Visit>

@@ -10,75 +10,95 @@
 namespace jumar {
 
 class LocalHistory {
+  class Log;
+
  public:
-  void clear() {
-    for_each_bit(used_, [this](int lane) {
-      for (Log& log : logs_[lane]) log.clear();
-    });
-    used_ = 0;
-    latest_ = {};
-  }
+  // Where a touch is stored, and its rivals: the touches that it can be in conflict with.
+  class Seat {
+   public:
+    // As it came last. Only after `repeat` has said yes.
+    const Touch& touch() const { return *touch_; }
+    void prefetch() const {
+      prefetch_at(touch_, sizeof(Touch));
+      __builtin_prefetch(log_);
+      __builtin_prefetch(rivals_[0]);
+    }
+
+   private:
+    friend LocalHistory;
+    static constexpr size_t kMostRivals = 7;
+
+    int64_t version_ = -1;  // of the history. The rest holds only while that lasts
+    Touch* touch_ = nullptr;  // null: it has too many rivals
+    Log* log_ = nullptr;
+    uint32_t index_ = 0, rival_count_ = 0;
+    std::array<const Touch*, kMostRivals> rivals_{};
+  };
+
+  void clear();
+  // For the next block of a launch. It forgets the accesses, but keeps the seats if they are few.
+  void pass_to(int32_t block);
 
   // Calls visit(earlier) for each access in conflict with `touch` that `known` does not order before it.
   // `visit` may raise the clock.
   template <typename Visit>
   void for_each_open(const Touch& touch, const Clock& known, Visit visit) const {
-    for_each_bit(follows_own_pipe(touch) ? used_ & ~(1U << lane_of(touch.place)) : used_, [&](int lane) {
-      const int pipe = lane % kLanesPerCore;
-      int32_t over = std::max(known.lanes[lane], known_by_unit_flags(known, touch.space, pipe));
-      if (pipe == static_cast<int>(Pipe::MTE3)) over = std::min(over, known.lanes[lane - pipe + kPromised]);
-      if (latest_[lane][1] > over) logs_[lane][1].for_each_after(over, touch, visit);
-      if (touch.writes() && latest_[lane][0] > over) logs_[lane][0].for_each_after(over, touch, visit);
+    for_each_bit(lanes_to_search(touch), [&](int lane) {
+      const int32_t over = known_over(known, touch.space, lane / kLanesPerCore, lane % kLanesPerCore);
+      const auto& [reads, writes] = logs_[lane];
+      if (writes.latest() > over) writes.for_each_after(over, touch, visit);
+      if (touch.writes() && reads.latest() > over) reads.for_each_after(over, touch, visit);
     });
   }
 
-  void add(const Touch& touch, const Core& core) {
-    used_ |= 1U << lane_of(touch.place);
-    latest_[lane_of(touch.place)][touch.writes() ? 1 : 0] = touch.place.order;
-    logs_[lane_of(touch.place)][touch.writes() ? 1 : 0].add(touch, core);
+  // True if the touches have been repeating, so that seats are worth finding.
+  bool add(const Touch& touch, const Core& core);
+  // For the touch that was added last. Nothing if the seat is up to date.
+  void find_seat(const Touch& touch, Seat& seat);
+
+  // Adds the seat's touch again, for the instruction at `place`. False, with nothing done, if the seat is out
+  // of date or `queue` leaves a rival open.
+  bool repeat(const Seat& seat, const Place& place, const Queue& queue) {
+    if (seat.version_ != version_ || seat.touch_ == nullptr) return false;
+    for (uint32_t index = 0; index < seat.rival_count_; ++index) {
+      const Touch& rival = *seat.rivals_[index];
+      if (rival.place.order > known_over(queue.known, rival.space, rival.place.core, rival.place.pipe))
+        return false;
+    }
+    seat.touch_->mutexes = queue.held;
+    seat.log_->use(seat.index_, *seat.touch_, place.order);
+    return true;
   }
 
  private:
   // A loop repeats a few touches, so each is stored once, and `uses_` has the order in which they came.
   class Log {
    public:
-    void clear() {
-      touches_.clear();
-      uses_.clear();
-      limit_ = kShortest;
-      start_ = INT64_MAX;
-      end_ = 0;
-    }
+    void clear();
+    void pass_to(int32_t block);
+    int32_t latest() const { return latest_; }
+    std::vector<Touch>& touches() { return touches_; }
+    uint32_t latest_index() const { return uses_.back().index; }
 
     template <typename Visit>
     void for_each_after(int32_t order, const Touch& touch, Visit& visit) const {
       if (touch.span.end <= start_ || touch.span.start >= end_) return;
       for (auto use = uses_.rbegin(); use != uses_.rend() && use->order > order; ++use) {
-        const Touch& earlier = touches_[use->index];
-        if (!is_latest(*use) || !earlier.span.near(touch.span) || !overlap(earlier.span, touch.span))
-          continue;
-        if (earlier.access != Access::Atomic || touch.access != Access::Atomic) visit(earlier);
+        if (is_latest(*use) && are_in_conflict(touches_[use->index], touch)) visit(touches_[use->index]);
       }
     }
 
-    void add(const Touch& touch, const Core& core) {
-      if (uses_.size() >= limit_) drop_repeats();
-      start_ = std::min(start_, touch.span.start);
-      end_ = std::max(end_, touch.span.end);
-      if (touch.place.on(Pipe::S) && touch.span.start % kLongestWalk != 0 && joins_walk(touch, core)) return;
-      if (is_like(next_, touch)) return renew(next_, touch);
-      uint32_t& index = guess_for(touch);
-      if (is_like(index, touch)) return renew(index, touch);
-      index = static_cast<uint32_t>(touches_.size());
-      touches_.push_back(touch);
-      uses_.emplace_back(touch.place.order, index);
+    // True if a stored touch has been added, moved or changed in more than its time.
+    bool add(const Touch& touch, const Core& core);
+
+    void use(uint32_t index, Touch& kept, int32_t order) {
+      if (std::exchange(kept.place.order, order) == order) return;
+      latest_ = order;
+      if (uses_.size() == uses_.capacity()) make_room();
+      uses_.emplace_back(order, index);
     }
 
    private:
-    static constexpr size_t kShortest = 32;
-    static constexpr int64_t kLongestWalk = 256;  // bytes, so that walks seldom differ
-    static constexpr size_t kMostWalks = 8;       // side by side
-
     struct Use {
       Use(int32_t when, uint32_t which) : order(when), index(which) {}
 
@@ -86,82 +106,41 @@ class LocalHistory {
       uint32_t index;
     };
 
-    static size_t hash_of(const Touch& touch) {
-      return touch.span.hash() + static_cast<size_t>(touch.place.site) * 5 + touch.operand;
-    }
-    uint32_t& guess_for(const Touch& touch) { return guesses_[hash_of(touch) & (guesses_.size() - 1)]; }
+    uint32_t& slot_for(const Touch& touch);
     bool is_latest(const Use& use) const { return touches_[use.index].place.order == use.order; }
+    bool renew(uint32_t index, const Touch& touch);
+    bool joins_walk(const Touch& touch, const Core& core);
+    void drop_old_uses();
+    [[gnu::noinline]] void make_room();
+    void drop_repeats();
 
-    bool is_like(uint32_t index, const Touch& touch) const {
-      return index < touches_.size() && touches_[index].span == touch.span && repeats(touches_[index], touch);
-    }
-
-    void renew(uint32_t index, const Touch& touch) {
-      next_ = index + 1 < touches_.size() ? index + 1 : 0;
-      prefetch(touches_[next_]);
-      Touch& kept = touches_[index];
-      kept.mutexes = touch.mutexes;
-      kept.element = touch.element;
-      if (std::exchange(kept.place.order, touch.place.order) == touch.place.order) return;
-      if (uses_.back().index == index) uses_.pop_back();
-      uses_.emplace_back(touch.place.order, index);
-    }
-
-    bool joins_walk(const Touch& touch, const Core& core) {
-      for (size_t back = 1; back <= std::min(kMostWalks, uses_.size()); ++back) {
-        const uint32_t index = uses_[uses_.size() - back].index;
-        Span& walk = touches_[index].span;
-        if (!continues_walk(touches_[index], touch, core)) continue;
-        walk.end = touch.span.end;
-        walk.run += touch.span.run;
-        renew(index, touch);
-        return true;
-      }
-      return false;
-    }
-
-    // Keeps the latest of each, in order.
-    void drop_repeats() {
-      uses_.erase(std::remove_if(uses_.begin(), uses_.end(), [&](const Use& use) { return !is_latest(use); }),
-                  uses_.end());
-      if (2 * uses_.size() < limit_) return;
-      const size_t mask = (size_t{4} << (63 - __builtin_clzll(uses_.size()))) - 1;
-      std::vector<uint32_t> table(mask + 1);  // an index plus one
-      std::vector<Touch> kept;
-      kept.reserve(uses_.size());
-      for (auto use = uses_.rbegin(); use != uses_.rend(); ++use) {
-        const Touch& touch = touches_[use->index];
-        const auto stands_for_it = [&](const Touch& later) {
-          return later.span == touch.span && repeats(touch, later);
-        };
-        size_t slot = hash_of(touch) & mask;
-        while (table[slot] != 0 && !stands_for_it(kept[table[slot] - 1])) slot = (slot + 1) & mask;
-        if (table[slot] != 0) continue;
-        kept.push_back(touch);
-        table[slot] = static_cast<uint32_t>(kept.size());
-      }
-      touches_.assign(kept.rbegin(), kept.rend());
-      uses_.clear();
-      guesses_.resize(std::max(guesses_.size(), 2 * table.size()));
-      for (const Touch& touch : touches_) {
-        guess_for(touch) = static_cast<uint32_t>(uses_.size());
-        uses_.emplace_back(touch.place.order, static_cast<uint32_t>(uses_.size()));
-      }
-      limit_ = std::max(kShortest, 4 * uses_.size());
-    }
-
-    int64_t start_ = INT64_MAX, end_ = 0;  // of them all
     std::vector<Use> uses_;
+    int32_t latest_ = 0;                   // the order of the last use
+    int64_t start_ = INT64_MAX, end_ = 0;  // of them all
     std::vector<Touch> touches_;
-    std::vector<uint32_t> guesses_ =
-        std::vector<uint32_t>(2 * kShortest);  // by hash: an index, perhaps wrong
-    size_t limit_ = kShortest;
-    uint32_t next_ = 0;  // a loop goes through `touches_` in order
+    std::vector<uint32_t> slots_;  // an open hash table of indices plus one, at most half full
   };
 
-  std::array<std::array<Log, 2>, kFilledLane> logs_;  // per lane: reads, then writes
+  static bool are_in_conflict(const Touch& earlier, const Touch& later) {
+    return earlier.span.near(later.span) && overlap(earlier.span, later.span) &&
+           (earlier.access != Access::Atomic || later.access != Access::Atomic);
+  }
+
+  // The order up to which a pipe's accesses need no look.
+  static int32_t known_over(const Clock& known, Space space, int core, int pipe) {
+    const int32_t over = std::max(known.lanes[lane_of(core, pipe)], known_by_unit_flags(known, space, pipe));
+    return pipe == static_cast<int>(Pipe::MTE3) ? std::min(over, known.lanes[lane_of(core, kPromised)]) : over;
+  }
+
+  uint32_t lanes_to_search(const Touch& touch) const {
+    return follows_own_pipe(touch) ? used_ & ~(1U << lane_of(touch.place)) : used_;
+  }
+  Log& log_for(const Touch& touch) { return logs_[lane_of(touch.place)][touch.writes() ? 1 : 0]; }
+
+  int64_t version_ = 0;  // rises whenever a seat may go out of date
   uint32_t used_ = 0;
-  std::array<std::array<int32_t, 2>, kFilledLane> latest_{};  // the order of each log's last, close together
+  int64_t repeats_ = 0;                               // since the version last rose
+  std::array<std::array<Log, 2>, kFilledLane> logs_;  // per lane: reads, then writes
 };
 
 }  // namespace jumar

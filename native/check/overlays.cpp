@@ -38,7 +38,7 @@ const SharingTile* Overlays::tile_of(const Touch& touch) const {
   return holds ? &tile : nullptr;
 }
 
-void Overlays::add(const Touch& touch, int memory) {
+[[gnu::noinline]] void Overlays::add(const Touch& touch, int memory) {
   const Use use{touch, memory, tile_of(touch)};
   if (use.tile == nullptr) return;
   const auto is_its_scratch = [&](const Use& write) {

@@ -44,7 +44,7 @@ bool Shadow::is_clean(const Span& span) {
   return is_clean_off_islands(span);
 }
 
-bool Shadow::is_clean_off_islands(const Span& span) {
+[[gnu::noinline]] bool Shadow::is_clean_off_islands(const Span& span) {
   const int64_t first = span.start / kGrain, end = (span.end - 1) / kGrain + 1;
   auto& known = clean_[span.hash() % kRemembered];
   if (known.second == era_ && known.first == span) return true;

@@ -51,18 +51,22 @@ void Tracker::add(const Touch& touch, OnChip* memory) {
     if (!origins_.is_clean(touch)) state_ = State::Stopped;
     return;
   }
-  if (touch.writes()) writes_.emplace_back(memory, touch.span, touch.flags);
-  if (touch.access != Access::Write) reads_.emplace_back(memory, touch.span, touch.flags);
-  const bool reads_marks = touch.access != Access::Write && !memory->shadow.is_clean(touch.span);
+  const bool reads_marks = note(touch, *memory);
   if (in_twin()) {
     spell_out(*memory, touch.span);
     if (reads_marks) stamp(touch, *memory);
-  } else if (reads_marks && touch.has(kScalar)) {
-    check_scalar(touch, memory->shadow, Use::Scalar);
   } else if (reads_marks) {
-    state_ = State::Stopped;
-    if (is_vector_function()) marked_reads_.emplace_back(touch, memory);
+    meet_marks(touch, *memory);
   }
+}
+
+void Tracker::meet_marks(const Touch& read, OnChip& memory) {
+  if (read.has(kScalar)) {
+    check_scalar(read, memory.shadow, Use::Scalar);
+    return;
+  }
+  state_ = State::Stopped;
+  if (is_vector_function()) marked_reads_.emplace_back(read, &memory);
 }
 
 bool Tracker::check_scalar(const Touch& touch, const Shadow& shadow, Use use) {

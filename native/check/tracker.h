@@ -44,6 +44,11 @@ class Tracker {
   bool follows(const Touch& touch) const { return state_ != State::Plain || origins_.follows(touch); }
   // A part of a region that lies inside its memory, which is null for global memory.
   void add(const Touch& touch, OnChip* memory);
+  // Counts a declaration on chip and adds its region, for a function that is no twin.
+  void add_plain(const Touch& touch, OnChip& memory) {
+    ++effects_;
+    if (note(touch, memory)) meet_marks(touch, memory);
+  }
   // A twin's copy of a region gets its marks.
   void stage(const Touch& touch, OnChip* memory, Stage& stage);
   void add_empty_load(OnChip& memory, int64_t start) {
@@ -77,6 +82,14 @@ class Tracker {
     OnChip* memory;
   };
 
+  // True if it reads marked bytes.
+  bool note(const Touch& touch, OnChip& memory) {
+    if (touch.writes()) writes_.emplace_back(&memory, touch.span, touch.flags);
+    if (touch.access == Access::Write) return false;
+    reads_.emplace_back(&memory, touch.span, touch.flags);
+    return !memory.shadow.is_clean(touch.span);
+  }
+  [[gnu::noinline]] void meet_marks(const Touch& read, OnChip& memory);
   void spell_out(OnChip& memory, const Span& span);
   void stamp(const Touch& read, OnChip& memory);
   void remove_stamps();

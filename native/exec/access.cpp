@@ -55,7 +55,16 @@ const Block::Target& Block::locate(const Core& core, const Region& region, Touch
   return global_target_;
 }
 
-uint8_t* Block::access(Core& core, Region& region) {
+[[gnu::flatten]] uint8_t* Block::access(Core& core, Region& region) {
+  Habit* habit = habit_of(core, region, 0);
+  if (habit == nullptr || !repeat(core, *habit)) return access_anew(core, region, habit);
+  const Touch& touch = habit->seat.touch();
+  tracker_.add_plain(touch, *habit->marks);
+  return tracker_.wants_twin() ? nullptr : start_of(region, touch.span, habit->memory, habit->start);
+}
+
+// `habit` is null if the region has none.
+[[gnu::noinline]] uint8_t* Block::access_anew(Core& core, Region& region, Habit* habit) {
   if (is_empty(region)) {
     if (checks_ && !is_echo_ && (region.flags & kNarrow) != 0)
       tracker_.add_empty_load(marks_of(core, region.space, region.owner), region.start);
@@ -69,20 +78,24 @@ uint8_t* Block::access(Core& core, Region& region) {
   const bool is_sane = touch.span.assign(region), is_new = tracker_.is_new();
   if (is_echo_) return is_sane && bounds.holds(touch.span) ? bounds.at(region.start) : nullptr;
   if (is_sane && bounds.holds(touch.span)) {
-    if (is_new) declare(core, touch, target, false);
+    if (is_new && declare(core, touch, target, false)) learn_habit(core, region, target, habit);
     const bool is_tracked = checks_ && (target.memory >= 0 || tracker_.follows(touch));
     uint8_t* start = is_tracked ? track(core, region, target) : bounds.at(region.start);
-    const bool is_plain = region.flags < kByLines && (target.memory < 0 || deferred_[target.memory].empty());
-    return start == nullptr || is_plain ? start : defer_or_make(region, touch.span, target.memory, start);
+    return start == nullptr ? nullptr : start_of(region, touch.span, target.memory, start);
   }
   return access_outside(core, region, target, is_sane, is_new);
+}
+
+uint8_t* Block::start_of(Region& region, const Span& span, int memory, uint8_t* start) {
+  const bool is_plain = region.flags < kByLines && (memory < 0 || deferred_[memory].empty());
+  return is_plain ? start : defer_or_make(region, span, memory, start);
 }
 
 uint8_t* Block::access_outside(Core& core, Region& region, const Target& target, bool is_sane, bool is_new) {
   const Touch& touch = core.touch;
   const Bounds& bounds = target.bounds;
   make_copies(target.memory, Span::dense(0, bounds.high));
-  if (copy_source_) make_copies(copy_source_->memory, copy_source_->span);
+  if (has_copy_source_) make_copies(copy_source_.memory, copy_source_.span);
   const bool fits = is_sane && Stage::fits(region, touch.span);
   if (is_new) launch_->findings().outside(touch, bounds.high - bounds.low, !fits);
   if (!fits) return nullptr;
@@ -130,13 +143,21 @@ uint8_t* Block::whole_memory(const Core& core, Space space) {
   return target.bounds.at(0);
 }
 
-void Block::touched(Core& core, const Region& region) {
+[[gnu::flatten]] void Block::touched(Core& core, const Region& region) {
+  Habit* habit = habit_of(core, region, kAfterwards);
+  if (habit == nullptr || !repeat(core, *habit)) touch_anew(core, region, habit);
+}
+
+[[gnu::noinline]] void Block::touch_anew(Core& core, const Region& region, Habit* habit) {
   if (is_empty(region)) return;
   Touch& touch = core.touch;
   const Target& target = locate(core, region, touch);
   touch.flags |= kAfterwards;
   const bool is_sane = touch.span.assign(region);
-  if (is_sane && target.bounds.holds(touch.span)) return declare(core, touch, target, true);
+  if (is_sane && target.bounds.holds(touch.span)) {
+    if (declare(core, touch, target, true)) learn_habit(core, region, target, habit);
+    return;
+  }
   launch_->findings().outside(touch, target.bounds.high - target.bounds.low, false);
   if (is_sane) declare_inside(core, touch, target, true);
 }
@@ -149,12 +170,59 @@ void Block::declare_inside(Core& core, const Touch& touch, const Target& target,
   });
 }
 
-// The touch lies inside its memory.
-void Block::declare(Core& core, const Touch& touch, const Target& target, bool afterwards) {
-  has_written_ =
-      has_written_ || (touch.writes() && launch_->handovers().role_of(touch.place.site) != Handover::Listens);
+Habit* Block::habit_of(const Core& core, const Region& region, int64_t flags) {
+  const Place& place = core.running->place;
+  if (region.space == Space::GM || !has_habits_ || place.on(Pipe::S) || tracker_.in_twin()) return nullptr;
+  return habits_.find(region, lane_of(place) + flags);
+}
+
+// In place of `declare`. False, with nothing done, if that is needed.
+bool Block::repeat(Core& core, const Habit& habit) {
+  if (!checker_.repeat(core, habit.memory, habit.seat)) return false;
+  note_access(core, habit.seat.touch(), habit.memory);
+  return true;
+}
+
+void Block::learn_habit(const Core& core, const Region& region, const Target& target, Habit* habit) {
+  if (!has_habits_ || tracker_.in_twin()) return;
+  const Touch& touch = core.touch;
+  if (habit == nullptr) {
+    habit = &habits_.add(region, lane_of(touch.place) + (touch.flags & kAfterwards));
+    habit->memory = target.memory;
+    habit->start = target.bounds.at(region.start);
+    habit->marks = &tracker_.on_chip(target.memory, target.bounds);
+  }
+  habit->load = habit->marks->loads.find(touch.span.start);
+  checker_.find_seat(touch, target.memory, habit->seat);
+}
+
+// What any access inside its memory changes, apart from the checks' histories.
+void Block::note_access(Core& core, const Touch& touch, int memory) {
   if (touch.has(kUnpromised) && touch.place.on(Pipe::MTE3)) core.unpromised = true;
-  if (log_ != nullptr) log_->add_touch(touch, target.memory, launch_->plan());
+  if (log_ != nullptr) log_touch(touch, memory);
+  if (touch.writes()) {
+    has_written_ = has_written_ || launch_->handovers().role_of(touch.place.site) != Handover::Listens;
+    if (memory >= 0) memories_[memory].mark_dirty(touch.span.start, touch.span.end);
+  } else if (touch.space == Space::L0C && touch.place.on(Pipe::FIX) && core.running->unit_flag == UnitFlag::None) {
+    check_drain(touch);
+  }
+}
+
+[[gnu::noinline]] void Block::log_touch(const Touch& touch, int memory) {
+  log_->add_touch(touch, memory, launch_->plan());
+}
+
+[[gnu::noinline]] void Block::check_drain(const Touch& touch) {
+  const Units flagged = unit_flags_.set().none() ? Units() : unit_flags_.set() & units_of(touch.span);
+  if (flagged.none()) return;
+  const int64_t offset = first_byte(flagged);
+  launch_->findings().misuse(MisuseKind::UnphasedDrain, touch.place, unit_flags_.latest(offset), offset, 0);
+}
+
+// The touch lies inside its memory. True if it is a habit.
+bool Block::declare(Core& core, const Touch& touch, const Target& target, bool afterwards) {
+  const bool is_habit = checks_ && target.memory >= 0 && checker_.add_on_chip(core, touch, target.memory, target.bounds);
+  note_access(core, touch, target.memory);
   if (touch.space == Space::GM) {
     core.gm_bytes += touch.span.bytes();
     forecast_.add(touch.place.site, touch.span);
@@ -163,22 +231,12 @@ void Block::declare(Core& core, const Touch& touch, const Target& target, bool a
       launch_->claims().take(core, touch.span);
       core.has_claims = true;
     }
-    if (!checks_) return;
+    if (!checks_) return false;
     tracker_.buffer = touch.owner;
     if (!touch.has(kHull)) footprints_.add(touch);
     checker_.add_global(core, touch);
-    return;
   }
-  if (checks_) checker_.add_on_chip(core, touch, target.memory, target.bounds);
-  if (touch.writes()) {
-    memories_[target.memory].mark_dirty(touch.span.start, touch.span.end);
-  } else if (touch.space == Space::L0C && touch.place.on(Pipe::FIX) &&
-             core.running->unit_flag == UnitFlag::None) {
-    const Units flagged = unit_flags_.set().none() ? Units() : unit_flags_.set() & units_of(touch.span);
-    if (flagged.none()) return;
-    const int64_t offset = first_byte(flagged);
-    launch_->findings().misuse(MisuseKind::UnphasedDrain, touch.place, unit_flags_.latest(offset), offset, 0);
-  }
+  return is_habit;
 }
 
 void Block::end_accesses(Core& core) {
@@ -189,7 +247,7 @@ void Block::end_accesses(Core& core) {
   if (checks_ && checker_.end_instruction()) yields_ = true;
   if (core.has_claims) launch_->claims().release(core);
   core.has_claims = false;
-  copy_source_.reset();
+  has_copy_source_ = false;
 }
 
 }  // namespace jumar

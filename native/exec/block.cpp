@@ -36,7 +36,10 @@ void Block::start(Launch& launch, int32_t index) {
   lags_ = false;
   until_reshuffle_ = 0;
   log_ = launch.timeline().open(index);
-  if (checks_) checker_.start(launch);
+  has_habits_ = checks_ && plan.habits != 0;
+  const bool inherits = std::exchange(launch_number_, launch.number()) == launch.number() && has_habits_;
+  if (!inherits) habits_.clear();
+  if (checks_) checker_.start(launch, index, inherits);
   if (checks_) tracker_.start(launch.findings(), launch.effects());
   for (Memory& memory : memories_) memory.poison(static_cast<uint8_t>(plan.poison));
   trail_ = *jumar_trail() != 0 ? jumar_trail() : nullptr;
@@ -105,7 +108,10 @@ Halt Block::run_in_order() {
   while (!should_stop()) {
     if (yields_) return std::exchange(lags_, false) ? Halt::Lagging : Halt::Yielded;
     bool moved = false;
-    for (Core& core : cores_) moved = take_turn(core) || moved;
+    for (Core& core : cores_) {
+      const bool may_move = (core.busy & ~core.stalled) != 0 || can_issue(core);
+      moved = (may_move && take_turn(core)) || moved;
+    }
     if (!moved && !lift_limits()) return conclude();
   }
   return Halt::Stopped;

@@ -10,6 +10,7 @@
 #include "exec/core.h"
 #include "exec/deferred_copies.h"
 #include "exec/forecast.h"
+#include "exec/habits.h"
 #include "exec/on_chip_memory.h"
 #include "exec/unit_flags.h"
 #include "timing/timeline.h"
@@ -88,7 +89,7 @@ class Block {
   void issue_mutex(Core& core, const Instruction& instruction, const Place& place);
   void issue_event(Core& core, const Instruction& instruction, const Place& place);
   void issue_sync_all(Core& core, const Instruction& instruction, const Place& place);
-  void take_ticket(Core& core, int id, Pending& pending);
+  int64_t take_ticket(Core& core, int id, Pending& pending);
   bool check_id(const Instruction& instruction, const Place& place, int64_t count);
   void check_event_clash(const Core& core, const Place& place);
   Counter& counter(int number);
@@ -120,7 +121,16 @@ class Block {
   const Target& open(const Core& core, Space space, int64_t owner);
   uint8_t* access_outside(Core& core, Region& region, const Target& target, bool is_sane, bool is_new);
   const Target& locate(const Core& core, const Region& region, Touch& touch);
-  void declare(Core& core, const Touch& touch, const Target& target, bool afterwards);
+  uint8_t* access_anew(Core& core, Region& region, Habit* habit);
+  void touch_anew(Core& core, const Region& region, Habit* habit);
+  Habit* habit_of(const Core& core, const Region& region, int64_t flags);
+  bool repeat(Core& core, const Habit& habit);
+  void learn_habit(const Core& core, const Region& region, const Target& target, Habit* habit);
+  bool declare(Core& core, const Touch& touch, const Target& target, bool afterwards);
+  void note_access(Core& core, const Touch& touch, int memory);
+  void log_touch(const Touch& touch, int memory);
+  void check_drain(const Touch& touch);
+  uint8_t* start_of(Region& region, const Span& span, int memory, uint8_t* start);
   void declare_inside(Core& core, const Touch& touch, const Target& target, bool afterwards);
   uint8_t* track(Core& core, Region& region, const Target& target);
   void end_accesses(Core& core);
@@ -136,7 +146,8 @@ class Block {
 
   Launch* launch_ = nullptr;
   int32_t index_ = 0;
-  bool checks_ = false, yields_ = false;
+  int64_t launch_number_ = -1;
+  bool checks_ = false, has_habits_ = false, yields_ = false;
   bool will_lag_ = false, lags_ = false;
   int until_poll_ = 0;
   int patience_ = 0;          // tanks of fuel before it yields even though it writes
@@ -146,13 +157,15 @@ class Block {
   std::array<Target, kMemories> opened_;
   Target global_target_;  // of the latest access
   std::array<DeferredCopies, kMemories> deferred_;
-  std::optional<CopySource> copy_source_;  // of the running instruction
+  bool has_copy_source_ = false;  // the running instruction
+  CopySource copy_source_;
   std::array<std::unique_ptr<Counter>, kCounters> counters_;
   std::vector<Counter*> used_counters_;
   UnitFlags unit_flags_;
   Checker checker_;
   Tracker tracker_;
   Footprints footprints_;
+  Habits habits_;
   BlockLog* log_ = nullptr;  // null unless a trace is wanted
 
   int64_t* trail_ = nullptr;  // null unless the launch is recorded for --why

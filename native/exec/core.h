@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "check/clock.h"
+#include "exec/host_cache.h"
 #include "exec/rendezvous.h"
 #include "exec/ring.h"
 #include "exec/stage.h"
@@ -52,19 +53,32 @@ using Units = std::bitset<512>;  // of L0C, each with a unit flag
 enum class Step : uint8_t { Data, Set, Wait, Lock, Unlock, Barrier, Drain, Arrive, Meet, Flush, Trap };
 
 // An instruction in a queue.
-struct Pending {
+struct alignas(kHostLineBytes) Pending {
   Step step = Step::Data;
-  Place place;
   bool inherits = false;  // the next clock in its pipe's `inherited` is what S knew when it was issued
-  int32_t after = -1;     // on the timeline: the latest node on S when it was issued
+  bool has_many_words = false;
+  uint8_t tickets = 0;
   uint32_t locks = 0;
-  int64_t id = 0, peer = 0;
-  std::array<Counter*, 2> counters{};  // Set, Wait
-  int32_t channel = 0, round = 0;      // Arrive, Meet
-  InstructionFunction function = nullptr;
+  Place place;
   UnitFlag unit_flag = UnitFlag::None;
+  InstructionFunction function = nullptr;
+  int64_t peer = 0;
+  std::array<Counter*, 2> counters{};  // Set, Wait
+  std::array<int64_t, 15> few_words{};
+  int64_t id = 0;
+  std::vector<int64_t> many_words;
+  int32_t channel = 0, round = 0;  // Arrive, Meet
+  int32_t after = -1;              // on the timeline: the latest node on S when it was issued
   Units units;
-  std::vector<int64_t> words;  // a ticket for each mutex in `locks`, then the operands
+
+  // A ticket for each mutex in `locks`, then the operands.
+  const int64_t* words() const { return has_many_words ? many_words.data() : few_words.data(); }
+  int64_t* make_words(size_t count) {
+    has_many_words = count > few_words.size();
+    if (has_many_words) many_words.resize(count);
+    return has_many_words ? many_words.data() : few_words.data();
+  }
+  void prefetch() const { prefetch_at(this, 2 * kHostLineBytes); }
 };
 
 struct Queue {

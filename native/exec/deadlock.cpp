@@ -67,7 +67,7 @@ Stuck explain_wait(const Block& block, const Pending& pending) {
 
 std::optional<Stuck> explain_lock(const Core& core, const Pending& pending) {
   std::optional<Stuck> stuck;
-  const int64_t* tickets = pending.words.data();
+  const int64_t* tickets = pending.words();
   for_each_bit(pending.locks, [&](int id) {
     const Mutex& mutex = core.mutexes[id];
     const int64_t ticket = *tickets++;

@@ -34,13 +34,13 @@ Upcoming* Block::upcoming() {
 }
 
 // For a region inside its memory, which is at `start` unless a copy is deferred.
-uint8_t* Block::defer_or_make(Region& region, const Span& span, int memory, uint8_t* start) {
+[[gnu::noinline]] uint8_t* Block::defer_or_make(Region& region, const Span& span, int memory, uint8_t* start) {
   const bool may_defer = launch_->plan().defers != 0 && !tracker_.in_twin();
   const auto pieces =
       may_defer && (region.flags & (kCopy | kAnywhere)) != 0 ? Pieces::of(region) : std::nullopt;
   if (region.access != Access::Read) {
-    const auto source = std::exchange(copy_source_, std::nullopt);
-    const bool is_whole = source && pieces && fills(*pieces, source->pieces, region);
+    const CopySource* source = std::exchange(has_copy_source_, false) ? &copy_source_ : nullptr;
+    const bool is_whole = source != nullptr && pieces && fills(*pieces, source->pieces, region);
     if (is_whole) deferred_[memory].drop(span);
     make_copies(memory, span);
     if (is_whole && source->origin && !checker_.watches_bytes()) {
@@ -48,7 +48,7 @@ uint8_t* Block::defer_or_make(Region& region, const Span& span, int memory, uint
       origin.is_transposed = (region.flags & kTransposed) != 0;
       deferred_[memory].add(span, *pieces, origin, memories_[memory].bytes());
       region.flags |= kDeferred;
-    } else if (source) {
+    } else if (source != nullptr) {
       make_copies(source->memory, source->span);
     }
     return start;
@@ -59,7 +59,11 @@ uint8_t* Block::defer_or_make(Region& region, const Span& span, int memory, uint
   if (origin && origin->is_transposed && (region.flags & kTransposed) == 0) origin.reset();
   if (!origin) make_copies(memory, span);
   if (pieces && (region.flags & kCopy) != 0) {
-    copy_source_ = {span, memory, *pieces, origin};
+    has_copy_source_ = true;
+    copy_source_.span = span;
+    copy_source_.memory = memory;
+    copy_source_.pieces = *pieces;
+    copy_source_.origin = origin;
   } else if (origin) {
     region.stride[0] = origin->pieces.strip_step;
     region.stride[1] = origin->pieces.line_step;

@@ -1,18 +1,18 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace jumar {
 
 // What threads write is kept off the lines that they all keep reading.
-constexpr size_t kHostLineBytes = 64;
+constexpr int64_t kHostLineBytes = 64;
 
 // Ops on large tiles drive the machine's own data out of the CPU's caches between one use and the next.
-template <typename T>
-void prefetch(const T& object) {
-  const char* bytes = reinterpret_cast<const char*>(&object);
-  for (size_t at = 0; at < sizeof(T); at += kHostLineBytes) __builtin_prefetch(bytes + at);
-  __builtin_prefetch(bytes + sizeof(T) - 1);
+// The address need not be valid.
+inline void prefetch_at(const void* address, size_t size) {
+  const auto start = reinterpret_cast<uintptr_t>(address);
+  for (size_t at = 0; at < size; at += kHostLineBytes) __builtin_prefetch(reinterpret_cast<const void*>(start + at));
 }
 
 }  // namespace jumar

@@ -98,7 +98,7 @@ Pending& Block::enqueue(Core& core, Step step, Place place) {
   pending.place = place;
   pending.locks = 0;
   pending.unit_flag = UnitFlag::None;
-  pending.words.clear();
+  queue.pending[queue.pending.size()].prefetch();
   if (log_ != nullptr) pending.after = log_->latest(core.index, static_cast<int>(Pipe::S));
   pending.inherits = !place.on(Pipe::S) && queue.scalar_version != core.scalar_version;
   if (pending.inherits) {
@@ -112,9 +112,12 @@ Pending& Block::enqueue(Core& core, Step step, Place place) {
 
 void Block::issue_data(Core& core, const Instruction& instruction, const Place& place) {
   Pending& pending = enqueue(core, Step::Data, place);
-  for_each_bit(static_cast<uint32_t>(instruction.locks), [&](int id) { take_ticket(core, id, pending); });
-  const auto* operands = reinterpret_cast<const int64_t*>(&instruction + 1);
-  pending.words.insert(pending.words.end(), operands, operands + instruction.operand_count);
+  const auto locks = static_cast<uint32_t>(instruction.locks);
+  pending.tickets = 0;
+  for_each_bit(locks, [&](int) { ++pending.tickets; });
+  int64_t* word = pending.make_words(pending.tickets + instruction.operand_count);
+  for_each_bit(locks, [&](int id) { *word++ = take_ticket(core, id, pending); });
+  std::memcpy(word, &instruction + 1, instruction.operand_count * sizeof(int64_t));
   pending.function = instruction.function;
   pending.peer = instruction.peer;
   pending.unit_flag = instruction.unit_flag;
@@ -158,14 +161,14 @@ void Block::issue_flag(Core& core, const Instruction& instruction, const Place& 
   pending.peer = peer;
 }
 
-void Block::take_ticket(Core& core, int id, Pending& pending) {
+int64_t Block::take_ticket(Core& core, int id, Pending& pending) {
   Mutex& mutex = core.mutexes[id];
   if (mutex.issued_depth > 0) {
     launch_->findings().misuse(MisuseKind::MutexNested, pending.place, mutex.last_issued, id, 0);
   }
   core.used_mutexes |= 1U << id;
   pending.locks |= 1U << id;
-  pending.words.push_back(mutex.tickets++);
+  return mutex.tickets++;
 }
 
 void Block::issue_mutex(Core& core, const Instruction& instruction, const Place& place) {
@@ -173,7 +176,8 @@ void Block::issue_mutex(Core& core, const Instruction& instruction, const Place&
   const int id = static_cast<int>(instruction.id);
   Mutex& mutex = core.mutexes[id];
   if (instruction.opcode == Opcode::Lock) {
-    take_ticket(core, id, enqueue(core, Step::Lock, place));
+    Pending& pending = enqueue(core, Step::Lock, place);
+    *pending.make_words(1) = take_ticket(core, id, pending);
     ++mutex.issued_depth;
     mutex.last_issued = place;
   } else if (mutex.issued_depth == 0) {

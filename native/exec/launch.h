@@ -24,6 +24,7 @@ class Launch {
   std::vector<int64_t> run();
 
   const Plan& plan() const { return plan_; }
+  int64_t number() const { return number_; }
   Findings& findings() { return findings_; }
   Rendezvous& rendezvous() { return rendezvous_; }
   GlobalHistory& global_history() { return global_history_; }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "abi/marks.h"
+#include "exec/host_cache.h"
 
 namespace jumar {
 
@@ -44,7 +45,7 @@ class Memory {
  public:
   // The planes of its marks follow its bytes. Their pages cost nothing until a twin needs them.
   static int64_t plane_bytes(int64_t capacity) {
-    return (capacity + kGuardBytes + kLineBytes - 1) / kLineBytes * kLineBytes;
+    return (capacity + kGuardBytes + kHostLineBytes - 1) / kHostLineBytes * kHostLineBytes;
   }
 
   uint8_t* open(int64_t capacity) {
@@ -66,8 +67,7 @@ class Memory {
   }
 
  private:
-  static constexpr int64_t kLineBytes = 64;
-  static constexpr std::align_val_t kAlignment{kLineBytes};
+  static constexpr std::align_val_t kAlignment{kHostLineBytes};
   struct Release {
     void operator()(uint8_t* bytes) const { ::operator delete(bytes, kAlignment); }
   };

@@ -1,6 +1,5 @@
 // From the head of a queue into effect. Every happens-before edge is a `send` and a `receive`.
 #include "exec/block.h"
-#include "exec/host_cache.h"
 #include "exec/launch.h"
 #include "replay/recorder.h"
 
@@ -22,7 +21,7 @@ bool Block::is_ready(const Core& core, const Pending& pending) const {
   switch (pending.step) {
     case Step::Data:
     case Step::Lock: {
-      const int64_t* ticket = pending.words.data();
+      const int64_t* ticket = pending.words();
       bool ready = true;
       for_each_bit(pending.locks, [&](int id) { ready = core.mutexes[id].unlocks >= *ticket++ && ready; });
       return ready && (pending.unit_flag == UnitFlag::None || unit_flags_.awaited_by(pending).none());
@@ -44,8 +43,7 @@ void Block::retire(Core& core, int pipe) {
   const Pending& pending = queue.pending.front();
   const Place& place = core.latest = pending.place;
   core.stalled = 0;
-  prefetch(queue.pending[2]);
-  __builtin_prefetch(queue.pending[1].words.data());
+  queue.pending[1].prefetch();
   if (log_ != nullptr && !launch_->timeline().has_room()) log_ = nullptr;
   if (log_ != nullptr) log_->add(pending);
   if (pending.inherits) {

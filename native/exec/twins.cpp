@@ -5,7 +5,7 @@
 namespace jumar {
 
 int64_t Block::run_function(Core& core, const Pending& pending) {
-  const int64_t* operands = pending.words.data() + __builtin_popcount(pending.locks);
+  const int64_t* operands = pending.words() + pending.tickets;
   tracker_.begin_instruction(pending.place.site, pending.peer != 0);
   std::array<int64_t, kTrailWords> trail;
   if (trail_ != nullptr) std::copy_n(trail_, kTrailWords, trail.begin());

@@ -138,7 +138,7 @@ def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
     if mixed:
         resident = min(resident, chip.vector_cores // 2)
     return struct.pack(
-        f"{len(Space) + 12}qQdQ6q3d8q{len(plan.arguments)}Q{len(Buffer._fields) * len(plan.buffers)}q",
+        f"{len(Space) + 13}qQdQ6q3d8q{len(plan.arguments)}Q{len(Buffer._fields) * len(plan.buffers)}q",
         *_CAPACITIES,
         *_program_words(plan.programs.get(CoreKind.CUBE)),
         *_program_words(plan.programs.get(CoreKind.VECTOR)),
@@ -147,6 +147,7 @@ def _pack(plan: Plan, mixed: bool, callback: int) -> bytes:
         plan.threads,
         plan.checks,
         plan.defers,
+        plan.habits,
         plan.seed is not None,
         (plan.seed or 0) & _WORD_MASK,
         -1 if plan.timeout is None else plan.timeout,

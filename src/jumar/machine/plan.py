@@ -89,6 +89,7 @@ class Plan:
     checks: bool = True  # races and unwritten data; everything else is always on
     check_tables: CheckTables = CheckTables()
     defers: bool = False  # whether copies from inputs are put off, which changes nothing but the time
+    habits: bool = True  # whether checks take a short way with regions that repeat, likewise
     check_memory: int = 4 << 30  # bytes
     seed: int | None = None  # None: the `program` schedule
     poison: int = 0xFF  # the byte that unwritten on-chip memory holds
