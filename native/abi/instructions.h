@@ -72,16 +72,19 @@ enum RegionFlag : int64_t {
 enum CopyFlag : int64_t {
   // The region is `count[0]` whole lines instead.
   kByLines = 1 << 20,
-  // A read, and then a write on chip that is to get just those pieces.
+  // A read, and then a write that is to get just those pieces. In global memory, that must be of lines too.
   kCopy = 1 << 21,
   // With kCopy: the write gets the transpose. With kAnywhere: the read can take the transpose.
   kTransposed = 1 << 22,
-  // A read that afterwards steps by stride[0] from strip to strip, and by stride[1] from line to line.
+  // A read that afterwards steps by stride[0] from strip to strip, and by stride[1] from line to line. A
+  // read of whole lines only gets a new stride[0].
   kAnywhere = 1 << 23,
   // Set by the machine: the function must not make the write, or the read has got the source of a copy...
   kDeferred = 1 << 24,
   // ...which is the transpose.
   kFoundTransposed = 1 << 25,
+  // A write on chip that sets all its bytes, and is the last region of its instruction.
+  kFills = 1 << 26,
 };
 
 constexpr int64_t kPieceBytes = 32;

@@ -37,9 +37,10 @@ void Block::start(Launch& launch, int32_t index) {
   until_reshuffle_ = 0;
   log_ = launch.timeline().open(index);
   has_habits_ = checks_ && plan.habits != 0;
-  const bool inherits = std::exchange(launch_number_, launch.number()) == launch.number() && has_habits_;
-  if (!inherits) habits_.clear();
-  if (checks_) checker_.start(launch, index, inherits);
+  const bool is_first = std::exchange(launch_number_, launch.number()) != launch.number();
+  if (is_first) habits_.clear();
+  if (is_first) forecast_.start_launch();
+  if (checks_) checker_.start(launch, index, has_habits_ && !is_first);
   if (checks_) tracker_.start(launch.findings(), launch.effects());
   for (Memory& memory : memories_) memory.poison(static_cast<uint8_t>(plan.poison));
   trail_ = *jumar_trail() != 0 ? jumar_trail() : nullptr;

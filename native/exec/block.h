@@ -137,12 +137,16 @@ class Block {
 
   // deferring.cpp
   struct CopySource {
+    Region region;
     Span span;
     int memory;
-    Pieces pieces;
+    uint8_t* start;
     std::optional<Origin> origin;  // if the copy can be put off
   };
   uint8_t* defer_or_make(Region& region, const Span& span, int memory, uint8_t* start);
+  uint8_t* read_anywhere(Region& region, const Span& span, int memory, uint8_t* start);
+  bool defer_copy(const Region& write, const Span& span, int memory);
+  bool copy_now(const Region& write, int memory, uint8_t* start);
 
   Launch* launch_ = nullptr;
   int32_t index_ = 0;

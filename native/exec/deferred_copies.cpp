@@ -2,15 +2,21 @@
 
 #include <cstring>
 
+#include "exec/lines.h"
+
 namespace jumar {
 namespace {
 
 constexpr size_t kMostCopies = 32;
 constexpr int64_t kVectorBytes = 16;  // what every CPU has
 
-const uint8_t* host(int64_t address) { return reinterpret_cast<const uint8_t*>(address); }
+uint8_t* host(int64_t address) { return reinterpret_cast<uint8_t*>(address); }
 
 void copy_pieces(const Pieces& target, const Pieces& source, uint8_t* memory) {
+  if (target.has_whole_lines() && source.has_whole_lines()) {
+    return copy_lines({memory + target.start, target.line_step}, {host(source.start), source.line_step},
+                      target.lines, target.strips * kPieceBytes);
+  }
   for (int64_t line = 0; line < target.lines; ++line) {
     for (int64_t strip = 0; strip < target.strips; ++strip)
       std::memcpy(memory + target.at(line, strip), host(source.at(line, strip)), kPieceBytes);
@@ -72,8 +78,10 @@ std::optional<Origin> DeferredCopies::find(const Pieces& part, int64_t element) 
   for (const auto& [span, target, origin] : copies_) {
     const int64_t offset = part.start - target.start;
     if (offset < 0 || part.start >= span.end || offset % kPieceBytes != 0) continue;
-    const int64_t strip = offset / target.strip_step, line = offset % target.strip_step / kPieceBytes;
     if (part.line_step != target.line_step || part.strip_step != target.strip_step) continue;
+    const int64_t longer = std::max(target.line_step, target.strip_step);
+    int64_t strip = offset / longer, line = offset % longer / kPieceBytes;
+    if (target.has_whole_lines()) std::swap(strip, line);
     if (line + part.lines > target.lines || strip + part.strips > target.strips) continue;
     if (origin.is_transposed)
       return offset == 0 && element == origin.element ? std::optional(origin) : std::nullopt;

@@ -19,6 +19,7 @@ struct Pieces {
 
   // Nothing unless the region is whole pieces.
   static std::optional<Pieces> of(const Region& region);
+  bool has_whole_lines() const { return strip_step == kPieceBytes; }
   int64_t at(int64_t line, int64_t strip) const { return start + line * line_step + strip * strip_step; }
 };
 

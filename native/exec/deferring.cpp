@@ -1,9 +1,15 @@
 // Which copies are put off, and who may read their source instead. exec/deferred_copies.h keeps them.
 #include "exec/block.h"
 #include "exec/launch.h"
+#include "exec/lines.h"
 
 namespace jumar {
 namespace {
+
+constexpr int64_t kLeastStreamedBuffer = 16 << 20;  // about what the host's last cache keeps
+constexpr int64_t kShortestDeferred = 256;  // of whole lines. Shorter ones are read faster from a copy
+
+bool has(const Region& region, CopyFlag flag) { return (region.flags & flag) != 0; }
 
 bool is_constant(const Plan& plan, const Span& span) {
   return std::none_of(plan.buffers(), plan.buffers() + plan.buffer_count, [&](const Buffer& buffer) {
@@ -12,7 +18,7 @@ bool is_constant(const Plan& plan, const Span& span) {
 }
 
 bool fills(const Pieces& target, const Pieces& source, const Region& write) {
-  if ((write.flags & kTransposed) == 0) return target.lines == source.lines && target.strips == source.strips;
+  if (!has(write, kTransposed)) return target.lines == source.lines && target.strips == source.strips;
   const int64_t width = kPieceBytes / std::clamp<int64_t>(write.element, 1, 8);
   return write.element <= 4 && target.lines == source.strips * width && source.lines == target.strips * width;
 }
@@ -36,42 +42,70 @@ Upcoming* Block::upcoming() {
 // For a region inside its memory, which is at `start` unless a copy is deferred.
 [[gnu::noinline]] uint8_t* Block::defer_or_make(Region& region, const Span& span, int memory, uint8_t* start) {
   const bool may_defer = launch_->plan().defers != 0 && !tracker_.in_twin();
-  const auto pieces =
-      may_defer && (region.flags & (kCopy | kAnywhere)) != 0 ? Pieces::of(region) : std::nullopt;
-  if (region.access != Access::Read) {
-    const CopySource* source = std::exchange(has_copy_source_, false) ? &copy_source_ : nullptr;
-    const bool is_whole = source != nullptr && pieces && fills(*pieces, source->pieces, region);
-    if (is_whole) deferred_[memory].drop(span);
-    make_copies(memory, span);
-    if (is_whole && source->origin && !checker_.watches_bytes()) {
-      Origin origin = *source->origin;
-      origin.is_transposed = (region.flags & kTransposed) != 0;
-      deferred_[memory].add(span, *pieces, origin, memories_[memory].bytes());
-      region.flags |= kDeferred;
-    } else if (source != nullptr) {
-      make_copies(source->memory, source->span);
-    }
+  if (region.access == Access::Read && may_defer && (has(region, kCopy) || has(region, kAnywhere)))
+    return read_anywhere(region, span, memory, start);
+  const bool is_copy = std::exchange(has_copy_source_, false), copies = is_copy && has(region, kCopy);
+  if (copies && memory >= 0 && defer_copy(region, span, memory)) {
+    region.flags |= kDeferred;
     return start;
   }
-  std::optional<Origin> origin;
+  if (is_copy) make_copies(copy_source_.memory, copy_source_.span);
+  if (may_defer && has(region, kFills)) deferred_[memory].drop(span);
+  make_copies(memory, span);
+  if (copies && copy_now(region, memory, start)) region.flags |= kDeferred;
+  return start;
+}
+
+uint8_t* Block::read_anywhere(Region& region, const Span& span, int memory, uint8_t* start) {
+  const std::optional<Pieces> pieces = Pieces::of(region);
+  std::optional<Origin>& origin = copy_source_.origin;
+  origin.reset();
   if (pieces && memory >= 0) origin = deferred_[memory].find(*pieces, region.element);
   if (pieces && memory < 0 && is_constant(launch_->plan(), span)) origin = {*pieces, region.element};
-  if (origin && origin->is_transposed && (region.flags & kTransposed) == 0) origin.reset();
+  if (origin && origin->is_transposed && !has(region, kTransposed)) origin.reset();
+  if (origin && has(region, kByLines) && !origin->pieces.has_whole_lines()) origin.reset();
   if (!origin) make_copies(memory, span);
-  if (pieces && (region.flags & kCopy) != 0) {
-    has_copy_source_ = true;
+  has_copy_source_ = has(region, kCopy);
+  if (has_copy_source_) {
+    copy_source_.region = region;
     copy_source_.span = span;
     copy_source_.memory = memory;
-    copy_source_.pieces = *pieces;
-    copy_source_.origin = origin;
-  } else if (origin) {
-    region.stride[0] = origin->pieces.strip_step;
-    region.stride[1] = origin->pieces.line_step;
-    region.flags |= kDeferred;
-    if (origin->is_transposed) region.flags |= kFoundTransposed;
-    return Bounds{}.at(origin->pieces.start);
+    copy_source_.start = start;
   }
-  return start;
+  if (has_copy_source_ || !origin) return start;
+  region.stride[0] = has(region, kByLines) ? origin->pieces.line_step : origin->pieces.strip_step;
+  region.stride[1] = origin->pieces.line_step;
+  region.flags |= kDeferred;
+  if (origin->is_transposed) region.flags |= kFoundTransposed;
+  return Bounds{}.at(origin->pieces.start);
+}
+
+// False if the bytes must be copied now.
+bool Block::defer_copy(const Region& write, const Span& span, int memory) {
+  const std::optional<Pieces> target = Pieces::of(write), source = Pieces::of(copy_source_.region);
+  if (!target || !source || !fills(*target, *source, write)) return false;
+  const bool is_short = has(write, kByLines) && span.run < kShortestDeferred;
+  const bool may_wait = copy_source_.origin && !is_short && !checker_.watches_bytes();
+  if (!may_wait) make_copies(copy_source_.memory, copy_source_.span);
+  deferred_[memory].drop(span);
+  if (!may_wait) return false;
+  make_copies(memory, span);
+  Origin origin = *copy_source_.origin;
+  origin.is_transposed = has(write, kTransposed);
+  deferred_[memory].add(span, *target, origin, memories_[memory].bytes());
+  return true;
+}
+
+// False if it is left to the instruction's function.
+bool Block::copy_now(const Region& write, int memory, uint8_t* start) {
+  const Region& read = copy_source_.region;
+  const int64_t count = write.count[0];
+  if (!has(write, kByLines) || !has(read, kByLines) || read.run != write.run || read.count[0] != count) return false;
+  if ((memory < 0) == (copy_source_.memory < 0) || (count > 1 && write.stride[0] < write.run)) return false;
+  const Bounds& buffer = global_target_.bounds;
+  const bool is_far = memory < 0 && buffer.high - buffer.low >= kLeastStreamedBuffer && !forecast_.is_heeded();
+  (is_far ? stream_lines : copy_lines)({start, write.stride[0]}, {copy_source_.start, read.stride[0]}, count, write.run);
+  return true;
 }
 
 }  // namespace jumar

@@ -24,12 +24,17 @@ class Forecast {
   // Lists the sites' next regions, apart from those whose start passes the test.
   template <typename IsNeedless>
   Upcoming* upcoming(IsNeedless is_needless) {
+    is_heeded_ = true;
     for (; unlisted_ != 0; unlisted_ &= unlisted_ - 1) {
       Walk& walk = walks_[__builtin_ctzll(unlisted_)];
       if (!is_needless(walk.latest.start + walk.step)) walk.listed = list(walk.latest, walk.step);
     }
     return &upcoming_;
   }
+
+  // Whether any code has asked for the list, since `start_launch`.
+  bool is_heeded() const { return is_heeded_; }
+  void start_launch() { is_heeded_ = false; }
 
   // The packed operand that will follow the one in hand.
   void add_packed(int64_t side, const Span& span) {
@@ -60,6 +65,7 @@ class Forecast {
 
   std::array<Walk, 64> walks_;
   uint64_t unlisted_ = 0;
+  bool is_heeded_ = false;
   std::array<int64_t, 2> packed_{};
   Upcoming upcoming_{};
 };

@@ -143,7 +143,7 @@ def install():
 
     def fenced_access(e, operand, kind, region, **options):
         window = access(e, operand, kind, region, **options)
-        if options.get("anywhere"):
+        if options.get("anywhere") is not None and len(region.repeats) > 1:
             region = as_found(e, region, operand.dtype)
         low, high = e.index(0), e.index(region.run)
         filled = high > 0

@@ -61,19 +61,19 @@ class Emitter(Function):
         *,
         flags: Number = RegionFlag.NONE,
         vector_core: Number = -1,
-        anywhere: bool = False,
+        anywhere: Value | None = None,
     ) -> Window:
         """Declares a region. Touch no byte outside it. `vector_core` picks another core's UB.
 
-        With `anywhere`, a tile's bytes may be found elsewhere, and with other strides.
+        Where `anywhere` holds, a tile's bytes may be found elsewhere, and with other strides.
         """
-        if anywhere:
-            flags = self.index(flags) | int(CopyFlag.ANYWHERE)
+        if anywhere is not None:
+            flags = anywhere.select(int(CopyFlag.ANYWHERE), 0) | flags
         self._describe(memory, access, region, flags, vector_core, self.site)
         pointer = self.pointer(self.call_text("jumar_access", "ptr", self.core, self._record))
         with self.when(pointer.address.eq(0), rarely=True):
             self.leave()
-        if isinstance(memory, TileRef) and not anywhere:
+        if isinstance(memory, TileRef) and anywhere is None:
             strides = tuple(self.index(stride) for _, stride in region.repeats)
         else:
             first = self._record + WORD * (_REGION_HEAD + REGION_RANK)

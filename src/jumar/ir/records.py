@@ -60,6 +60,7 @@ class CopyFlag(IntFlag):
     ANYWHERE = 1 << 23
     DEFERRED = 1 << 24
     FOUND_TRANSPOSED = 1 << 25
+    FILLS = 1 << 26
 
 
 class FrameSlot(IntEnum):

@@ -9,7 +9,7 @@ from jumar.base.dtypes import UINT8, DataType
 from jumar.base.enums import Layout
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value, tiles
 from jumar.ir import rates
-from jumar.ir.records import Access, RegionFlag
+from jumar.ir.records import Access, CopyFlag, RegionFlag
 from jumar.ir.sites import Diagnostic
 
 _SIZE_LIMIT = 1 << 20  # beyond any memory, and small enough that no product of sizes overflows
@@ -50,7 +50,8 @@ class Grid:
 
     start: Pointer
     dtype: DataType
-    pitch: int
+    pitch: Number
+    is_far: Value | None = None  # it lies in global memory, from where a copy was deferred
 
     def at(self, row: Number, column: Number = 0) -> Pointer:
         index = self.start.function.index
@@ -76,15 +77,23 @@ def open_grid(
     access: Access,
     area: Area,
     severity: str = "",
-    flags: RegionFlag = RegionFlag.NONE,
+    flags: Number = RegionFlag.NONE,
+    anywhere: Value | None = None,
 ) -> Grid:
-    """A DN tile must be used one column wide. What is read beyond the tile may be unused, so only warns."""
+    """A DN tile must be used one column wide. What is read beyond the tile may be unused, so only warns.
+
+    Where `anywhere` holds, a read of an ND tile may find the rows that a load was to copy.
+    """
     height, width = tile.shape
     if area.bound[0] > height or area.bound[1] > width:
         beyond = ((area.rows > height) | (area.columns > width)) & (area.rows > 0) & (area.columns > 0)
         severity = severity or ("warning" if access is Access.READ else "error")
         e.report_if(beyond, _overrun(tile, access, severity), area.rows, area.columns)
-    start = e.open(tile, access, tiles.footprint(tile, area.rows, area.columns), flags=flags)
+    region = tiles.footprint(tile, area.rows, area.columns)
+    if anywhere is not None:
+        window = e.access(tile, access, region, flags=int(CopyFlag.BY_LINES) | flags, anywhere=anywhere)
+        return Grid(window.pointer, tile.dtype, window.strides[0], e.answered(CopyFlag.DEFERRED))
+    start = e.open(tile, access, region, flags=flags)
     return Grid(
         start, tile.dtype, tile.dtype.size if tile.type.layout is Layout.DN else tiles.line_pitch(tile)
     )

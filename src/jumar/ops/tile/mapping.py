@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import DataType
-from jumar.base.enums import PipeType
+from jumar.base.enums import Layout, PipeType
 from jumar.emit import Emitter, Region, TileRef, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr
-from jumar.ir.records import Access
+from jumar.ir.records import Access, CopyFlag, RegionFlag
 from jumar.ir.values import Tile
-from jumar.ops import formulas, undefined
+from jumar.ops import formulas, loaded, undefined
 from jumar.ops.formulas import Formula
 from jumar.ops.tile import placement
 from jumar.ops.tile.constraints import scalar_word
 from jumar.ops.tile.control import compute_as_set
-from jumar.ops.tile.grid import Area, lanes_for, open_flat, open_grid, row_major
+from jumar.ops.tile.grid import Area, Grid, lanes_for, open_flat, open_grid, row_major
 
 RowReader = Callable[[Value, Value | None], Value]  # (first column, mask of the tail) to a vector
 Reader = Callable[[Value], RowReader]  # of a row number
@@ -29,11 +32,20 @@ Pattern = Callable[[Emitter, Any, Area, int], Reader]
 
 # On integers `x - x` and `x ^ x` clear unwritten data, which shows only if x is read once.
 _CANCELLING = {formulas.sub, formulas.xor}
+_LONG = {formulas.exp, formulas.exp_sub, formulas.log}
+_SIDE_BY_SIDE, _STRETCH_BYTES = 4, 256  # so that the CPU waits for several rows at once
 
 
 def elements(e: Emitter, tile: TileRef, area: Area, lanes: int) -> Reader:
+    return _elements_of(_open_elements(e, tile, area), lanes)
+
+
+def _open_elements(e: Emitter, tile: TileRef, area: Area, anywhere: Value | None = None) -> Grid:
     placement.check_aligned(e, tile)
-    grid = open_grid(e, row_major(tile), Access.READ, area)
+    return open_grid(e, row_major(tile), Access.READ, area, anywhere=anywhere)
+
+
+def _elements_of(grid: Grid, lanes: int) -> Reader:
     return lambda row: lambda column, mask: grid.load(row, column, lanes, mask)
 
 
@@ -98,6 +110,7 @@ def issue_map(
         patterns=patterns,
         cancels=cancels,
         cycles=cycles,
+        loaded=tuple(pattern is elements and loaded.may_hold_a_load(operand) for pattern, operand in sources),
     )
 
 
@@ -110,37 +123,89 @@ def _map(
     patterns: Sequence[Pattern],
     cancels: bool,
     cycles: int,
+    loaded: Sequence[bool],
 ) -> Value:
     out = row_major(out)
     area = Area.valid(out)
     dtypes = [out.dtype, *(operand.dtype for operand in operands if isinstance(operand, TileRef))]
-    lanes = 2 * lanes_for(e, *dtypes)
+    lanes = _vectors_per_step(formula, out, lanes_for(e, *dtypes)) * lanes_for(e, *dtypes)
     if per_row_block in patterns:
         lanes = max(lanes, BLOCK_BYTES // out.dtype.size)
-    readers = []
-    for pattern, operand in zip(patterns, operands, strict=True):
+    anywhere = _may_roam(e, formula, (out, area), operands, patterns) if any(loaded) else None
+    readers, roaming = [], []
+    for pattern, operand, is_loaded in zip(patterns, operands, loaded, strict=True):
         if pattern is elements:
             placement.check_not_ahead(e, (out, area), (operand, area))
             placement.check_covers(e, operand, area)
         elif pattern is per_column:
             with e.when(area.rows > 1):
                 placement.check_apart(e, (out, area), (operand, area.first_row))
-        readers.append(pattern(e, operand, area, lanes))
+        if is_loaded and anywhere is not None:
+            roaming.append(_open_elements(e, operand, area, anywhere))
+            readers.append(_elements_of(roaming[-1], lanes))
+        else:
+            readers.append(pattern(e, operand, area, lanes))
     placement.check_aligned(e, out)
-    target = open_grid(e, out, Access.WRITE, area)
-    steps = _joined(area, out) if _lie_alike(out, operands, patterns) else area
-    with e.loop(0, (steps.columns > 0).select(steps.rows, 0)) as row:
+    target = open_grid(e, out, Access.WRITE, area, flags=CopyFlag.FILLS if roaming else RegionFlag.NONE)
+    steps = _joined(area, out, roaming) if _lie_alike(out, operands, patterns) else area
+    with _stretches(e, steps, roaming, lanes) as (row, first, count):
         in_row = [reader(row) for reader in readers]
 
-        def step(column: Value, mask: Value | None) -> None:
+        def step(offset: Value, mask: Value | None) -> None:
+            column = first + offset
             values = [read(column, mask) for read in in_row]
             if not isinstance(patterns[-1], Uniform):
                 undefined.check_lanes(e, formula, values[-1], mask)
             result = compute_as_set(e, formula, *(values[:1] * 2 if cancels else values))
             target.store(row, column, result.splat(lanes), mask)
 
-        e.chunks(steps.columns, lanes, step)
+        e.chunks(count, lanes, step)
     return area.cycles(max(dtypes, key=DataType.get_bit), cycles)
+
+
+def _vectors_per_step(formula: Formula, out: TileRef, lanes: int) -> int:
+    """A long chain of arithmetic keeps the CPU busy only beside several others."""
+    return 4 if formula in _LONG and out.shape[0] > 1 and out.shape[1] % (4 * lanes) == 0 else 2
+
+
+def _may_roam(
+    e: Emitter, formula: Formula, result: placement.Operand, operands: list[Any], patterns: Sequence[Pattern]
+) -> Value | None:
+    """Whether nothing depends on where the sources are read, or in which order. None if that is never so."""
+    out, area = result
+    areas: dict[Pattern, Area] = {elements: area, per_column: area.first_row, per_row: area.first_column}
+    tiles = [(tile, how) for tile, how in zip(operands, patterns, strict=True) if isinstance(tile, TileRef)]
+    if e.tables.has_breakpoints or undefined.can_be_undefined(formula, out.dtype):
+        return None
+    if any(pattern not in areas or tile.dtype.bits < 8 for tile, pattern in [*tiles, (out, elements)]):
+        return None
+    may = area.columns <= out.shape[1]
+    for tile, pattern in tiles:
+        is_down = pattern is per_row and tile.type.layout is Layout.DN
+        source = tile, areas[pattern].transposed if is_down else areas[pattern]
+        may &= placement.allows_any_order(result, source, is_elementwise=pattern is elements)
+    return may
+
+
+@contextmanager
+def _stretches(
+    e: Emitter, area: Area, roaming: Sequence[Grid], lanes: int
+) -> Iterator[tuple[Value, Value, Value]]:
+    """Loops over a row, a first column and a count. Far-apart rows in global memory go side by side."""
+    rows = (area.columns > 0).select(area.rows, 0)
+    if not roaming:
+        with e.loop(0, rows) as row:
+            yield row, e.index(0), area.columns
+        return
+    is_far = functools.reduce(operator.or_, (grid.is_far for grid in roaming)) & (rows > 1)
+    band = is_far.select(_SIDE_BY_SIDE, 1)
+    width = is_far.select(max(lanes, _STRETCH_BYTES // roaming[0].dtype.size), area.columns)
+    with (
+        e.loop(0, rows, band) as top,
+        e.loop(0, area.columns, width) as first,
+        e.loop(top, (top + band).min(rows)) as row,
+    ):
+        yield row, first, (area.columns - first).min(width)
 
 
 def _lie_alike(out: TileRef, operands: list[Any], patterns: Sequence[Pattern]) -> bool:
@@ -150,9 +215,11 @@ def _lie_alike(out: TileRef, operands: list[Any], patterns: Sequence[Pattern]) -
     )
 
 
-def _joined(area: Area, out: TileRef) -> Area:
+def _joined(area: Area, out: TileRef, roaming: Sequence[Grid]) -> Area:
     """Rows with no gap between them are one long row."""
     dense = area.columns.eq(out.shape[1])
+    for grid in roaming:
+        dense &= (area.columns * grid.dtype.size).eq(grid.pitch)
     return Area(dense.select(1, area.rows), dense.select(area.rows * area.columns, area.columns))
 
 

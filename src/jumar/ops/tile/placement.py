@@ -43,6 +43,14 @@ def check_not_ahead(e: Emitter, result: Operand, source: Operand) -> None:
         e.report_if(~is_long, _clobbered("warning", tile, source[0], hint))
 
 
+def allows_any_order(result: Operand, source: Operand, *, is_elementwise: bool) -> Value:
+    """Whether the source is apart from the result, or element for element in its place."""
+    (out, _), (tile, _) = result, source
+    apart = ~_share_bytes(result, source)
+    is_alike = is_elementwise and out.dtype.bits == tile.dtype.bits and _pitch(out) == _pitch(tile)
+    return apart | out.address.eq(tile.address) if is_alike else apart
+
+
 def check_covers(e: Emitter, source: TileRef, area: Area) -> None:
     name, valid = f"`{{names[{source.operand}]}}`", Area.valid(row_major(source))
     diagnostic = Diagnostic(

@@ -17,7 +17,7 @@ from jumar.ir.builder import current
 from jumar.ir.expr import Index, constant_of
 from jumar.ir.records import Access, RegionFlag
 from jumar.ir.values import Tensor, Tile
-from jumar.ops import checks
+from jumar.ops import checks, loaded
 from jumar.ops.registry import op
 from jumar.ops.tile import placement
 from jumar.ops.transfer import convolution, pitch, rules, window
@@ -66,6 +66,8 @@ def load(
     _check_layouts(tile, tensor, axes)
     if not to_l1 and tile.type.layout is Layout.NZ:
         pitch.note_write(tile, pitch.declared(tile))
+    elif not to_l1:
+        loaded.note_load(tile)
     current().issue(PipeType.MTE2, _load, tile, tensor, window.place_in(tensor, offsets, axes), axes=axes)
 
 

@@ -16,13 +16,13 @@ from jumar.emit.prefetch import CACHE_LINE_BYTES
 from jumar.emit.tiles import Plane, aligned, bytes_of
 from jumar.ir.records import PIECE_BYTES, Access, CopyFlag
 from jumar.ops import formulas
+from jumar.ops.loaded import LEAST_HANDED_BYTES
 from jumar.ops.tile.control import compute_floats_as_set
 
 # Changes elements on their way. It is also told the line and the first position that they come from.
 Transform = Callable[[Value, Value, Value], Value]
 
 _BAND_LINES = 4  # rows a power of two apart share a cache set, which has few ways
-_STREAMS = 8  # far-apart rows that are copied side by side, so that the CPU waits for them all at once
 LONGEST_SIDE = 1 << 20  # beyond every memory, and small enough that no size overflows
 
 
@@ -33,7 +33,6 @@ class Matrix:
     pointer: Pointer
     plane: Plane
     accumulates: bool = False
-    is_global: bool = False
 
     def at(self, line: Number, position: Number) -> Pointer:
         return self.pointer + self.plane.offset(line, position)
@@ -74,7 +73,7 @@ def open_matrix(
     """Declares an access to the plane's first rows and columns."""
     window = e.access(memory, access, plane.region(rows, columns), **options)
     plane = replace(plane, start=e.index(0), stride=window.strides[0])
-    return Matrix(window.pointer, plane, access is Access.ATOMIC, not isinstance(memory, TileRef))
+    return Matrix(window.pointer, plane, access is Access.ATOMIC)
 
 
 def open_anywhere(
@@ -86,7 +85,7 @@ def open_anywhere(
         return Found(open_matrix(e, tile, Access.READ, plane, rows, columns), never, never)
     region = plane.region(rows, columns)
     region = replace(region, repeats=(*region.repeats, (1, PIECE_BYTES)))
-    window = e.access(tile, Access.READ, region, flags=CopyFlag.TRANSPOSED * or_transposed, anywhere=True)
+    window = e.access(tile, Access.READ, region, flags=CopyFlag.TRANSPOSED * or_transposed, anywhere=~never)
     plane = replace(plane, start=e.index(0), stride=window.strides[0], piece_stride=window.strides[1])
     is_transposed = e.answered(CopyFlag.FOUND_TRANSPOSED) if or_transposed else never
     return Found(Matrix(window.pointer, plane), e.answered(CopyFlag.DEFERRED), is_transposed)
@@ -94,7 +93,7 @@ def open_anywhere(
 
 def transfer(
     e: Emitter,
-    target: tuple[TileRef, Plane],
+    target: tuple[MemoryRef, Plane],
     source: tuple[MemoryRef, Plane],
     shape: Sequence[Value],
     written: Sequence[Value],
@@ -102,21 +101,35 @@ def transfer(
     flags: Number = 0,
     whole: bool = False,
 ) -> Matrix:
-    """Declares a copy into a tile, and makes it unless the machine defers it. `flags` are the write's."""
+    """Declares a copy, and makes it unless the machine does, now or later. `flags` are the write's."""
     into, out_of = target[1], source[1]
     read_flags: Number = 0
-    may_defer = (
-        target[0].space is not Space.UB and into.strip > 0 and _has_pieces(into) and _has_pieces(out_of)
-    )
-    if may_defer:
-        copying = (out_of.oriented(*shape)[1] % into.strip).eq(0).select(int(CopyFlag.COPY), 0)
-        read_flags = copying | int(CopyFlag.BY_LINES) * (not out_of.strip)
-        flags = copying | flags | int(CopyFlag.TRANSPOSED) * (into.by_columns != out_of.by_columns)
+    offered = _can_hand_over(e, target, source, shape)
+    if offered.constant != 0:
+        copying = offered.select(int(CopyFlag.COPY), 0)
+        read_flags = copying | offered.select(int(CopyFlag.BY_LINES) * (not out_of.strip), 0)
+        flags = copying | flags | offered.select(int(CopyFlag.BY_LINES) * (not into.strip), 0)
+        flags |= int(CopyFlag.TRANSPOSED) * (into.by_columns != out_of.by_columns)
     origin = open_matrix(e, source[0], Access.READ, out_of, *shape, flags=read_flags)
     destination = open_matrix(e, target[0], Access.WRITE, into, *written, flags=flags)
-    with e.when(~e.answered(CopyFlag.DEFERRED)) if may_defer else nullcontext():
+    with e.when(~e.answered(CopyFlag.DEFERRED)) if offered.constant != 0 else nullcontext():
         copy(e, destination, origin, shape[0], shape[1], whole=whole)
     return destination
+
+
+def _can_hand_over(
+    e: Emitter, target: tuple[MemoryRef, Plane], source: tuple[MemoryRef, Plane], shape: Sequence[Value]
+) -> Value:
+    """The machine copies whole pieces into L1 and L0, and whole lines between UB and global memory."""
+    (memory, into), (origin, out_of) = target, source
+    lines, positions = out_of.oriented(*shape)
+    if _has_pieces(into) and _has_pieces(out_of):
+        if into.strip and memory.space not in (Space.UB, Space.GM):
+            return (positions % into.strip).eq(0)
+        is_flat = not into.strip and not out_of.strip and into.by_columns == out_of.by_columns
+        if is_flat and {memory.space, origin.space} == {Space.UB, Space.GM}:
+            return lines * bytes_of(positions, into.dtype) >= LEAST_HANDED_BYTES
+    return e.constant(BOOL, 0)
 
 
 def _has_pieces(plane: Plane) -> bool:
@@ -160,18 +173,7 @@ def _copy_runs(e: Emitter, target: Matrix, source: Matrix, rows: Value, columns:
     run, count = e.index(region.run), e.index(region.repeats[0][0])
     dense = target.plane.stride.eq(run) & source.plane.stride.eq(run)
     size, destination, origin = dense.select(run * count, run), target.at(0, 0), source.at(0, 0)
-    streamed = e.index(0)
-    if target.is_global or source.is_global:
-        width = CACHE_LINE_BYTES  # far-apart rows evict each other before a second visit
-        can_stream = ~dense & (run >= width) & (target.plane.stride >= run)
-        streamed = can_stream.select(count // _STREAMS * _STREAMS, 0)
-        with e.loop(0, streamed, _STREAMS) as first, e.loop(0, run, width) as start:
-            start = start.min(run - width)
-            into, out_of = (side.at(0, 0) + first * side.plane.stride + start for side in (target, source))
-            for line in range(_STREAMS):
-                vector = (out_of + source.plane.stride * line).load(UINT8, width)
-                (into + target.plane.stride * line).store(vector)
-    with e.loop(streamed, dense.select(1, count)) as index:
+    with e.loop(0, dense.select(1, count)) as index:
         (destination + index * target.plane.stride).copy_from(origin + index * source.plane.stride, size)
 
 

@@ -20,7 +20,7 @@ from jumar.ops.registry import op
 from jumar.ops.tile import placement
 from jumar.ops.transfer import fixpipe, pitch, rules, window
 from jumar.ops.transfer.enums import AtomicType, ReluPreMode, STPhase, TStoreL2Hint
-from jumar.ops.transfer.matrix import copy, open_matrix, valid_shape
+from jumar.ops.transfer.matrix import copy, open_matrix, transfer, valid_shape
 from jumar.ops.transfer.timing import transfer_cycles
 
 _ATOMIC_DTYPES = frozenset({FP32, FP16, BF16, INT32, INT16, INT8})
@@ -174,6 +174,9 @@ def _store(
     is_plain = tile.space is Space.UB and not destination.strip and tile.dtype.bits >= 8
     if is_plain:
         placement.check_aligned(e, tile)
+    if is_plain and access is Access.WRITE:
+        transfer(e, (tensor, destination), (tile, plane_of(tile, lines)), (rows, columns), (rows, columns))
+        return transfer_cycles(rows * columns, tile.dtype)
     source = open_matrix(e, tile, Access.READ, plane_of(tile, lines), rows, columns)
     transform = fixpipe.epilogue(e, tensor.dtype, scale, relu, columns) if tile.space is Space.L0C else None
     copy(e, open_matrix(e, tensor, access, destination, rows, columns), source, rows, columns, transform)
