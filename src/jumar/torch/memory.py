@@ -30,6 +30,7 @@ _storage_at = torch._C._construct_storage_from_data_pointer  # type: ignore[assi
 _set_storage = torch.ops.aten.set_.source_Storage_storage_offset._handle.redispatch_boxed
 _create_tensor = torch._C._acc.create_empty_tensor
 _view_dtype = torch.ops.aten.view.dtype.redispatch
+_CAN_SWAP = hasattr(torch.UntypedStorage, "_swap_data_ptr_")
 _DLPACK_DEVICE_OFFSET = 8  # DLTensor: a data pointer, then the device's type and index
 _DLPACK_OUTSIDE_DEVICE = 12
 
@@ -169,9 +170,18 @@ def _blank(index: int, dtype: torch.dtype) -> torch.Tensor:
 def tensor_over(backing: Backing, card: Card, geometry: Geometry) -> torch.Tensor:
     """The tensor that owns a new allocation."""
     offset, shape, strides, dtype = geometry
-    tensor = _blank(card.index, dtype)
-    _set_storage(CPU_KEYS, tensor, storage_over(backing), offset, shape, strides)
+    tensor = _blank(card.index, dtype) if card.index else _create_tensor(shape, dtype)
+    storage = storage_over(backing)
+    if _CAN_SWAP and not card.index and not offset and tensor.stride() == strides:
+        _swap(tensor.untyped_storage(), storage)  # several times as fast as `set_`
+    else:
+        _set_storage(CPU_KEYS, tensor, storage, offset, shape, strides)
     return tensor
+
+
+def _swap(storage: Any, other: Any) -> None:
+    storage._swap_data_ptr_(other)
+    storage.__dict__, other.__dict__ = other.__dict__, storage.__dict__
 
 
 def empty_as(like: torch.Tensor, card: Card, may_wait: bool = False) -> torch.Tensor:
@@ -206,15 +216,14 @@ def resize_storage(storage: Any, size: int) -> torch.UntypedStorage:
     """`UntypedStorage.resize_`: all its tensors move to a new block, with the old bytes first."""
     if storage.device.type != "npu":
         return torch._C.StorageBase.resize_(storage, size)  # type: ignore[attr-defined, no-any-return]
-    if not hasattr(storage, "_swap_data_ptr_"):
+    if not _CAN_SWAP:
         raise NotImplementedError(f"Jumar cannot resize an npu storage in torch {torch.__version__}.")
     card = card_of(storage.device)
     new = new_storage(size, card)
     _copy_start(backing_of(new), backing_of(storage), card)
     emptied: Any = new_storage(0, card)
     for other in emptied, new:  # torch swaps storages of different sizes only if one is empty
-        storage._swap_data_ptr_(other)
-        storage.__dict__, other.__dict__ = other.__dict__, storage.__dict__
+        _swap(storage, other)
     return storage  # type: ignore[no-any-return]
 
 

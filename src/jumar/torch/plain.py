@@ -49,7 +49,8 @@ def run(schema: Schema, args: Sequence[object], kwargs: Mapping[str, Any]) -> ob
         return None
     allocator.collect()
     this = Work(schema.label, sites.here(), stream, stream.epoch)
-    result = schema.compute(*on_host, **kwargs)
+    is_direct = not kwargs and len(uses) == schema.tensor_count
+    result = schema.cpu_kernel(*on_host) if is_direct else schema.compute(*on_host, **kwargs)
     if is_download:
         work.enter(this, uses, blocks_host=True)
         return result

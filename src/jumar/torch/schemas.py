@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from jumar.torch.memory import CPU_KEYS
 from jumar.torch.operands import INDEXES, READS, SHAPE_ONLY, WRITES
 
 Arguments = Mapping[str, Any]
@@ -98,7 +99,15 @@ class Schema:
         self.gives_scalar = torch.Tag.data_dependent_output in tags
         self.finds_shape = torch.Tag.dynamic_output_shape in tags and packet not in ("index", "_unsafe_index")
         self.picker = next((picker for names, picker in _PICKERS.items() if packet in names), None)
-        self.compute: Callable[..., Any] = self._widened if name in _MATMULS else self.overload._op
+        self.compute: Callable[..., Any] = self.overload._op
+        # A quicker way to the same kernel, if all its `tensor_count` tensors are given, and no keyword.
+        self.cpu_kernel: Callable[..., Any] = functools.partial(
+            self.overload._handle.redispatch_boxed, CPU_KEYS
+        )
+        self.tensor_count = sum(str(each.type) in ("Tensor", "Optional[Tensor]") for each in arguments)
+        if name in _MATMULS:
+            self.compute = functools.partial(_widened, self.compute)
+            self.cpu_kernel = functools.partial(_widened, self.cpu_kernel)
         self.is_in_place = bool(self.roles.get("self", 0) & WRITES)
         self.is_plain = self._is_plain()
         # Before any other op, torch applies a tensor's pending conjugation or negation.
@@ -145,11 +154,12 @@ class Schema:
         adds = self.packet in _ACCUMULATE or bool(is_sum and self.packet.endswith("_"))
         return adds and given.get("beta", 1) != 0 and given.get("include_self", True)
 
-    def _widened(self, *args: torch.Tensor, **kwargs: object) -> torch.Tensor:
-        dtype = args[0].dtype
-        if dtype in _HALVES and all(each.dtype == dtype for each in args):
-            return self.overload(*(each.float() for each in args), **kwargs).to(dtype)
-        return self.overload(*args, **kwargs)
+
+def _widened(op: Callable[..., torch.Tensor], /, *args: torch.Tensor, **kwargs: object) -> torch.Tensor:
+    dtype = args[0].dtype
+    if dtype in _HALVES and all(each.dtype == dtype for each in args):
+        return op(*(each.float() for each in args), **kwargs).to(dtype)
+    return op(*args, **kwargs)
 
 
 schema_of = functools.cache(Schema)
