@@ -21,8 +21,9 @@ class Checker {
 
   // The running instruction's accesses, each wholly inside its memory, and then its end.
   void add_global(Core& core, const Touch& touch);
-  bool add_on_chip(Core& core, const Touch& touch, int memory, const Bounds& bounds);  // true if it is a habit
-  bool end_instruction();  // true if it has polled, or drawn the block's first ticket
+  bool add_on_chip(Core& core, const Touch& touch, int memory,
+                   const Bounds& bounds);  // true if it is a habit
+  bool end_instruction();                  // true if it has polled, or drawn the block's first ticket
 
   // For a habit, just after it was added.
   void find_seat(const Touch& touch, int memory, LocalHistory::Seat& seat) {

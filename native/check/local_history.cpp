@@ -116,7 +116,8 @@ uint32_t& LocalHistory::Log::slot_for(const Touch& touch) {
 bool LocalHistory::Log::renew(uint32_t index, const Touch& touch) {
   Touch& kept = touches_[index];
   kept.mutexes = touch.mutexes;
-  if (kept.place.order != touch.place.order && !uses_.empty() && uses_.back().index == index) uses_.pop_back();
+  if (kept.place.order != touch.place.order && !uses_.empty() && uses_.back().index == index)
+    uses_.pop_back();
   use(index, kept, touch.place.order);
   return std::exchange(kept.element, touch.element) != touch.element;
 }

@@ -28,7 +28,7 @@ class LocalHistory {
     friend LocalHistory;
     static constexpr size_t kMostRivals = 7;
 
-    int64_t version_ = -1;  // of the history. The rest holds only while that lasts
+    int64_t version_ = -1;    // of the history. The rest holds only while that lasts
     Touch* touch_ = nullptr;  // null: it has too many rivals
     Log* log_ = nullptr;
     uint32_t index_ = 0, rival_count_ = 0;
@@ -129,7 +129,8 @@ class LocalHistory {
   // The order up to which a pipe's accesses need no look.
   static int32_t known_over(const Clock& known, Space space, int core, int pipe) {
     const int32_t over = std::max(known.lanes[lane_of(core, pipe)], known_by_unit_flags(known, space, pipe));
-    return pipe == static_cast<int>(Pipe::MTE3) ? std::min(over, known.lanes[lane_of(core, kPromised)]) : over;
+    return pipe == static_cast<int>(Pipe::MTE3) ? std::min(over, known.lanes[lane_of(core, kPromised)])
+                                                : over;
   }
 
   uint32_t lanes_to_search(const Touch& touch) const {

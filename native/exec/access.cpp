@@ -203,7 +203,8 @@ void Block::note_access(Core& core, const Touch& touch, int memory) {
   if (touch.writes()) {
     has_written_ = has_written_ || launch_->handovers().role_of(touch.place.site) != Handover::Listens;
     if (memory >= 0) memories_[memory].mark_dirty(touch.span.start, touch.span.end);
-  } else if (touch.space == Space::L0C && touch.place.on(Pipe::FIX) && core.running->unit_flag == UnitFlag::None) {
+  } else if (touch.space == Space::L0C && touch.place.on(Pipe::FIX) &&
+             core.running->unit_flag == UnitFlag::None) {
     check_drain(touch);
   }
 }
@@ -221,7 +222,8 @@ void Block::note_access(Core& core, const Touch& touch, int memory) {
 
 // The touch lies inside its memory. True if it is a habit.
 bool Block::declare(Core& core, const Touch& touch, const Target& target, bool afterwards) {
-  const bool is_habit = checks_ && target.memory >= 0 && checker_.add_on_chip(core, touch, target.memory, target.bounds);
+  const bool is_habit =
+      checks_ && target.memory >= 0 && checker_.add_on_chip(core, touch, target.memory, target.bounds);
   note_access(core, touch, target.memory);
   if (touch.space == Space::GM) {
     core.gm_bytes += touch.span.bytes();

@@ -40,7 +40,8 @@ Upcoming* Block::upcoming() {
 }
 
 // For a region inside its memory, which is at `start` unless a copy is deferred.
-[[gnu::noinline]] uint8_t* Block::defer_or_make(Region& region, const Span& span, int memory, uint8_t* start) {
+[[gnu::noinline]] uint8_t* Block::defer_or_make(Region& region, const Span& span, int memory,
+                                                uint8_t* start) {
   const bool may_defer = launch_->plan().defers != 0 && !tracker_.in_twin();
   if (region.access == Access::Read && may_defer && (has(region, kCopy) || has(region, kAnywhere)))
     return read_anywhere(region, span, memory, start);
@@ -100,11 +101,14 @@ bool Block::defer_copy(const Region& write, const Span& span, int memory) {
 bool Block::copy_now(const Region& write, int memory, uint8_t* start) {
   const Region& read = copy_source_.region;
   const int64_t count = write.count[0];
-  if (!has(write, kByLines) || !has(read, kByLines) || read.run != write.run || read.count[0] != count) return false;
+  if (!has(write, kByLines) || !has(read, kByLines) || read.run != write.run || read.count[0] != count)
+    return false;
   if ((memory < 0) == (copy_source_.memory < 0) || (count > 1 && write.stride[0] < write.run)) return false;
   const Bounds& buffer = global_target_.bounds;
-  const bool is_far = memory < 0 && buffer.high - buffer.low >= kLeastStreamedBuffer && !forecast_.is_heeded();
-  (is_far ? stream_lines : copy_lines)({start, write.stride[0]}, {copy_source_.start, read.stride[0]}, count, write.run);
+  const bool is_far =
+      memory < 0 && buffer.high - buffer.low >= kLeastStreamedBuffer && !forecast_.is_heeded();
+  (is_far ? stream_lines : copy_lines)({start, write.stride[0]}, {copy_source_.start, read.stride[0]}, count,
+                                       write.run);
   return true;
 }
 

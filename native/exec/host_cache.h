@@ -12,7 +12,8 @@ constexpr int64_t kHostLineBytes = 64;
 // The address need not be valid.
 inline void prefetch_at(const void* address, size_t size) {
   const auto start = reinterpret_cast<uintptr_t>(address);
-  for (size_t at = 0; at < size; at += kHostLineBytes) __builtin_prefetch(reinterpret_cast<const void*>(start + at));
+  for (size_t at = 0; at < size; at += kHostLineBytes)
+    __builtin_prefetch(reinterpret_cast<const void*>(start + at));
 }
 
 }  // namespace jumar

@@ -17,7 +17,9 @@ constexpr int64_t kSideBySide = 8;  // far-apart lines, so that the CPU waits fo
 constexpr int64_t kLookAhead = 2 * kHostLineBytes;
 constexpr int64_t kShortestStreamed = 4 * kHostLineBytes;
 
-bool are_dense(Lines target, Lines source, int64_t run) { return target.stride == run && source.stride == run; }
+bool are_dense(Lines target, Lines source, int64_t run) {
+  return target.stride == run && source.stride == run;
+}
 
 void stream_run(uint8_t* target, const uint8_t* source, int64_t size) {
   int64_t done = 0;

@@ -35,6 +35,10 @@ class Target:
         return 64 if self.has("avx512bw") else 32 if self.has("avx2") else 16
 
     @property
+    def has_mask_registers(self) -> bool:
+        return self.has("avx512bw")
+
+    @property
     def vector_registers(self) -> int:
         return 32 if self.has("avx512bw") or not self.triple.startswith("x86") else 16
 

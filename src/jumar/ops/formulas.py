@@ -18,6 +18,7 @@ from jumar.emit.convert import constant, convert
 from jumar.emit.formats import largest
 
 Formula = Callable[..., Value]
+_QUICK_SHUFFLE_BYTES = 16  # CPUs move lanes fastest within groups of this size
 
 
 def widen(x: Value) -> Value:
@@ -191,18 +192,34 @@ def identity(formula: Formula, dtype: DataType) -> int | float:
 
 def reduce_lanes(formula: Formula, x: Value) -> Value:
     """Joins neighbouring lanes, and then neighbouring results, down to a scalar."""
+    group = _QUICK_SHUFFLE_BYTES // x.dtype.size
+    per_vector = max(group, x.function.lanes(x.dtype))
+    terms = list(range(x.lanes))  # which term of this level of the tree each lane holds
     while x.lanes > 1:
-        x = formula(x.shuffle(range(0, x.lanes, 2)), x.shuffle(range(1, x.lanes, 2)))
+        lane_of = {term: lane for lane, term in enumerate(terms)}
+        firsts = [lane for lane, term in enumerate(terms) if term % 2 == 0]
+        if x.lanes >= 2 * per_vector:  # two vectors become one, and no lane leaves its group
+            firsts.sort(key=lambda lane: (lane // (2 * per_vector), lane % per_vector // group))
+        x = formula(x.shuffle(firsts), x.shuffle([lane_of[terms[lane] + 1] for lane in firsts]))
+        terms = [terms[lane] // 2 for lane in firsts]
     return x.lane(0)
 
 
 def reduce_halves(formula: Formula, x: Value) -> Value:
     """Faster than `reduce_lanes`, for the formulas whose result does not depend on the order."""
-    return convert(fold(formula, widen(x), 1).lane(0), x.dtype)
+    if formula is maximum and x.dtype.floating:
+        return convert(neg(reduce_halves(minimum, neg(widen(x)))), x.dtype)
+    wide = widen(x)
+    wide = fold(formula, wide, _QUICK_SHUFFLE_BYTES // wide.dtype.size)
+    for bit in reversed(range(wide.lanes.bit_length() - 1)):
+        wide = formula(wide, wide.shuffle([lane ^ 1 << bit for lane in range(wide.lanes)]))
+    return convert(wide.lane(0), x.dtype)
 
 
 def fold(formula: Formula, x: Value, lanes: int) -> Value:
     """Joins the two halves of a vector, until it has no more than `lanes` lanes."""
+    if formula is maximum and x.dtype.floating and x.lanes > 2 * lanes:  # `minimum` takes half the steps
+        return neg(fold(minimum, neg(x), lanes))
     while x.lanes > lanes:
         half = x.lanes // 2
         x = formula(x.part(0, half), x.part(half, half))

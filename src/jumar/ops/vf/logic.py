@@ -17,6 +17,7 @@ from jumar.ops.vf.operands import (
     SIGNED,
     alike,
     as_wide,
+    choose,
     compute,
     compute_mask,
     destination,
@@ -155,7 +156,8 @@ def select(src0: Bits, src1: Bits, preg: Mask, /) -> Bits:
         return compute_mask(src0.dtype, lanes, Value.select, *flags)
     first = register(src0, "src0")
     second = as_wide(src1, "src1", first)
-    return compute(first.dtype, Value.select, mask(preg).at(first.lanes), first, second)
+    on, count = mask(preg).at(first.lanes), mask(preg).leading(first.lanes)
+    return compute(first.dtype, choose, on, count, first, second)
 
 
 @vf_op(FAMILY)

@@ -12,7 +12,7 @@ from jumar.base import dtypes as dt
 from jumar.base.dtypes import BOOL, DataType
 from jumar.base.enums import RoundMode
 from jumar.base.errors import InvalidArgument, InvalidType, OutOfRange
-from jumar.emit import Emitter, Value
+from jumar.emit import Emitter, Number, Value
 from jumar.emit.convert import convert
 from jumar.emit.formats import largest, lowest
 from jumar.ir.builder import current
@@ -218,13 +218,24 @@ def lanewise(
     dtype: DataType, formula: Callable[..., Value], preg: Mask, mode: MergeMode | None, *operands: object
 ) -> Register:
     """`formula` in the active lanes. The others are zero."""
-    active = mask(preg).at(lanes_of(dtype))
+    on, count = mask(preg).at(lanes_of(dtype)), mask(preg).leading(lanes_of(dtype))
     zeroing_only(mode)
 
-    def masked(on: Value, *values: Value) -> Value:
-        return on.select(compute_as_set(emitter_of(on), formula, *values), 0)
+    def masked(on: Value, count: Value | None, *values: Value) -> Value:
+        return choose(on, count, compute_as_set(emitter_of(on), formula, *values), 0)
 
-    return compute(dtype, masked, active, *operands)
+    return compute(dtype, masked, on, count, *operands)
+
+
+def choose(on: Value, count: Value | None, active: Value, others: Number) -> Value:
+    """`count` is from `Mask.leading`. Mostly it takes in all lanes, and a branch then costs less."""
+    e = emitter_of(on)
+    if count is None or count.constant is not None or e.target.has_mask_registers:
+        return on.select(active, others)
+    result = e.variable(active.splat(on.lanes))
+    with e.when(count < on.lanes, rarely=True):
+        result.set(on.select(active, others))
+    return result.get()
 
 
 def emitter_of(value: Value) -> Emitter:
