@@ -15,6 +15,7 @@ from jumar.base.errors import CodegenInner
 from jumar.emit.pointer import Pointer
 from jumar.emit.value import NATIVE_FLOATS, Number, Value, llvm_type
 
+QUICK_SHUFFLE_BYTES = 16  # CPUs move lanes fastest within groups of this size
 _HALF_OVERFLOW = 65520.0
 _RARELY = ', !prof !{!"branch_weights", i32 1, i32 100000}'
 
@@ -241,6 +242,10 @@ class Function:
     @contextmanager
     def loop(self, start: Number, stop: Number, step: Number = 1) -> Iterator[Value]:
         """An INT64 counter from `start` while it is below `stop`."""
+        first, end, stride = (self.index(each).constant for each in (start, stop, step))
+        if first is not None and end is not None and stride is not None and first < end <= first + stride:
+            yield self.index(start)  # LLVM takes long over each loop
+            return
         counter = self.variable(start)
         with self.repeat() as done:
             index = counter.get()

@@ -16,9 +16,9 @@ from jumar.emit import Value
 from jumar.emit import math as elementary
 from jumar.emit.convert import constant, convert
 from jumar.emit.formats import largest
+from jumar.emit.function import QUICK_SHUFFLE_BYTES
 
 Formula = Callable[..., Value]
-_QUICK_SHUFFLE_BYTES = 16  # CPUs move lanes fastest within groups of this size
 
 
 def widen(x: Value) -> Value:
@@ -192,7 +192,7 @@ def identity(formula: Formula, dtype: DataType) -> int | float:
 
 def reduce_lanes(formula: Formula, x: Value) -> Value:
     """Joins neighbouring lanes, and then neighbouring results, down to a scalar."""
-    group = _QUICK_SHUFFLE_BYTES // x.dtype.size
+    group = QUICK_SHUFFLE_BYTES // x.dtype.size
     per_vector = max(group, x.function.lanes(x.dtype))
     terms = list(range(x.lanes))  # which term of this level of the tree each lane holds
     while x.lanes > 1:
@@ -210,7 +210,7 @@ def reduce_halves(formula: Formula, x: Value) -> Value:
     if formula is maximum and x.dtype.floating:
         return convert(neg(reduce_halves(minimum, neg(widen(x)))), x.dtype)
     wide = widen(x)
-    wide = fold(formula, wide, _QUICK_SHUFFLE_BYTES // wide.dtype.size)
+    wide = fold(formula, wide, QUICK_SHUFFLE_BYTES // wide.dtype.size)
     for bit in reversed(range(wide.lanes.bit_length() - 1)):
         wide = formula(wide, wide.shuffle([lane ^ 1 << bit for lane in range(wide.lanes)]))
     return convert(wide.lane(0), x.dtype)

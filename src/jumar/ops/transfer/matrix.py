@@ -11,6 +11,7 @@ from jumar.base.dtypes import BOOL, UINT8
 from jumar.base.enums import Space
 from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value
+from jumar.emit.function import QUICK_SHUFFLE_BYTES
 from jumar.emit.operands import MemoryRef
 from jumar.emit.prefetch import CACHE_LINE_BYTES
 from jumar.emit.tiles import Plane, aligned, bytes_of
@@ -225,7 +226,10 @@ def _transpose(
 ) -> None:
     """The source's lines are the target's positions. Squares go through registers, edges one by one."""
     strips = [plane.strip for plane in (target.plane, source.plane) if plane.strip]
-    side = min([*strips, FRACTAL_LINES, e.lanes(target.plane.dtype)])
+    dtype = target.plane.dtype
+    side = min(
+        [*strips, FRACTAL_LINES, e.lanes(dtype) if dtype.size > 2 else QUICK_SHUFFLE_BYTES // dtype.size]
+    )
     steps = [matrix.plane.line_step for matrix in (target, source)]
     full_lines, full_positions = lines // side * side, positions // side * side
     with e.loop(0, full_positions, side) as position, e.loop(0, full_lines, side) as line:
