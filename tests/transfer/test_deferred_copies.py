@@ -1,14 +1,12 @@
 """Deferred copies and kept operands change nothing. Random scripts drive a kernel, with them on and off."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from helpers.plans import with_plan
 from helpers.verdicts import found
 
 import jumar
 import jumar.language as pl
-from jumar import machine
 
 pytestmark = pytest.mark.unaudited  # the audit switches them off
 
@@ -118,12 +116,6 @@ def random_script(random):
     return np.array(lines, np.int32)
 
 
-def with_plan(monkeypatch, **changes):
-    monkeypatch.undo()
-    run = machine.run
-    monkeypatch.setattr(machine, "run", lambda plan: run(replace(plan, **changes)))
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_random_scripts_give_the_same_bytes_and_findings(kind, monkeypatch):
     dtype, numpy_dtype, sum_dtype, numpy_sum_dtype, compact = KINDS[kind]
@@ -133,7 +125,7 @@ def test_random_scripts_give_the_same_bytes_and_findings(kind, monkeypatch):
         script, inputs = random_script(random), random.integers(-9, 9, (160, 160)).astype(numpy_dtype)
         results = []
         for defers in True, False:
-            with_plan(monkeypatch, defers=defers, checks=seed % 5 > 0)
+            with_plan(monkeypatch, defers=defers, habits=defers, checks=seed % 5 > 0)
             x, out = inputs.copy(), np.zeros((len(script) * SIDE, SIDE), numpy_sum_dtype)
             other = x.view(numpy_sum_dtype).reshape(-1, SIDE)
             other = other if seed % 7 == 0 else other.copy()
