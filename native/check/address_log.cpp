@@ -273,8 +273,8 @@ uint64_t hash_of(const Plan* plan, const int32_t* log, const int32_t* end) {
   return hash(log, head) + 3 * hash(end - tail, tail) + reinterpret_cast<uintptr_t>(plan) + (end - log);
 }
 
-void announce(Core* core, int64_t site, const Plan& plan, Verdict& verdict) {
-  if (plan.checks != 0) verdict.reach.follow(*core, site, plan);
+void announce(Core* core, int64_t site, const Plan& plan, Verdict& verdict, bool is_whole) {
+  if (plan.checks != 0) verdict.reach.follow(*core, site, plan, is_whole);
   for (Region region : verdict.regions) {
     region.site += site;
     jumar_touched(core, &region);
@@ -303,7 +303,7 @@ void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t*
   const auto* plan_words = reinterpret_cast<const int32_t*>(plan);
   if (work.is_long || is_last == 0) {
     Verdict part = Review(*plan, log, end).finish(false);
-    announce(core, site, *plan, part);
+    announce(core, site, *plan, part, false);
     work.is_long = true;
     return;
   }
@@ -315,12 +315,12 @@ void jumar_log_review(Core* core, int64_t site, const Plan* plan, const int32_t*
   for (Memo& memo : alike) {
     if (std::equal(log, end, memo.log.begin(), memo.log.end()) &&
         std::equal(plan_words, plan_words + plan->words, memo.plan.begin(), memo.plan.end())) {
-      announce(core, site, *plan, memo.verdict);
+      announce(core, site, *plan, memo.verdict, true);
       return;
     }
   }
   Verdict verdict = Review(*plan, log, end).finish(true);
-  announce(core, site, *plan, verdict);
+  announce(core, site, *plan, verdict, true);
   work.remembered_words += kWordsPerMemo;
   if (static_cast<size_t>(end - log) > kRememberedWords) return;
   if (alike.size() == kMostAlike) alike.erase(alike.begin());

@@ -1,12 +1,21 @@
 #include "check/shadow.h"
 
+#include <atomic>
 #include <tuple>
 
 namespace jumar {
+namespace {
+
+int64_t first_era() {
+  static std::atomic<uint64_t> made{0};
+  return static_cast<int64_t>((made++ << 40 | 1) & INT64_MAX);
+}
+
+}  // namespace
 
 Shadow::Shadow(const Bounds& memory)
     : planes_{memory.at(0), Memory::plane_bytes(memory.high)},
-      grains_((memory.high + kGrain - 1) / kGrain, kUntouched) {}
+      grains_((memory.high + kGrain - 1) / kGrain, kUntouched), era_(first_era()) {}
 
 void Shadow::clear() {
   std::fill(grains_.begin(), grains_.end(), kUntouched);

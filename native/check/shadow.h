@@ -31,6 +31,8 @@ class Shadow {
 
   const Planes& planes() const { return planes_; }
   int64_t capacity() const { return static_cast<int64_t>(grains_.size()) * kGrain; }
+  // What was found clean stays so while this is the same. No two memories ever share one.
+  int64_t era() const { return era_; }
   bool is_clean(const Span& span);
   bool is_clean(int64_t start, int64_t end) const;
   Tag tag_at(int64_t address) const;
@@ -57,7 +59,7 @@ class Shadow {
   Planes planes_;
   std::vector<Grain> grains_;
   bool has_guard_ = false;  // whether the bytes after the memory have their marks, which say written
-  int64_t era_ = 1;         // ends when any byte may stop being clean
+  int64_t era_;             // ends when any byte may stop being clean
   // Runs of grains that were found clean in this era. Tiles that lie side by side share one.
   size_t island_count_ = 0;
   std::array<std::pair<int32_t, int32_t>, kIslands> islands_;

@@ -35,6 +35,7 @@ class Tracker {
   void repeat_all() { repeated_ = INT64_MAX; }
   bool repeats() const { return effects_ < repeated_; }
   bool wants_twin() const { return state_ == State::Stopped && has_twin_; }
+  bool has_met_marks() const { return state_ != State::Plain; }
   bool in_twin() const { return state_ == State::Twin; }
   // False if there is no need for one after all.
   bool begin_twin();

@@ -94,7 +94,27 @@ void Reach::settle_loads(Core& core, int64_t site, const Plan& plan) const {
   }
 }
 
-void Reach::follow(Core& core, int64_t site, const Plan& plan) {
+bool Reach::is_all_clean(Shadow& shadow, const Plan& plan) {
+  const auto is_clean = [&](const Run& run) { return run.end == 0 || shadow.is_clean(run.span()); };
+  if (std::all_of(hulls_.begin(), hulls_.end(), is_clean)) return true;
+  if (!is_sorted_out_) sort_out(plan);
+  return std::all_of(runs_.begin(), runs_.end(), is_clean);
+}
+
+// A call that loads and stores only clean bytes changes no mark, and needs no twin.
+void Reach::follow(Core& core, int64_t site, const Plan& plan, bool is_whole) {
+  Shadow& shadow = core.block->marks_of(core, Space::UB).shadow;
+  int64_t& clean_era = clean_eras_[core.index / 2];
+  const bool may_skip = is_whole && !core.block->tracker().has_met_marks();
+  if (may_skip && (clean_era == shadow.era() || is_all_clean(shadow, plan))) {
+    clean_era = shadow.era();
+  } else {
+    add_accesses(core, site, plan);
+  }
+  settle_loads(core, site, plan);
+}
+
+void Reach::add_accesses(Core& core, int64_t site, const Plan& plan) {
   Tracker& tracker = core.block->tracker();
   Tracker::OnChip& ub = core.block->marks_of(core, Space::UB);
   bool is_clean = true;
@@ -120,7 +140,6 @@ void Reach::follow(Core& core, int64_t site, const Plan& plan) {
     load.span.assign_run(run.start, run.end - run.start);
     tracker.add(load, &ub);
   }
-  settle_loads(core, site, plan);
 }
 
 extern "C" void jumar_log_begin(Core* core, const Plan* plan, const Tile* tiles, int64_t has_junk) {

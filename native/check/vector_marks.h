@@ -13,7 +13,8 @@ class Reach {
  public:
   // They lie inside UB, and come in the order in which they ran.
   void add(const Plan& plan, int32_t point, int64_t start, int64_t end);
-  void follow(Core& core, int64_t site, const Plan& plan);
+  // `is_whole`: the log has all of the call.
+  void follow(Core& core, int64_t site, const Plan& plan, bool is_whole);
 
  private:
   struct Run {
@@ -23,6 +24,8 @@ class Reach {
   };
 
   void sort_out(const Plan& plan);
+  bool is_all_clean(Shadow& shadow, const Plan& plan);
+  void add_accesses(Core& core, int64_t site, const Plan& plan);
   void settle_loads(Core& core, int64_t site, const Plan& plan) const;
   bool works_in_place(const Plan& plan, int32_t store) const;
 
@@ -31,6 +34,7 @@ class Reach {
   std::vector<Run> runs_;
   // Once a hull has held a marked byte: the runs are joined, and loads of what the function stored are gone.
   bool is_sorted_out_ = false;
+  std::array<int64_t, 2> clean_eras_{};  // of each vector core's UB, when all its runs were clean
 };
 
 }  // namespace jumar::trace

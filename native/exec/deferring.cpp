@@ -11,6 +11,8 @@ constexpr int64_t kShortestDeferred = 256;  // of whole lines. Shorter ones are 
 
 bool has(const Region& region, CopyFlag flag) { return (region.flags & flag) != 0; }
 
+bool has_overlapping_lines(const Region& region) { return region.count[0] > 1 && region.stride[0] < region.run; }
+
 bool is_constant(const Plan& plan, const Span& span) {
   return std::none_of(plan.buffers(), plan.buffers() + plan.buffer_count, [&](const Buffer& buffer) {
     return buffer.written != 0 && span.near(Span::dense(buffer.address, buffer.size));
@@ -84,7 +86,7 @@ uint8_t* Block::read_anywhere(Region& region, const Span& span, int memory, uint
 // False if the bytes must be copied now.
 bool Block::defer_copy(const Region& write, const Span& span, int memory) {
   const std::optional<Pieces> target = Pieces::of(write), source = Pieces::of(copy_source_.region);
-  if (!target || !source || !fills(*target, *source, write)) return false;
+  if (!target || !source || has_overlapping_lines(write) || !fills(*target, *source, write)) return false;
   const bool is_short = has(write, kByLines) && span.run < kShortestDeferred;
   const bool may_wait = copy_source_.origin && !is_short && !checker_.watches_bytes();
   if (!may_wait) make_copies(copy_source_.memory, copy_source_.span);
@@ -103,7 +105,7 @@ bool Block::copy_now(const Region& write, int memory, uint8_t* start) {
   const int64_t count = write.count[0];
   if (!has(write, kByLines) || !has(read, kByLines) || read.run != write.run || read.count[0] != count)
     return false;
-  if ((memory < 0) == (copy_source_.memory < 0) || (count > 1 && write.stride[0] < write.run)) return false;
+  if ((memory < 0) == (copy_source_.memory < 0) || has_overlapping_lines(write)) return false;
   const Bounds& buffer = global_target_.bounds;
   const bool is_far =
       memory < 0 && buffer.high - buffer.low >= kLeastStreamedBuffer && !forecast_.is_heeded();

@@ -58,6 +58,7 @@ void Accesses::start(Core& core, const Function& function, int64_t threads) {
 }
 
 void Accesses::pause() {
+  on_chip_ = nullptr;  // a load may be deferred meanwhile
   claimed_.clear();
   overtaken_ = true;
 }

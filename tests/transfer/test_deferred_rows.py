@@ -48,9 +48,9 @@ def interpret(
     downs, alongs = tiles([7 * SIZE, 64], 16, 1, pl.DT_FP32, pl.DN), tiles([SIZE, 768], 1)
     with pl.section_vector():
         for line in pl.range(script.shape[0]):
-            op, slot, rows, columns = script[line, 0], script[line, 1], script[line, 2], script[line, 3]
+            op, slot, rows, columns = script[line, 0], script[line, 1] % 2, script[line, 2], script[line, 3]
             origin, place = [script[line, 4], script[line, 5]], [line * ROWS, 0]
-            a, b = shaped(a_tiles, slot, rows, columns), shaped(b_tiles, 0, rows, columns)
+            a, b = shaped(a_tiles, script[line, 1] // 2, rows, columns), shaped(b_tiles, 0, rows, columns)
             c = shaped(c_tiles, slot, rows, columns)
             if op == LOAD_A:
                 pl.load(a, x, origin)
@@ -99,20 +99,31 @@ def interpret(
 
 def random_script(random):
     """Loads, a few ops and stores, with some ragged shapes, overlapping slots and missing barriers."""
-    overlapping, ragged, racing = random.choice([0, 0, 0.15, 0.4], 3)
+    overlapping, ragged, racing = random.choice([0, 0, 0.2, 0.6], 3)
     ops = [LOAD_WIDE, LOAD_A, LOAD_B, SUM]
     for _ in range(5):
         ops += [random.choice([LOAD_A, LOAD_A, LOAD_DENSE, LOAD_WRITTEN]), LOAD_B]
         ops += [*random.integers(STORE_BACK + 1, size=random.integers(4)), STORE_A, STORE_B, STORE_C]
-    lines = []
+    lines, shape = [], (ROWS, COLUMNS)
     for op in ops:
-        is_ragged = random.random() < ragged
-        shape = (random.choice([1, 7, 12]), random.choice([64, 70, 88, 96])) if is_ragged else (ROWS, COLUMNS)
+        if random.random() < ragged / 2:
+            shape = (
+                random.choice([1, 7, 12, 12]),
+                random.choice([64, 70, 88, 96, 104]),
+            )  # the last is too wide
         origin = (
             random.choice([0, 0, 1, 8, 20, 20, 20, 29]),
             random.choice([0, 3, 8]),
         )  # 29 runs out of bounds
-        lines.append([op, random.random() < overlapping, *shape, *origin, random.random() >= racing])
+        lines.append(
+            [
+                op,
+                random.integers(4) * (random.random() < overlapping),
+                *shape,
+                *origin,
+                random.random() >= racing,
+            ]
+        )
     return np.array(lines, np.int32)
 
 
@@ -123,10 +134,12 @@ def test_random_scripts_give_the_same_bytes_and_findings(monkeypatch):
         script, inputs = random_script(random), random.integers(-9, 9, (40, 288)).astype(np.float32)
         results = []
         for defers in True, False:
-            with_plan(monkeypatch, defers=defers, habits=defers, checks=seed % 5 > 0)
+            with_plan(monkeypatch, defers=defers, habits=defers)
             x, out = inputs.copy(), zeros(len(script) * ROWS, COLUMNS)
             other = x.reshape(-1, COLUMNS) if seed % 7 == 0 else ramp(ROWS, COLUMNS)
-            with jumar.options(schedule=f"random:{seed}" if seed % 2 else "program"):
+            with jumar.options(
+                schedule_seed=seed if seed % 2 else None, check="error" if seed % 5 else "off"
+            ):
                 findings = found(interpret, script, x, inputs.reshape(-1, COLUMNS), out, other)
             results.append((out.tobytes(), other.tobytes(), [str(each) for each in findings]))
         assert results[0] == results[1], seed

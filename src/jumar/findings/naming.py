@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from jumar.base.dtypes import DataType
 from jumar.base.enums import CoreKind, Layout, PipeType, Space
@@ -86,6 +87,7 @@ class Names:
         self.kernel = kernel
         self.tables = tables
         self._arguments = arguments
+        self.notes: dict[Hashable, Any] = {}  # what several findings need, and is slow to work out
 
     @functools.cached_property
     def arguments(self) -> Sequence[Argument]:
@@ -109,8 +111,11 @@ class Names:
     def statement(self, place: Place) -> Location:
         """Where a sync can stand for this access: at the call of the vector function, if it is in one."""
         location = self.site(place).location
-        issued = {site.location for site in self.tables.sites.entries if site.pipe is PipeType.V}
-        return next((call for call in reversed(location.callers) if call in issued), location)
+        return next((call for call in reversed(location.callers) if call in self._issued_on_v), location)
+
+    @functools.cached_property
+    def _issued_on_v(self) -> set[Location]:
+        return {site.location for site in self.tables.sites.entries if site.pipe is PipeType.V}
 
     def remedy(self, *parts: str | Edit | Remedy) -> Remedy:
         return remedy(*parts, line_at=self.line_at)

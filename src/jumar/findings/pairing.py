@@ -120,7 +120,10 @@ def for_race(race: Race, misuse: Misuse, names: Names) -> Remedy | None:
 
 
 def _flag_at(place: Place, names: Names) -> tuple[Signals, End]:
-    flags = Signals.of_flags(core_kind(place), names)
+    key = Signals, core_kind(place)
+    if key not in names.notes:
+        names.notes[key] = Signals.of_flags(core_kind(place), names)
+    flags = names.notes[key]
     return flags, flags.at(names.site(place).location)
 
 

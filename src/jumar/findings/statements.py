@@ -159,15 +159,18 @@ def _is_elif(statement: ast.stmt, outer: ast.AST) -> bool:
 
 def holders(location: Location, text: str | None = None) -> list[ast.stmt]:
     """The statements around the place, outermost first. A place with no column means its line's first."""
-    _, nodes = parsed(text_of(location.file) if text is None else text)
-    column = location.column or min((n.col_offset for n in nodes if n.lineno == location.line), default=0)
-    return [
+    return list(_holders(text_of(location.file) if text is None else text, location.line, location.column))
+
+
+@functools.lru_cache(maxsize=4096)
+def _holders(text: str, line: int, column: int) -> tuple[ast.stmt, ...]:
+    _, nodes = parsed(text)
+    column = column or min((n.col_offset for n in nodes if n.lineno == line), default=0)
+    return tuple(
         node
         for node in nodes
-        if (node.lineno, node.col_offset)
-        <= (location.line, column)
-        < (node.end_lineno or 0, node.end_col_offset or 0)
-    ]
+        if (node.lineno, node.col_offset) <= (line, column) < (node.end_lineno or 0, node.end_col_offset or 0)
+    )
 
 
 def text_of(file: str) -> str:

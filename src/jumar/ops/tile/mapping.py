@@ -110,7 +110,9 @@ def issue_map(
         patterns=patterns,
         cancels=cancels,
         cycles=cycles,
-        loaded=tuple(pattern is elements and loaded.may_hold_a_load(operand) for pattern, operand in sources),
+        are_loaded=tuple(
+            pattern is elements and loaded.may_hold_a_load(operand) for pattern, operand in sources
+        ),
     )
 
 
@@ -123,7 +125,7 @@ def _map(
     patterns: Sequence[Pattern],
     cancels: bool,
     cycles: int,
-    loaded: Sequence[bool],
+    are_loaded: Sequence[bool],
 ) -> Value:
     out = row_major(out)
     area = Area.valid(out)
@@ -131,9 +133,9 @@ def _map(
     lanes = _vectors_per_step(formula, out, lanes_for(e, *dtypes)) * lanes_for(e, *dtypes)
     if per_row_block in patterns:
         lanes = max(lanes, BLOCK_BYTES // out.dtype.size)
-    anywhere = _may_roam(e, formula, (out, area), operands, patterns) if any(loaded) else None
+    anywhere = _may_roam(e, formula, (out, area), operands, patterns) if any(are_loaded) else None
     readers, roaming = [], []
-    for pattern, operand, is_loaded in zip(patterns, operands, loaded, strict=True):
+    for pattern, operand, is_loaded in zip(patterns, operands, are_loaded, strict=True):
         if pattern is elements:
             placement.check_not_ahead(e, (out, area), (operand, area))
             placement.check_covers(e, operand, area)
