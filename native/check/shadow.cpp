@@ -15,7 +15,8 @@ int64_t first_era() {
 
 Shadow::Shadow(const Bounds& memory)
     : planes_{memory.at(0), Memory::plane_bytes(memory.high)},
-      grains_((memory.high + kGrain - 1) / kGrain, kUntouched), era_(first_era()) {}
+      grains_((memory.high + kGrain - 1) / kGrain, kUntouched),
+      era_(first_era()) {}
 
 void Shadow::clear() {
   std::fill(grains_.begin(), grains_.end(), kUntouched);

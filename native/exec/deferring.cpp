@@ -11,7 +11,9 @@ constexpr int64_t kShortestDeferred = 256;  // of whole lines. Shorter ones are 
 
 bool has(const Region& region, CopyFlag flag) { return (region.flags & flag) != 0; }
 
-bool has_overlapping_lines(const Region& region) { return region.count[0] > 1 && region.stride[0] < region.run; }
+bool has_overlapping_lines(const Region& region) {
+  return region.count[0] > 1 && region.stride[0] < region.run;
+}
 
 bool is_constant(const Plan& plan, const Span& span) {
   return std::none_of(plan.buffers(), plan.buffers() + plan.buffer_count, [&](const Buffer& buffer) {

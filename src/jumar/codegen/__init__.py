@@ -2,7 +2,7 @@
 
 from jumar.codegen.batches import compile_functions
 from jumar.codegen.kernel import KernelText, generate
-from jumar.codegen.llvm import Library, compile_module, current_target, link, lock
+from jumar.codegen.llvm import Library, compile_module, compiling, current_target, link, lock
 from jumar.codegen.twin import twin_module
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Library",
     "compile_functions",
     "compile_module",
+    "compiling",
     "current_target",
     "generate",
     "link",

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import gc
 import itertools
 import os
 import re
 import sys
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from jumar.base.errors import CodegenInner, InvalidArgument
@@ -36,6 +37,19 @@ _LONG_TEXT = {0: 4 << 20, 2: 512 << 10}
 lock = threading.RLock()
 _library_numbers = itertools.count()
 _held_for_fork = contextlib.ExitStack()
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Holds `lock`. Compiling makes many short-lived objects, which would set off full collections in vain."""
+    with lock:
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 def _before_fork() -> None:

@@ -17,6 +17,7 @@ from jumar.emit.value import NATIVE_FLOATS, Number, Value, llvm_type
 
 QUICK_SHUFFLE_BYTES = 16  # CPUs move lanes fastest within groups of this size
 _HALF_OVERFLOW = 65520.0
+_INT64_LIMIT = 1 << 63
 _RARELY = ', !prof !{!"branch_weights", i32 1, i32 100000}'
 
 
@@ -284,6 +285,8 @@ def _literals(dtype: DataType, values: Iterable[int | float]) -> list[str]:
 
 def _literal(dtype: DataType, value: int | float) -> tuple[int | float, str]:
     """The number as the type holds it, and its spelling."""
+    if dtype is INT64 and type(value) is int and -_INT64_LIMIT <= value < _INT64_LIMIT:  # nearly all
+        return value, str(value)
     if dtype is FP16:
         value = math.copysign(math.inf, value) if abs(value) >= _HALF_OVERFLOW else value
         packed = struct.pack(">e", value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import functools
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import MISSING, asdict, dataclass, fields, replace
@@ -85,7 +86,7 @@ class Finding:
     def is_ignored(self) -> bool:
         return any(site.ignores(self.kind) for site in self.sites)
 
-    @property
+    @functools.cached_property
     def identity(self) -> Hashable:
         """What the repeats of a finding have in common within one run."""
         lines = frozenset((site.file, site.line) for site in self.sites)

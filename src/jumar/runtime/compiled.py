@@ -21,7 +21,7 @@ class _Twins:
 
     def address_of(self, kind: CoreKind, number: int) -> int:
         name = self._tracked[kind][number - 1]
-        with codegen.lock:
+        with codegen.compiling():
             if name not in self._libraries:
                 text = codegen.twin_module(name, self._definitions, self._target)
                 code = codegen.compile_module(text, self._target, optimise=True)

@@ -150,7 +150,7 @@ class Kernel:
         checks = chosen.check != "off"
         key = *constants.values(), *static_shapes.values(), checks, chosen.strict, debugging.wanted(chosen)
         if not self._is_current(key):
-            with codegen.lock:
+            with codegen.compiling():
                 if not self._is_current(key):
                     program = self.build(constants, static_shapes, chosen)
                     compiled = CompiledKernel(program, checks=checks, threads=chosen.threads)
