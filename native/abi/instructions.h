@@ -67,8 +67,9 @@ enum RegionFlag : int64_t {
   kRelayed = 1 << 18,     // a read of what its own instruction wrote through another tile: only for Overlays
 };
 
-// More flags, which no check sees. They let the machine put off copies between matrices, and are only for
-// regions that are `count[0]` strips: the nth piece of each line of a matrix, one after the other.
+// More flags, which no check sees. They let the machine make copies between matrices itself, now or later,
+// and are only for regions that are `count[0]` strips: the nth piece of each line of a matrix, one after the
+// other.
 enum CopyFlag : int64_t {
   // The region is `count[0]` whole lines instead.
   kByLines = 1 << 20,
@@ -79,11 +80,11 @@ enum CopyFlag : int64_t {
   // A read that afterwards steps by stride[0] from strip to strip, and by stride[1] from line to line. A
   // read of whole lines only gets a new stride[0].
   kAnywhere = 1 << 23,
-  // Set by the machine: the function must not make the write, or the read has got the source of a copy...
+  // Set by the machine: it sees to the write itself, or the read has got the source of a copy...
   kDeferred = 1 << 24,
   // ...which is the transpose.
   kFoundTransposed = 1 << 25,
-  // A write on chip that sets all its bytes, and is the last region of its instruction.
+  // A write on chip that sets all its bytes, as its instruction's last region. It replaces a deferred copy.
   kFills = 1 << 26,
 };
 

@@ -7,8 +7,8 @@ namespace jumar {
 namespace {
 
 constexpr size_t kMostReplaced = 32;  // a load that is overwritten in more places counts as gone
-constexpr size_t kMostKept = 64;
-constexpr int64_t kPadding = 32;  // a load may fill up its last block
+constexpr size_t kMostKept = 64;      // entries, for the next block
+constexpr int64_t kPadding = 32;      // a load may fill up its last block
 
 }  // namespace
 

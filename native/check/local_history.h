@@ -29,7 +29,7 @@ class LocalHistory {
     static constexpr size_t kMostRivals = 7;
 
     int64_t version_ = -1;    // of the history. The rest holds only while that lasts
-    Touch* touch_ = nullptr;  // null: it has too many rivals
+    Touch* touch_ = nullptr;  // null if its rivals are too many, or too costly to find
     Log* log_ = nullptr;
     uint32_t index_ = 0, rival_count_ = 0;
     std::array<const Touch*, kMostRivals> rivals_{};

@@ -101,17 +101,21 @@ bool Reach::is_all_clean(Shadow& shadow, const Plan& plan) {
   return std::all_of(runs_.begin(), runs_.end(), is_clean);
 }
 
-// A call that loads and stores only clean bytes changes no mark, and needs no twin.
+// A call that loads and stores only clean bytes needs no twin, and mostly changes no mark.
 void Reach::follow(Core& core, int64_t site, const Plan& plan, bool is_whole) {
-  Shadow& shadow = core.block->marks_of(core, Space::UB).shadow;
+  Tracker& tracker = core.block->tracker();
+  Tracker::OnChip& ub = core.block->marks_of(core, Space::UB);
   int64_t& clean_era = clean_eras_[core.index / 2];
-  const bool may_skip = is_whole && !core.block->tracker().has_met_marks();
-  if (may_skip && (clean_era == shadow.era() || is_all_clean(shadow, plan))) {
-    clean_era = shadow.era();
-  } else {
-    add_accesses(core, site, plan);
-  }
+  const bool is_clean =
+      is_whole && !tracker.has_met_marks() && (clean_era == ub.shadow.era() || is_all_clean(ub.shadow, plan));
+  if (is_clean) clean_era = ub.shadow.era();
+  if (!is_clean) add_accesses(core, site, plan);
   settle_loads(core, site, plan);
+  if (!is_clean || clean_era == ub.shadow.era()) return;
+  // What one of its stores has made stale, another may have written.
+  for (const Run& run : runs_) {
+    if (plan.points()[run.point].kind == Kind::Store) tracker.add_store(ub, run.span());
+  }
 }
 
 void Reach::add_accesses(Core& core, int64_t site, const Plan& plan) {

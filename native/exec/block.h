@@ -161,7 +161,7 @@ class Block {
   std::array<Target, kMemories> opened_;
   Target global_target_;  // of the latest access
   std::array<DeferredCopies, kMemories> deferred_;
-  bool has_copy_source_ = false;  // the running instruction
+  bool has_copy_source_ = false;  // the running instruction has declared the read of a copy
   CopySource copy_source_;
   std::array<std::unique_ptr<Counter>, kCounters> counters_;
   std::vector<Counter*> used_counters_;

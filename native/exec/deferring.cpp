@@ -49,7 +49,8 @@ Upcoming* Block::upcoming() {
   const bool may_defer = launch_->plan().defers != 0 && !tracker_.in_twin();
   if (region.access == Access::Read && may_defer && (has(region, kCopy) || has(region, kAnywhere)))
     return read_anywhere(region, span, memory, start);
-  const bool is_copy = std::exchange(has_copy_source_, false), copies = is_copy && has(region, kCopy);
+  const bool is_copy = std::exchange(has_copy_source_, false);
+  const bool copies = is_copy && may_defer && region.access == Access::Write && has(region, kCopy);
   if (copies && memory >= 0 && defer_copy(region, span, memory)) {
     region.flags |= kDeferred;
     return start;
@@ -108,11 +109,12 @@ bool Block::copy_now(const Region& write, int memory, uint8_t* start) {
   if (!has(write, kByLines) || !has(read, kByLines) || read.run != write.run || read.count[0] != count)
     return false;
   if ((memory < 0) == (copy_source_.memory < 0) || has_overlapping_lines(write)) return false;
+  // If a long computation prefetches the target, ordinary stores are faster.
   const Bounds& buffer = global_target_.bounds;
-  const bool is_far =
+  const bool streams =
       memory < 0 && buffer.high - buffer.low >= kLeastStreamedBuffer && !forecast_.is_heeded();
-  (is_far ? stream_lines : copy_lines)({start, write.stride[0]}, {copy_source_.start, read.stride[0]}, count,
-                                       write.run);
+  (streams ? stream_lines : copy_lines)({start, write.stride[0]}, {copy_source_.start, read.stride[0]}, count,
+                                        write.run);
   return true;
 }
 

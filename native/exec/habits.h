@@ -13,7 +13,7 @@ namespace jumar {
 // Of a region that lies inside its memory.
 struct alignas(kHostLineBytes) Habit {
   Region region{};
-  int32_t lane = -1;
+  int32_t way = -1;  // its lane, plus kAfterwards if it is declared so
   int32_t memory = 0;
   uint8_t* start = nullptr;
   Tracker::OnChip* marks = nullptr;
@@ -32,10 +32,10 @@ class Habits {
     none_.next = &none_;
   }
 
-  Habit* find(const Region& region, int lane) {
+  Habit* find(const Region& region, int way) {
     Habit* habit = latest_->next;
-    if (!is_for(*habit, region, lane)) {
-      const uint16_t slot = slot_for(region, lane);
+    if (!is_for(*habit, region, way)) {
+      const uint16_t slot = slot_for(region, way);
       if (slot == 0) return nullptr;
       habit = latest_->next = &habits_[slot - 1];
     }
@@ -47,13 +47,13 @@ class Habits {
   }
 
   // For a region that has none.
-  Habit& add(const Region& region, int lane) {
+  Habit& add(const Region& region, int way) {
     if (habits_.size() == kMost) clear();
     habits_.reserve(kMost);  // so that they stay where they are
-    slot_for(region, lane) = static_cast<uint16_t>(habits_.size() + 1);
+    slot_for(region, way) = static_cast<uint16_t>(habits_.size() + 1);
     Habit& habit = habits_.emplace_back();
     habit.region = region;
-    habit.lane = lane;
+    habit.way = way;
     return habit;
   }
 
@@ -61,22 +61,22 @@ class Habits {
   static constexpr int kSlotBits = 12;
   static constexpr size_t kSlots = size_t{1} << kSlotBits, kMost = kSlots / 4;
 
-  static size_t hash_of(const Region& region, int lane) {
+  static size_t hash_of(const Region& region, int way) {
     const auto word = [](int64_t value) { return static_cast<uint64_t>(value); };
-    const uint64_t who = (word(region.site) * 8 + word(region.operand)) * kLanes + lane;
+    const uint64_t who = (word(region.site) * 8 + word(region.operand)) * kLanes + way;
     return ((who << 32) + (word(region.run) << 20) + word(region.start)) * 0x9E3779B97F4A7C15 >>
            (64 - kSlotBits);
   }
 
-  uint16_t& slot_for(const Region& region, int lane) {
-    size_t at = hash_of(region, lane);
-    while (slots_[at] != 0 && !is_for(habits_[slots_[at] - 1], region, lane)) at = (at + 1) % kSlots;
+  uint16_t& slot_for(const Region& region, int way) {
+    size_t at = hash_of(region, way);
+    while (slots_[at] != 0 && !is_for(habits_[slots_[at] - 1], region, way)) at = (at + 1) % kSlots;
     return slots_[at];
   }
 
-  static bool is_for(const Habit& habit, const Region& two, int lane) {
+  static bool is_for(const Habit& habit, const Region& two, int way) {
     const Region& one = habit.region;
-    return habit.lane == lane && one.start == two.start && one.site == two.site && one.run == two.run &&
+    return habit.way == way && one.start == two.start && one.site == two.site && one.run == two.run &&
            one.operand == two.operand && one.space == two.space && one.owner == two.owner &&
            one.access == two.access && one.flags == two.flags && one.element == two.element &&
            one.count[0] == two.count[0] && one.stride[0] == two.stride[0] && one.count[1] == two.count[1] &&

@@ -2,7 +2,7 @@
 
 from jumar.codegen.batches import compile_functions
 from jumar.codegen.kernel import KernelText, generate
-from jumar.codegen.llvm import Library, compile_module, compiling, current_target, link, lock
+from jumar.codegen.llvm import Library, compile_module, compiling, current_target, link
 from jumar.codegen.twin import twin_module
 
 __all__ = [
@@ -14,6 +14,5 @@ __all__ = [
     "current_target",
     "generate",
     "link",
-    "lock",
     "twin_module",
 ]

@@ -41,7 +41,7 @@ _held_for_fork = contextlib.ExitStack()
 
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
-    """Holds `lock`. Compiling makes many short-lived objects, which would set off full collections in vain."""
+    """Holds `lock`. A compile's many short-lived objects would set off full collections in vain."""
     with lock:
         was_collecting = gc.isenabled()
         gc.disable()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import linecache
 import functools
+import linecache
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import MISSING, asdict, dataclass, fields, replace

@@ -9,7 +9,7 @@ from jumar.base.locations import Location
 from jumar.ir.builder import current
 from jumar.ir.values import Tile
 
-LEAST_HANDED_BYTES = 2048  # of whole lines that the machine is asked to copy
+LEAST_MACHINE_COPY = 2048  # bytes of whole lines. An op copies fewer itself
 
 
 class _Declarations(set[Location]):
@@ -17,11 +17,11 @@ class _Declarations(set[Location]):
 
 
 def note_load(tile: Tile) -> None:
-    if tile.type.size >= LEAST_HANDED_BYTES:
+    if tile.type.size >= LEAST_MACHINE_COPY:
         current().state(_Declarations).update(tile.declared_at or ())
 
 
 def may_hold_a_load(tile: Tile) -> bool:
     """Judging by the loads that come earlier in the kernel's text."""
-    is_large = tile.type.size >= LEAST_HANDED_BYTES
+    is_large = tile.type.size >= LEAST_MACHINE_COPY
     return is_large and not current().state(_Declarations).isdisjoint(tile.declared_at or ())

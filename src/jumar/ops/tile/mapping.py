@@ -32,7 +32,7 @@ Pattern = Callable[[Emitter, Any, Area, int], Reader]
 
 # On integers `x - x` and `x ^ x` clear unwritten data, which shows only if x is read once.
 _CANCELLING = {formulas.sub, formulas.xor}
-_LONG = {formulas.exp, formulas.exp_sub, formulas.log}
+_LONG = {formulas.exp, formulas.exp_sub, formulas.log}  # chains of steps that wait for each other
 _SIDE_BY_SIDE, _STRETCH_BYTES = 4, 256  # so that the CPU waits for several rows at once
 
 
@@ -133,8 +133,8 @@ def _map(
     lanes = _vectors_per_step(formula, out, lanes_for(e, *dtypes)) * lanes_for(e, *dtypes)
     if per_row_block in patterns:
         lanes = max(lanes, BLOCK_BYTES // out.dtype.size)
-    anywhere = _may_roam(e, formula, (out, area), operands, patterns) if any(are_loaded) else None
-    readers, roaming = [], []
+    anywhere = _may_read_anywhere(e, formula, (out, area), operands, patterns) if any(are_loaded) else None
+    readers, found = [], []
     for pattern, operand, is_loaded in zip(patterns, operands, are_loaded, strict=True):
         if pattern is elements:
             placement.check_not_ahead(e, (out, area), (operand, area))
@@ -143,14 +143,14 @@ def _map(
             with e.when(area.rows > 1):
                 placement.check_apart(e, (out, area), (operand, area.first_row))
         if is_loaded and anywhere is not None:
-            roaming.append(_open_elements(e, operand, area, anywhere))
-            readers.append(_elements_of(roaming[-1], lanes))
+            found.append(_open_elements(e, operand, area, anywhere))
+            readers.append(_elements_of(found[-1], lanes))
         else:
             readers.append(pattern(e, operand, area, lanes))
     placement.check_aligned(e, out)
-    target = open_grid(e, out, Access.WRITE, area, flags=CopyFlag.FILLS if roaming else RegionFlag.NONE)
-    steps = _joined(area, out, roaming) if _lie_alike(out, operands, patterns) else area
-    with _stretches(e, steps, roaming, lanes) as (row, first, count):
+    target = open_grid(e, out, Access.WRITE, area, flags=CopyFlag.FILLS if found else RegionFlag.NONE)
+    steps = _joined(area, out, found) if _lie_alike(out, operands, patterns) else area
+    with _stretches(e, steps, found, lanes) as (row, first, count):
         in_row = [reader(row) for reader in readers]
 
         def step(offset: Value, mask: Value | None) -> None:
@@ -170,7 +170,7 @@ def _vectors_per_step(formula: Formula, out: TileRef, lanes: int) -> int:
     return 4 if formula in _LONG and out.shape[0] > 1 and out.shape[1] % (4 * lanes) == 0 else 2
 
 
-def _may_roam(
+def _may_read_anywhere(
     e: Emitter, formula: Formula, result: placement.Operand, operands: list[Any], patterns: Sequence[Pattern]
 ) -> Value | None:
     """Whether nothing depends on where the sources are read, or in which order. None if that is never so."""
@@ -191,17 +191,17 @@ def _may_roam(
 
 @contextmanager
 def _stretches(
-    e: Emitter, area: Area, roaming: Sequence[Grid], lanes: int
+    e: Emitter, area: Area, found: Sequence[Grid], lanes: int
 ) -> Iterator[tuple[Value, Value, Value]]:
     """Loops over a row, a first column and a count. Far-apart rows in global memory go side by side."""
     rows = (area.columns > 0).select(area.rows, 0)
-    if not roaming:
+    if not found:
         with e.loop(0, rows) as row:
             yield row, e.index(0), area.columns
         return
-    is_far = functools.reduce(operator.or_, (grid.is_far for grid in roaming)) & (rows > 1)
+    is_far = functools.reduce(operator.or_, (grid.is_far for grid in found)) & (rows > 1)
     band = is_far.select(_SIDE_BY_SIDE, 1)
-    width = is_far.select(max(lanes, _STRETCH_BYTES // roaming[0].dtype.size), area.columns)
+    width = is_far.select(max(lanes, _STRETCH_BYTES // found[0].dtype.size), area.columns)
     with (
         e.loop(0, rows, band) as top,
         e.loop(0, area.columns, width) as first,
@@ -217,10 +217,10 @@ def _lie_alike(out: TileRef, operands: list[Any], patterns: Sequence[Pattern]) -
     )
 
 
-def _joined(area: Area, out: TileRef, roaming: Sequence[Grid]) -> Area:
+def _joined(area: Area, out: TileRef, found: Sequence[Grid]) -> Area:
     """Rows with no gap between them are one long row."""
     dense = area.columns.eq(out.shape[1])
-    for grid in roaming:
+    for grid in found:
         dense &= (area.columns * grid.dtype.size).eq(grid.pitch)
     return Area(dense.select(1, area.rows), dense.select(area.rows * area.columns, area.columns))
 

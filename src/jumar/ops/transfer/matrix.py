@@ -17,7 +17,7 @@ from jumar.emit.prefetch import CACHE_LINE_BYTES
 from jumar.emit.tiles import Plane, aligned, bytes_of
 from jumar.ir.records import PIECE_BYTES, Access, CopyFlag
 from jumar.ops import formulas
-from jumar.ops.loaded import LEAST_HANDED_BYTES
+from jumar.ops.loaded import LEAST_MACHINE_COPY
 from jumar.ops.tile.control import compute_floats_as_set
 
 # Changes elements on their way. It is also told the line and the first position that they come from.
@@ -105,20 +105,20 @@ def transfer(
     """Declares a copy, and makes it unless the machine does, now or later. `flags` are the write's."""
     into, out_of = target[1], source[1]
     read_flags: Number = 0
-    offered = _can_hand_over(e, target, source, shape)
-    if offered.constant != 0:
-        copying = offered.select(int(CopyFlag.COPY), 0)
-        read_flags = copying | offered.select(int(CopyFlag.BY_LINES) * (not out_of.strip), 0)
-        flags = copying | flags | offered.select(int(CopyFlag.BY_LINES) * (not into.strip), 0)
+    by_machine = _is_for_the_machine(e, target, source, shape)
+    if by_machine.constant != 0:
+        copying = by_machine.select(int(CopyFlag.COPY), 0)
+        read_flags = copying | by_machine.select(int(CopyFlag.BY_LINES) * (not out_of.strip), 0)
+        flags = copying | flags | by_machine.select(int(CopyFlag.BY_LINES) * (not into.strip), 0)
         flags |= int(CopyFlag.TRANSPOSED) * (into.by_columns != out_of.by_columns)
     origin = open_matrix(e, source[0], Access.READ, out_of, *shape, flags=read_flags)
     destination = open_matrix(e, target[0], Access.WRITE, into, *written, flags=flags)
-    with e.when(~e.answered(CopyFlag.DEFERRED)) if offered.constant != 0 else nullcontext():
+    with e.when(~e.answered(CopyFlag.DEFERRED)) if by_machine.constant != 0 else nullcontext():
         copy(e, destination, origin, shape[0], shape[1], whole=whole)
     return destination
 
 
-def _can_hand_over(
+def _is_for_the_machine(
     e: Emitter, target: tuple[MemoryRef, Plane], source: tuple[MemoryRef, Plane], shape: Sequence[Value]
 ) -> Value:
     """The machine copies whole pieces into L1 and L0, and whole lines between UB and global memory."""
@@ -129,7 +129,7 @@ def _can_hand_over(
             return (positions % into.strip).eq(0)
         is_flat = not into.strip and not out_of.strip and into.by_columns == out_of.by_columns
         if is_flat and {memory.space, origin.space} == {Space.UB, Space.GM}:
-            return lines * bytes_of(positions, into.dtype) >= LEAST_HANDED_BYTES
+            return lines * bytes_of(positions, into.dtype) >= LEAST_MACHINE_COPY
     return e.constant(BOOL, 0)
 
 
