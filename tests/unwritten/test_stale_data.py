@@ -196,19 +196,20 @@ def twice_in_a_row(out, values, rows):
 
 def test_what_one_store_of_a_function_leaves_another_may_write():
     @pl.jit
-    def kernel(x: Rows, out: Rows, stored: pl.DT_INT32):
+    def kernel(x: Rows, out: Rows, summed: pl.DT_INT32):
         with pl.section_vector():
-            tile, result = slot(vec(8, 64), 0), slot(vec(8, 64), 1)
+            tile, result, total = slot(vec(8, 64), 0), slot(vec(8, 64), 1), slot(vec(1, 64), 2)
             for row in pl.range(0, x.shape[0], 4):
                 rows = pl.min(4, x.shape[0] - row)
                 pl.load(tile[:rows, :], x, [row, 0])
                 twice_in_a_row(result, tile, rows)
-            pl.store(out, result[:stored, :], [0, 0])
+            pl.sum(total, result[:summed, :], tile, dim=1)
+            pl.store(out, total, [0, 0])
 
-    x, out = ramp(6, 64), zeros(8, 64)
+    x, out = ramp(6, 64), zeros(1, 64)
     assert [each.kind for each in found(kernel, x, out, 8)] == ["uninitialized"]
     assert_clean(kernel, x, out, 4)
-    assert (out[:4] == x[[4, 5, 4, 5]]).all()
+    assert (out == 2 * x[4:].sum(0)).all()
 
 
 def test_a_running_sum_keeps_the_rows_that_a_tail_leaves_alone():

@@ -51,7 +51,7 @@ class Grid:
     start: Pointer
     dtype: DataType
     pitch: Number
-    is_far: Value | None = None  # it lies in global memory, from where a copy was deferred
+    is_far: Number = 0  # it lies in global memory, from where a copy was deferred
 
     def at(self, row: Number, column: Number = 0) -> Pointer:
         index = self.start.function.index
@@ -91,7 +91,7 @@ def open_grid(
         e.report_if(beyond, _overrun(tile, access, severity), area.rows, area.columns)
     region = tiles.footprint(tile, area.rows, area.columns)
     if anywhere is not None:
-        window = e.access(tile, access, region, flags=int(CopyFlag.BY_LINES) | flags, anywhere=anywhere)
+        window = e.access(tile, access, region, flags=CopyFlag.BY_LINES, anywhere=anywhere)
         return Grid(window.pointer, tile.dtype, window.strides[0], e.answered(CopyFlag.DEFERRED))
     start = e.open(tile, access, region, flags=flags)
     return Grid(

@@ -199,7 +199,7 @@ def _stretches(
         with e.loop(0, rows) as row:
             yield row, e.index(0), area.columns
         return
-    is_far = functools.reduce(operator.or_, (grid.is_far for grid in found)) & (rows > 1)
+    is_far = functools.reduce(operator.or_, (e.index(grid.is_far) for grid in found)) & (rows > 1)
     band = is_far.select(_SIDE_BY_SIDE, 1)
     width = is_far.select(max(lanes, _STRETCH_BYTES // found[0].dtype.size), area.columns)
     with (
