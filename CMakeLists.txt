@@ -12,6 +12,11 @@ target_compile_options(machine PRIVATE -Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-f
 target_link_libraries(machine PRIVATE Threads::Threads)
 set_target_properties(machine PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .so UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
+# By default GCC copies and clears with x86's string instructions, which are slow to start.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_compile_options(machine PRIVATE -mstringop-strategy=libcall)
+endif()
+
 if(JUMAR_SANITIZE)
   target_compile_options(machine PRIVATE -fsanitize=${JUMAR_SANITIZE} -fno-sanitize-recover=all -g -O1)
   target_link_options(machine PRIVATE -fsanitize=${JUMAR_SANITIZE})

@@ -52,8 +52,11 @@ void copy_lines(Lines target, Lines source, int64_t count, int64_t run) {
       }
     }
   }
-  for (; line < count; ++line)
-    std::memcpy(target.start + line * target.stride, source.start + line * source.stride, run);
+  for (; line < count; ++line) {
+    in_short_parts(run, [&](int64_t at, int64_t size) {
+      std::memcpy(target.start + line * target.stride + at, source.start + line * source.stride + at, size);
+    });
+  }
 }
 
 void stream_lines(Lines target, Lines source, int64_t count, int64_t run) {

@@ -63,7 +63,10 @@ class Memory {
   void poison(uint8_t byte) {
     if (std::exchange(poison_, byte) != byte) bytes_.reset();
     if (!bytes_) return;
-    dirty_.clean([this](int64_t start, int64_t size) { std::memset(bytes() + start, poison_, size); });
+    dirty_.clean([this](int64_t start, int64_t size) {
+      in_short_parts(size,
+                     [&](int64_t at, int64_t part) { std::memset(bytes() + start + at, poison_, part); });
+    });
   }
 
  private:

@@ -206,9 +206,9 @@ def test_what_one_store_of_a_function_leaves_another_may_write():
             pl.sum(total, result[:summed, :], tile, dim=1)
             pl.store(out, total, [0, 0])
 
-    x, out = ramp(6, 64), zeros(1, 64)
-    assert [each.kind for each in found(kernel, x, out, 8)] == ["uninitialized"]
-    assert_clean(kernel, x, out, 4)
+    x, out = ramp(5, 64), zeros(1, 64)
+    assert [each.kind for each in found(kernel, x, out, 3)] == ["uninitialized"]
+    assert_clean(kernel, x, out, 2)
     assert (out == 2 * x[4:].sum(0)).all()
 
 
