@@ -18,7 +18,7 @@ bool holds_only_zeros(const Shadow& shadow, const Span& span) {
   const auto is_zero = [&] { return (any & 0x7F) == 0; };
   for_each_run(span, [&](int64_t start) {
     const uint8_t *bytes = shadow.planes().bytes + start, *const end = bytes + span.run;
-    for (any |= bytes[0] | bytes[span.run / 2] | end[-1]; bytes < end && is_zero(); bytes += kStretch)
+    for (any |= end[-1]; bytes < end && is_zero(); bytes += kStretch)
       any = std::accumulate(bytes, std::min(bytes + kStretch, end), any, std::bit_or<>());
   });
   return is_zero();
