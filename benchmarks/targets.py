@@ -1,7 +1,7 @@
 """Prints one row for each of the speed targets. It exits with 1 if a limit is missed.
 
 The rows over an earlier release need `--before`, a Python that has that release. Upstream's tests are not
-part of this project, so their row also needs `--suite`.
+part of this project, so their row also needs `--suite`. That takes half an hour.
 """
 
 import argparse
@@ -131,7 +131,8 @@ def add_suite(table, args, folder):
         files = [file for file in files if not any(part in file for part in HEAVY_TESTS)][:: args.every]
     now, before = (seconds_in_launches(python, files, folder) for python in (sys.executable, args.before))
     title = f"time in the launches of {len(files)} of upstream's test files, over the earlier release"
-    add_row(table, title, now / before, MOST_OVER_BEFORE, f"{now:.1f} and {before:.1f} s")
+    limit = MOST_OVER_BEFORE if args.every == 1 else None  # light files time the compiler, and little else
+    add_row(table, title, now / before, limit, f"{now:.1f} and {before:.1f} s")
 
 
 def main():
@@ -148,7 +149,7 @@ def main():
     )
     parser.add_argument("--before", metavar="PYTHON")
     parser.add_argument("--suite", metavar="FOLDER", type=Path)
-    parser.add_argument("--every", type=int, default=6, help="take every nth light test file; 1 takes all")
+    parser.add_argument("--every", type=int, default=1, help="take only every nth light test file")
     args = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(args.threads)

@@ -51,6 +51,19 @@ def test_a_launch_that_adds_no_finding_does_not_go_through_the_earlier_ones(tmp_
     assert (saved.launches, [each.count for each in saved.findings[6:10]]) == (107, [1, 2, 1, 6])
 
 
+def test_a_new_finding_does_not_parse_the_earlier_ones_unless_the_file_has_changed(tmp_path, monkeypatch):
+    path = tmp_path / "r.json"
+    report.append(path, Report(1, [finding(1)], [finding(2)]))
+    with monkeypatch.context() as patch:
+        patch.delattr(Finding, "from_json")
+        for number in 1, 3, 3, 4:
+            report.append(path, Report(1, [finding(number)]))
+    path.write_bytes(path.read_bytes().replace(b'"launches": 5', b'"launches": 8'))
+    report.append(path, Report(1, [finding(5)]))
+    expected = Report(9, [finding(1, count=2), finding(3, count=2), finding(4), finding(5)], [finding(2)])
+    assert path.read_bytes().decode() == json.dumps(expected.to_json(), indent=1, ensure_ascii=False) + "\n"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import linecache
 import re
 from collections.abc import Hashable, Iterable
@@ -91,6 +92,12 @@ class Finding:
         """What the repeats of a finding have in common within one run."""
         lines = frozenset((site.file, site.line) for site in self.sites)
         return self.kind, self.kernel, lines or self.message
+
+    @functools.cached_property
+    def in_report(self) -> bytes:
+        """Its lines in the file."""
+        text = json.dumps(self.to_json(), indent=1, ensure_ascii=False)
+        return ("  " + text.replace("\n", "\n  ")).encode(errors="backslashreplace")
 
     @property
     def fingerprint(self) -> Hashable:

@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +40,12 @@ class Report:
         yield from ((True, finding) for finding in self.baselined)
 
     def to_bytes(self) -> bytes:
-        text = json.dumps(self.to_json(), indent=1, ensure_ascii=False)
-        return (text + "\n").encode(errors="backslashreplace")
+        """`to_json`, indented by one space a level."""
+        fields = [b' "version": %d' % VERSION, b' "launches": %d' % self.launches]
+        fields.append(b' "findings": ' + _listed(self.findings))
+        if self.baselined:
+            fields.append(b' "baselined": ' + _listed(self.baselined))
+        return b"{\n%b\n}\n" % b",\n".join(fields)
 
     def to_json(self) -> dict[str, Any]:
         findings = [finding.to_json() for finding in self.findings]
@@ -57,6 +61,24 @@ class Report:
         findings = [Finding.from_json(entry) for entry in document["findings"]]
         baselined = [Finding.from_json(entry) for entry in document.get("baselined", ())]
         return Report(document["launches"], findings, baselined)
+
+
+def _listed(findings: list[Finding]) -> bytes:
+    return b"[\n%b\n ]" % b",\n".join(each.in_report for each in findings) if findings else b"[]"
+
+
+# The file that this process last rewrote: what it put there, and what it has counted in place since.
+_rewritten: dict[Path, tuple[Report, Report]] = {}
+
+
+def _remembered(path: Path) -> Report | None:
+    """The file's contents, unless others have changed it. Parsing it for each new finding takes too long."""
+    if path not in _rewritten or not path.is_file():
+        return None
+    whole, counted = _rewritten[path]
+    expected = replace(whole)
+    expected.extend(counted)
+    return expected if path.read_bytes() == expected.to_bytes() else None
 
 
 def read(path: Path) -> Report:
@@ -99,11 +121,18 @@ def append(path: Path, news: Report) -> None:
     """Brings the file up to date now, so that it is whole however the process ends."""
     start(path)
     with outputs.editing(path, outputs.REPORT) as target:
-        if not _count_in_place(target, news):
+        if _count_in_place(target, news):
+            if target in _rewritten:
+                _rewritten[target][1].extend(news)
+            return
+        report = _remembered(target)
+        if report is None:
             outputs.check(path, outputs.REPORT)
             report = read(target) if target.exists() and target.stat().st_size else Report()
-            report.extend(news)
-            outputs.replace(target, report.to_bytes())
+        report.extend(news)
+        outputs.replace(target, report.to_bytes())
+        _rewritten.clear()
+        _rewritten[target] = report, Report()
 
 
 def _count_in_place(path: Path, news: Report) -> bool:
@@ -143,7 +172,7 @@ def _count_in_place(path: Path, news: Report) -> bool:
 def _count_offsets(path: Path, _inode: int, _size: int) -> dict[Hashable, int]:
     """Where each finding's count stands, by the repeats that would change nothing else."""
     try:
-        entries = list(read(path).entries())
+        entries = list((_remembered(path) or read(path)).entries())
     except ValueError:
         return {}
     offsets = [number.start() for number in _NUMBER.finditer(path.read_bytes())][1:]
