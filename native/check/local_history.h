@@ -65,6 +65,7 @@ class LocalHistory {
       if (rival.place.order > known_over(queue.known, rival.space, rival.place.core, rival.place.pipe))
         return false;
     }
+    ++repeats_;
     seat.touch_->mutexes = queue.held;
     seat.log_->use(seat.index_, *seat.touch_, place.order);
     return true;

@@ -56,7 +56,7 @@ const Block::Target& Block::locate(const Core& core, const Region& region, Touch
 }
 
 [[gnu::flatten]] uint8_t* Block::access(Core& core, Region& region) {
-  Habit* habit = habit_of(core, region, 0);
+  Habit* habit = habit_of(core, region, false);
   if (habit == nullptr || !repeat(core, *habit)) return access_anew(core, region, habit);
   const Touch& touch = habit->seat.touch();
   tracker_.add_plain(touch, *habit->marks);
@@ -144,7 +144,7 @@ uint8_t* Block::whole_memory(const Core& core, Space space) {
 }
 
 [[gnu::flatten]] void Block::touched(Core& core, const Region& region) {
-  Habit* habit = habit_of(core, region, kAfterwards);
+  Habit* habit = habit_of(core, region, true);
   if (habit == nullptr || !repeat(core, *habit)) touch_anew(core, region, habit);
 }
 
@@ -170,10 +170,10 @@ void Block::declare_inside(Core& core, const Touch& touch, const Target& target,
   });
 }
 
-Habit* Block::habit_of(const Core& core, const Region& region, int64_t flags) {
+Habit* Block::habit_of(const Core& core, const Region& region, bool afterwards) {
   const Place& place = core.running->place;
   if (region.space == Space::GM || !has_habits_ || place.on(Pipe::S) || tracker_.in_twin()) return nullptr;
-  return habits_.find(region, lane_of(place) + flags);
+  return habits_.find(region, Habit::way_of(place, afterwards));
 }
 
 // In place of `declare`. False, with nothing done, if that is needed.
@@ -187,7 +187,7 @@ void Block::learn_habit(const Core& core, const Region& region, const Target& ta
   if (!has_habits_ || tracker_.in_twin()) return;
   const Touch& touch = core.touch;
   if (habit == nullptr) {
-    habit = &habits_.add(region, lane_of(touch.place) + (touch.flags & kAfterwards));
+    habit = &habits_.add(region, Habit::way_of(touch.place, touch.has(kAfterwards)));
     habit->memory = target.memory;
     habit->start = target.bounds.at(region.start);
     habit->marks = &tracker_.on_chip(target.memory, target.bounds);

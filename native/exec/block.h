@@ -123,7 +123,7 @@ class Block {
   const Target& locate(const Core& core, const Region& region, Touch& touch);
   uint8_t* access_anew(Core& core, Region& region, Habit* habit);
   void touch_anew(Core& core, const Region& region, Habit* habit);
-  Habit* habit_of(const Core& core, const Region& region, int64_t flags);
+  Habit* habit_of(const Core& core, const Region& region, bool afterwards);
   bool repeat(Core& core, const Habit& habit);
   void learn_habit(const Core& core, const Region& region, const Target& target, Habit* habit);
   bool declare(Core& core, const Touch& touch, const Target& target, bool afterwards);
@@ -148,6 +148,7 @@ class Block {
   bool defer_copy(const Region& write, const Span& span, int memory);
   bool copy_now(const Region& write, int memory, uint8_t* start);
 
+  Habits habits_;
   Launch* launch_ = nullptr;
   int32_t index_ = 0;
   int64_t launch_number_ = -1;
@@ -169,7 +170,6 @@ class Block {
   Checker checker_;
   Tracker tracker_;
   Footprints footprints_;
-  Habits habits_;
   BlockLog* log_ = nullptr;  // null unless a trace is wanted
 
   int64_t* trail_ = nullptr;  // null unless the launch is recorded for --why

@@ -12,8 +12,12 @@ namespace jumar {
 
 // Of a region that lies inside its memory.
 struct alignas(kHostLineBytes) Habit {
+  static int way_of(const Place& place, bool afterwards) {
+    return lane_of(place) + (afterwards ? kLanes : 0);
+  }
+
   Region region{};
-  int32_t way = -1;  // its lane, plus kAfterwards if it is declared so
+  int32_t way = -1;
   int32_t memory = 0;
   uint8_t* start = nullptr;
   Tracker::OnChip* marks = nullptr;
@@ -63,7 +67,7 @@ class Habits {
 
   static size_t hash_of(const Region& region, int way) {
     const auto word = [](int64_t value) { return static_cast<uint64_t>(value); };
-    const uint64_t who = (word(region.site) * 8 + word(region.operand)) * kLanes + way;
+    const uint64_t who = (word(region.site) * 8 + word(region.operand)) * 2 * kLanes + way;
     return ((who << 32) + (word(region.run) << 20) + word(region.start)) * 0x9E3779B97F4A7C15 >>
            (64 - kSlotBits);
   }
