@@ -33,6 +33,7 @@ enum class Halt : uint8_t {
 // Among the buffers that hold the address, the one that allows the most; -1 for none.
 int32_t buffer_holding(const Plan& plan, int64_t address, bool writes);
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): its fields are grouped by job
 class Block {
  public:
   // block.cpp: whose turn it is.
