@@ -130,7 +130,7 @@ def _map(
     out = row_major(out)
     area = Area.valid(out)
     dtypes = [out.dtype, *(operand.dtype for operand in operands if isinstance(operand, TileRef))]
-    lanes = _vectors_per_step(formula, out, lanes_for(e, *dtypes)) * lanes_for(e, *dtypes)
+    lanes = _lanes_per_step(formula, out, lanes_for(e, *dtypes))
     if per_row_block in patterns:
         lanes = max(lanes, BLOCK_BYTES // out.dtype.size)
     anywhere = _may_read_anywhere(e, formula, (out, area), operands, patterns) if any(are_loaded) else None
@@ -165,9 +165,10 @@ def _map(
     return area.cycles(max(dtypes, key=DataType.get_bit), cycles)
 
 
-def _vectors_per_step(formula: Formula, out: TileRef, lanes: int) -> int:
+def _lanes_per_step(formula: Formula, out: TileRef, lanes: int) -> int:
     """A long chain of arithmetic keeps the CPU busy only beside several others."""
-    return 4 if formula in _LONG and out.shape[0] > 1 and out.shape[1] % (4 * lanes) == 0 else 2
+    is_long = formula in _LONG and out.shape[0] > 1 and out.shape[1] % (4 * lanes) == 0
+    return (4 if is_long else 2) * lanes
 
 
 def _may_read_anywhere(

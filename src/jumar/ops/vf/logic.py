@@ -17,7 +17,6 @@ from jumar.ops.vf.operands import (
     SIGNED,
     alike,
     as_wide,
-    choose,
     compute,
     compute_mask,
     destination,
@@ -27,6 +26,7 @@ from jumar.ops.vf.operands import (
     option,
     register,
     scalar,
+    select_lanes,
     vf_op,
     zeroing_only,
 )
@@ -157,7 +157,7 @@ def select(src0: Bits, src1: Bits, preg: Mask, /) -> Bits:
     first = register(src0, "src0")
     second = as_wide(src1, "src1", first)
     on, count = mask(preg).at(first.lanes), mask(preg).leading(first.lanes)
-    return compute(first.dtype, choose, on, count, first, second)
+    return compute(first.dtype, select_lanes, on, count, first, second)
 
 
 @vf_op(FAMILY)

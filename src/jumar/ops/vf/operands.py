@@ -222,12 +222,12 @@ def lanewise(
     zeroing_only(mode)
 
     def masked(on: Value, count: Value | None, *values: Value) -> Value:
-        return choose(on, count, compute_as_set(emitter_of(on), formula, *values), 0)
+        return select_lanes(on, count, compute_as_set(emitter_of(on), formula, *values), 0)
 
     return compute(dtype, masked, on, count, *operands)
 
 
-def choose(on: Value, count: Value | None, active: Value, others: Number) -> Value:
+def select_lanes(on: Value, count: Value | None, active: Value, others: Number) -> Value:
     """`count` is from `Mask.leading`. Mostly it takes in all lanes, and a branch then costs less."""
     e = emitter_of(on)
     if count is None or count.constant is not None or e.target.has_mask_registers:
