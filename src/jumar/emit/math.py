@@ -1,10 +1,11 @@
-"""Elementary functions of FP32 values, as straight-line code that gives the same bits on every CPU.
+"""Elementary functions of FP32 values, as code that gives the same bits on every CPU.
 
 The polynomials are minimax fits. docs/numbers.md has the measured errors.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -19,8 +20,11 @@ _LOG = (
     0.33333313,
 )  # fmt: skip
 _LN2 = math.log(2)
-# Added to a number, it rounds it to an integer n and leaves n + 254 in the low bits.
-_ROUNDER = 1.5 * 2.0**23 + 254
+# Added to a number, they round it to an integer n and leave n, or n + 254, in the low bits.
+_PLAIN_ROUNDER = 1.5 * 2.0**23
+_ROUNDER = _PLAIN_ROUNDER + 254
+_LEAST_NORMAL = 2.0**-126
+_MODERATE = 86.0  # e**x is a normal number for any x up to this size
 
 
 def fma(a: Value, b: Number, c: Number) -> Value:
@@ -32,12 +36,34 @@ def sqrt(x: Value) -> Value:
     return x.intrinsic("sqrt")
 
 
-def exp(x: Value) -> Value:
-    x = _within(x, -176.0, 89.0)
-    shifted = fma(x, 1 / _LN2, _ROUNDER)
-    power = shifted - _ROUNDER
+def exp(x: Value, *, flushes: bool = False) -> Value:
+    """With `flushes`, a result that would be a denormal is 0."""
+
+    def of_any() -> Value:
+        result = _scaled(*_exp_parts(_within(x, -176.0, 89.0), _ROUNDER))
+        return (result < _LEAST_NORMAL).select(0.0, result) if flushes else result
+
+    def of_moderate() -> Value:
+        """The same bits in two thirds of the time: the power of two is simply added to the exponent."""
+        fraction, shifted = _exp_parts(x, _PLAIN_ROUNDER)
+        return (fraction.bits() + (shifted.bits() << 23)).bitcast(FP32)
+
+    function, lanes = x.function, x.function.lanes(FP32)
+    if x.lanes <= lanes:
+        return of_any()
+    sizes, result = x.bitcast(INT32) & INT32.bounds[1], function.unset_variable(FP32, x.lanes)
+    largest = functools.reduce(Value.max, (sizes.part(first, lanes) for first in range(0, x.lanes, lanes)))
+    is_extreme = (largest > encode(_MODERATE, FP32)).reduce("or")
+    function.branch(is_extreme, lambda: result.set(of_any()), lambda: result.set(of_moderate()))
+    return result.get()
+
+
+def _exp_parts(x: Value, rounder: float) -> tuple[Value, Value]:
+    """f and n + `rounder`, where e**x is f * 2**n."""
+    shifted = fma(x, 1 / _LN2, rounder)
+    power = shifted - rounder
     head, tail = _split(-_LN2)
-    return _scaled(_polynomial(fma(power, tail, fma(power, head, x)), _EXP), shifted)
+    return _polynomial(fma(power, tail, fma(power, head, x)), _EXP), shifted
 
 
 def exp2(x: Value) -> Value:
@@ -85,7 +111,7 @@ def _scaled(x: Value, shifted: Value) -> Value:
 
 
 def _logarithm(x: Value, base: float) -> Value:
-    denormal = x < 2.0**-126
+    denormal = x < _LEAST_NORMAL
     root_half = encode(math.sqrt(0.5), FP32)
     bits = denormal.select(x * 2.0**23, x).bitcast(INT32) - root_half
     power = ((bits >> 23) - denormal.select(bits.of(23), 0)).cast(FP32)

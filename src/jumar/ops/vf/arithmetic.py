@@ -6,6 +6,7 @@ from functools import partial
 
 from jumar.base.dtypes import BOOL, FP32, INT32, INT64, UINT32, UINT64
 from jumar.emit import Value
+from jumar.emit import math as elementary
 from jumar.ir.expr import Var
 from jumar.ir.traits import Trait
 from jumar.ops import formulas, undefined
@@ -47,7 +48,6 @@ _WORDS = (INT32, UINT32)
 _MUL_ADD_DST_TYPES = WIDE_INTEGERS | ALL_FLOATS
 _MUL_DST_ADD_TYPES = ALL_FLOATS
 _AXPY_TYPES = {INT64, UINT64, *FLOATS}
-_LEAST_NORMAL = 2.0**-126
 
 
 def _unary(formula: Formula, src: Register, preg: Mask, mode: Mode) -> Register:
@@ -68,8 +68,7 @@ def with_scalar(formula: Formula, src: Register, number: Scalar, preg: Mask, mod
 @formulas.arithmetic
 def flushed_exp(x: Value) -> Value:
     """The chip's plain FP32 exponential gives zero for a denormal."""
-    result = formulas.exp(x)
-    return (result < _LEAST_NORMAL).select(0.0, result) if x.dtype is FP32 else result
+    return elementary.exp(x, flushes=True) if x.dtype is FP32 else formulas.exp(x)
 
 
 @_op(dtypes=NUMBERS)
