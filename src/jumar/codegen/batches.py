@@ -1,6 +1,6 @@
-"""Compiles a kernel's instruction functions: only those that no kernel has had before, on several threads.
+"""Compiles a kernel on several threads: its programs, and the functions that no kernel has had before.
 
-LLVM's start costs as much as a small function, so they go in batches, and the cache leads from each function
+LLVM's start costs as much as a small function, so functions go in batches, and the cache leads from each
 to the object code of its batch. Batches may share functions, whose symbols are therefore weak.
 """
 
@@ -17,34 +17,42 @@ from jumar.emit import Target
 
 _GLOBAL = re.compile(r"@(\w+)")
 _INSTRUCTION, _THREAD_PROGRAM = "define i64 ", "define i32 "
-_TEXT_PER_THREAD = 8_000  # characters, that take about twice as long as LLVM's start
+_PROGRAM_SPEED = 10  # LLVM gets through a program's text this many times as fast as through a function's
 
 
-def compile_functions(definitions: Mapping[str, str], target: Target, threads: int) -> list[bytes]:
-    """Object codes that together hold them all. Each definition must be named after its text."""
+def compile_kernel(definitions: Mapping[str, str], programs: str, target: Target, threads: int) -> list[bytes]:
+    """Object codes that together hold it all. Each definition must be named after its text."""
     names = [name for name, text in definitions.items() if text.startswith(_INSTRUCTION)]
     keys = {name: llvm.key_for(name, target, optimise=True) for name in names}
     batches = {name: (cache.load(key) or b"").decode() for name, key in keys.items()}
     codes = {batch: cache.load(batch) for batch in dict.fromkeys(batches.values()) if batch}
-    missing = [name for name in names if not codes.get(batches[name])]
-    shares = _share_out({name: len(_module([name], definitions)) for name in missing}, threads)
-    texts = [_module(share, definitions) for share in shares]
-    made = _at_once(lambda text: llvm.compile_module(text, target, optimise=True), texts)
-    for share, text in zip(shares, texts, strict=True):
-        batch = llvm.key_for(text, target, optimise=True).encode()
+    sizes = {name: len(_module([name], definitions)) for name in names if not codes.get(batches[name])}
+    own, *others = _share_out(sizes, len(programs) // _PROGRAM_SPEED, threads)
+
+    def compile_share(share: Sequence[str]) -> bytes:
+        text = _module(share, definitions)
+        code = llvm.compile_module(text, target, optimise=True)
         for name in share:
-            cache.store(keys[name], batch)
+            cache.store(keys[name], llvm.key_for(text, target, optimise=True).encode())
+        return code
+
+    with _meanwhile(compile_share, [share for share in others if share]) as made:
+        made.append(llvm.compile_module(programs, target, optimise=False))
+        if own:
+            made.append(compile_share(own))
     return [*filter(None, codes.values()), *made]
 
 
-def _share_out(sizes: Mapping[str, int], threads: int) -> list[list[str]]:
-    """A long job stays with the calling thread, where Ctrl-C can end it."""
-    total = sum(sizes.values())
-    count = 1 if llvm.is_long(total, optimise=True) else max(1, min(threads, total // _TEXT_PER_THREAD))
+def _share_out(sizes: Mapping[str, int], other_work: int, threads: int) -> list[list[str]]:
+    """The first share is the calling thread's. A long job stays with that, where Ctrl-C can end it."""
+    count = 1 if llvm.is_long(sum(sizes.values()), optimise=True) else threads
     shares: list[list[str]] = [[] for _ in range(count)]
+    loads = [other_work, *[0] * (count - 1)]
     for name in sorted(sizes, key=sizes.__getitem__, reverse=True):
-        min(shares, key=lambda share: sum(map(sizes.__getitem__, share))).append(name)
-    return [share for share in shares if share]
+        lightest = loads.index(min(loads))
+        shares[lightest].append(name)
+        loads[lightest] += sizes[name]
+    return shares
 
 
 def _module(names: Sequence[str], definitions: Mapping[str, str]) -> str:
@@ -61,19 +69,24 @@ def _module(names: Sequence[str], definitions: Mapping[str, str]) -> str:
     return "\n".join(text for name in names for text in with_all_it_uses(name))
 
 
-def _at_once(compile_: Callable[[str], bytes], texts: Sequence[str]) -> list[bytes]:
-    """What another thread does not finish, or cannot start on as Python exits, is left to this one."""
-    codes: dict[str, bytes] = {}
+@contextlib.contextmanager
+def _meanwhile(compile_: Callable[[Sequence[str]], bytes], shares: list[list[str]]) -> Iterator[list[bytes]]:
+    """Gives a list, to which it adds each share's code at the end.
 
-    def try_one(text: str) -> None:
+    What another thread does not finish, or cannot start on as Python exits, is left to this one.
+    """
+    codes: dict[int, bytes] = {}
+    made: list[bytes] = []
+
+    def try_one(number: int) -> None:
         with contextlib.suppress(CodegenInner):
-            codes[text] = compile_(text)
+            codes[number] = compile_(shares[number])
 
     with llvm.lock, contextlib.ExitStack() as helpers:
-        for text in texts[1:]:
+        for number in range(len(shares)):
             with contextlib.suppress(RuntimeError):
-                helper = threading.Thread(target=try_one, args=[text])
+                helper = threading.Thread(target=try_one, args=[number])
                 helper.start()
                 helpers.callback(helper.join)
-        codes.update((text, compile_(text)) for text in texts[:1])
-    return [codes.get(text) or compile_(text) for text in texts]
+        yield made
+    made += [codes.get(number) or compile_(share) for number, share in enumerate(shares)]

@@ -34,4 +34,6 @@ class Frame:
 
 def confined(index: Value, count: int) -> Value:
     """A negative index is a huge one without its sign, so one comparison covers both ends."""
+    if index.constant is not None and 0 <= index.constant < count:
+        return index
     return index.bits().min(max(count - 1, 0)).bitcast(index.dtype)

@@ -23,10 +23,11 @@ from jumar.ir import rates
 from jumar.ir.builder import memory_operands
 from jumar.ir.expr import AddressOf, Const, Expr, Mode
 from jumar.ir.program import CoreProgram, Inline, Issue, Subprogram, walk
-from jumar.ir.sites import Tables
+from jumar.ir.sites import Diagnostic, Tables
 from jumar.ir.values import Tile
 
 MAX_FUNCTION_TEXT = 2 << 20  # characters: LLVM's time grows faster than a function does
+_MOST_PORTABLE = 1024
 _WORD_NAME = re.compile(r"%w(\d+)")
 
 
@@ -48,6 +49,13 @@ class _Shared:
     extras: list[Expr]
     written_operands: set[int]
     written_extras: list[Expr]
+    definitions: dict[str, str]  # its own, and all that it uses
+    diagnostics: dict[int, Diagnostic]
+    is_portable: bool  # it holds nothing of the kernel that it was written for
+
+
+# Kernels have most of their functions in common, and writing one takes longer than finding its object code.
+_portable: dict[Hashable, _Shared] = {}
 
 
 class InstructionFunctions:
@@ -60,6 +68,7 @@ class InstructionFunctions:
         self.modes = core.modes
         self.checks = checks
         self._shared: dict[Hashable, _Shared] = {}
+        self._setting = module.target, checks, tables.has_breakpoints, frozenset(core.modes)
         self.constants = Constants(core.body, module.target)
         self._keys: dict[Inline, Hashable] = {}
         self._callers: dict[Hashable, list[Inline]] = defaultdict(list)
@@ -81,10 +90,23 @@ class InstructionFunctions:
         passed = ([*map(self.constants.of, leaves_of(each.operands))] for each in callers)
         return [agreed(numbers) for numbers in zip(*passed, strict=True)]
 
+    def _function_for(self, work: Inline, leaves: list[Expr]) -> _Shared:
+        fixed, number_of = self._fixed_words(work), self.tables.diagnostics.number
+        key = self._key_of(work), self._setting, *fixed
+        shared = _portable.get(key)
+        if shared is None or any(number_of(each) != number for number, each in shared.diagnostics.items()):
+            shared = _FunctionWriter(self, work, leaves, fixed).write()
+            if len(_portable) == _MOST_PORTABLE:
+                _portable.clear()
+            if shared.is_portable:
+                _portable[key] = shared
+        self.module.definitions.update(shared.definitions)
+        return shared
+
     def callee(self, work: Inline) -> Callee:
         leaves, key = [*leaves_of(work.operands), *map(AddressOf, work.results)], self._key_of(work)
         if key not in self._shared:
-            self._shared[key] = _FunctionWriter(self, work, leaves, self._fixed_words(work)).write()
+            self._shared[key] = self._function_for(work, leaves)
         shared = self._shared[key]
         words = leaves + shared.extras
         written = [
@@ -106,11 +128,13 @@ class _FunctionWriter:
         self.fixed = iter(fixed)
         self.words: list[Expr] = []
         self.captured: dict[int, Value] = {}
-        self.emitter = Emitter(functions.module, functions.tables, checks=functions.checks, mode=self.mode)
+        module = Module(functions.module.target)
+        self.emitter = Emitter(module, functions.tables, checks=functions.checks, mode=self.mode)
         self.emitter.issued_site = work.site
         self.written_operands: set[int] = set()
         self.written_extras: list[Expr] = []
         self.thread_program = ""
+        self.is_portable = True
 
     def write(self) -> _Shared:
         emitter, work = self.emitter, self.work
@@ -136,9 +160,16 @@ class _FunctionWriter:
         emitter.entry[:0] = [self.load(position, number) for position, number in enumerate(used)]
         signature = "(ptr %core, ptr %operands, i64 %site) nounwind "
         name = emitter.module.add("instruction", "define i64 ", signature + emitter.body_text())
-        extras = self.words[self.leaf_count :]
         return _Shared(
-            name, self.thread_program or name, used, extras, self.written_operands, self.written_extras
+            name,
+            self.thread_program or name,
+            used,
+            self.words[self.leaf_count :],
+            self.written_operands,
+            self.written_extras,
+            emitter.module.definitions,
+            emitter.reported,
+            self.is_portable and "jumar_hook" not in emitter.module.definitions,
         )
 
     def word(self, expression: Expr) -> Value:
@@ -153,6 +184,7 @@ class _FunctionWriter:
         return constant(self.emitter, expression) if isinstance(expression, Const) else self.leaf(expression)
 
     def capture(self, expression: Expr) -> Value:
+        self.is_portable = False
         if (number := self.functions.constants.of(expression)) is not None:
             return self.emitter.constant(expression.dtype, number)
         if id(expression) not in self.captured:
@@ -164,7 +196,7 @@ class _FunctionWriter:
         return self.emitter.index(mode.initial) if register is None else self.capture(register)
 
     def subprogram(self, subprogram: Subprogram) -> ThreadCode | None:
-        frame = self.functions.frame
+        frame, self.is_portable = self.functions.frame, False
         writer = SubprogramWriter(self.emitter, self.written_extras.append, subprogram, frame, self.capture)
         if subprogram.is_threaded:
             code = ThreadWriter(writer).write_function()

@@ -36,6 +36,7 @@ class Emitter(Function):
         self.site = Value(self, INT64, 0, "%site")  # a constant in inline code
         self.issued_site = 0  # that of the instruction, which differs between the callers of a function
         self.notes: dict[Any, Any] = {}  # what the inline bodies of one function share
+        self.reported: dict[int, Diagnostic] = {}  # by their numbers in the tables
         self.observers: list[Callable[[MemoryRef, Access, Region, Window], None]] = []  # of every `access`
         self._record = self.scratch(WORD * (_REGION_WORDS + 1))  # whole vectors
 
@@ -112,7 +113,9 @@ class Emitter(Function):
 
     def report(self, diagnostic: Diagnostic, *values: Number, site: Number | None = None) -> None:
         if self.checks or not diagnostic.is_check:
-            self._call_with_words("jumar_report", self.tables.diagnostics.number(diagnostic), values, site)
+            number = self.tables.diagnostics.number(diagnostic)
+            self.reported[number] = diagnostic
+            self._call_with_words("jumar_report", number, values, site)
 
     def report_if(self, condition: Value, diagnostic: Diagnostic, *values: Number) -> None:
         if condition.constant != 0:
@@ -140,7 +143,8 @@ class Emitter(Function):
 
     def store_words(self, place: Pointer, words: Sequence[Number]) -> None:
         for position, word in enumerate(words):
-            (place + WORD * position).store(self.index(word).to_word())
+            number = word.to_word().text if isinstance(word, Value) else INT64.wrap(int(word))
+            self.lines.append(f"store i64 {number}, {place + WORD * position}, align 1")
 
     def _call_with_words(
         self, name: str, number: int, words: Sequence[Number], site: Number | None

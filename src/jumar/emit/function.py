@@ -137,6 +137,8 @@ class Function:
 
     def constant(self, dtype: DataType, value: int | float, lanes: int = 0) -> Value:
         """For a float type that is held as an integer, `value` is the bit pattern."""
+        if dtype is INT64 and type(value) is int and not lanes and -_INT64_LIMIT <= value < _INT64_LIMIT:
+            return Value(self, dtype, 0, str(value), value)  # nearly all
         value, text = _literal(dtype, value)
         return Value(self, dtype, lanes, f"splat ({llvm_type(dtype)} {text})" if lanes else text, value)
 
@@ -249,6 +251,8 @@ class Function:
             return
         counter = self.variable(start)
         with self.repeat() as done:
+            if first is not None and end is not None and first >= end:
+                self.jump(done)
             index = counter.get()
             self.jump_unless(index < stop, done)
             yield index
@@ -285,8 +289,6 @@ def _literals(dtype: DataType, values: Iterable[int | float]) -> list[str]:
 
 def _literal(dtype: DataType, value: int | float) -> tuple[int | float, str]:
     """The number as the type holds it, and its spelling."""
-    if dtype is INT64 and type(value) is int and -_INT64_LIMIT <= value < _INT64_LIMIT:  # nearly all
-        return value, str(value)
     if dtype is FP16:
         value = math.copysign(math.inf, value) if abs(value) >= _HALF_OVERFLOW else value
         packed = struct.pack(">e", value)

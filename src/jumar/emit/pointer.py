@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from jumar.emit.function import Function
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Pointer:
     """Offsets count bytes, and nothing has to be aligned. A mask that is None or all true costs nothing."""
 
@@ -23,10 +23,10 @@ class Pointer:
         return f"ptr {self.text}"
 
     def __add__(self, offset: Number) -> Pointer:
-        distance = self.function.index(offset)
-        if distance.constant == 0:
+        if (offset.constant if isinstance(offset, Value) else offset) == 0:
             return self
-        return self.function.pointer(f"getelementptr i8, {self}, {distance}")
+        distance = offset if isinstance(offset, Value) else f"i64 {offset:d}"
+        return self.function.pointer(f"getelementptr i8, ptr {self.text}, {distance}")
 
     @property
     def address(self) -> Value:

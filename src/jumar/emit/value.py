@@ -113,6 +113,8 @@ class Value:
         other = self.of(other)
         if other.dtype is not self.dtype or (self.lanes and other.lanes and self.lanes != other.lanes):
             raise CodegenInner(f"cannot combine {self.dtype} x{self.lanes} with {other.dtype} x{other.lanes}")
+        if self.lanes == other.lanes:
+            return self, other
         return self.splat(other.lanes), other.splat(self.lanes)
 
     __add__, __radd__ = _binary(operator.add, "add", "fadd", identity=0)

@@ -34,10 +34,12 @@ class CompiledKernel:
         target = codegen.current_target()
         text = codegen.generate(program, target, checks=checks)
         if program.rewrite:  # its functions no longer have the text that they are named after
-            objects = [codegen.compile_module(text.instructions, target, optimise=True)]
+            objects = [
+                codegen.compile_module(text.instructions, target, optimise=True),
+                codegen.compile_module(text.programs, target, optimise=False),
+            ]
         else:
-            objects = codegen.compile_functions(text.definitions, target, threads)
-        objects.append(codegen.compile_module(text.programs, target, optimise=False))
+            objects = codegen.compile_kernel(text.definitions, text.programs, target, threads)
         self._library = codegen.link(objects, machine.symbols(), set(text.entries.values()))
         twins = _Twins(text, target)
         self.name = program.name

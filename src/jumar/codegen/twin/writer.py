@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -23,11 +24,15 @@ _GLOBAL = re.compile(r"@(\w+)")
 
 def twin_module(name: str, definitions: Mapping[str, str], target: Target) -> str:
     """A module of its own, in which the twin has the name of the function."""
+    names = dict.fromkeys(_GLOBAL.findall(definitions[name]))
+    return _twin_module(name, tuple((used, definitions[used]) for used in names if used in definitions), target)
+
+
+@functools.lru_cache(maxsize=64)
+def _twin_module(name: str, definitions: tuple[tuple[str, str], ...], target: Target) -> str:
     module = Module(target)
-    heading, _, body = definitions[name].partition("{\nentry:\n")
-    module.definitions.update(
-        {used: definitions[used] for used in _GLOBAL.findall(body) if used in definitions}
-    )
+    module.definitions.update(definitions)
+    heading, _, body = module.definitions[name].partition("{\nentry:\n")
     module.definitions[name] = heading + _TwinWriter(module, Listing(body.removesuffix("}"))).write()
     return str(module)
 
