@@ -8,7 +8,7 @@ void Checker::start(Launch& launch, int32_t block, bool inherits) {
   launch_ = &launch;
   has_overlays_ = launch.plan().sharing_tiles.count > 0;
   has_drawn_ticket_ = false;
-  overlays_.start(launch.plan(), launch.findings());
+  overlays_.start(launch.plan(), launch.findings(), inherits);
   for (DoubtfulWrites& writes : doubtful_writes_) writes.clear();
   for (const std::unique_ptr<LocalHistory>& history : histories_) {
     if (history) inherits ? history->pass_to(block) : history->clear();

@@ -29,12 +29,13 @@ class Checker {
   void find_seat(const Touch& touch, int memory, LocalHistory::Seat& seat) {
     histories_[memory]->find_seat(touch, seat);
   }
+  Overlays::Spot keep_spot(const Touch& touch) { return overlays_.keep_spot(touch); }
   // In place of `add_on_chip`. False, with nothing done, if that is needed.
-  bool repeat(const Core& core, int memory, const LocalHistory::Seat& seat) {
+  bool repeat(const Core& core, int memory, const LocalHistory::Seat& seat, Overlays::Spot spot) {
     const Place& place = core.running->place;
     if (!doubtful_writes_[memory].empty() || !histories_[memory]->repeat(seat, place, core.pipes[place.pipe]))
       return false;
-    if (has_overlays_) overlays_.add(seat.touch(), memory);
+    overlays_.add(seat.touch(), memory, spot);
     return true;
   }
 

@@ -27,10 +27,11 @@ bool holds_only_zeros(const Shadow& shadow, const Span& span) {
 // The next block will load to the same places.
 void EarlierLoads::clear() {
   longest_ = 0;
+  if (loads_.size() > kMostKept) {
+    loads_.clear();
+    recent_ = {};
+  }
   for (auto& [start, load] : loads_) load = {start, {}, kFromGlobalMemory, {}, {}};
-  if (loads_.size() <= kMostKept) return;
-  loads_.clear();
-  recent_ = {};
 }
 
 template <typename Visit>

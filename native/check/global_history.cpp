@@ -69,6 +69,18 @@ void GlobalHistory::add(const Arrival& arrival, std::vector<OpenWrite>& open_wri
   if (scan.open.written) open_writes.push_back(std::move(scan.open));
 }
 
+void GlobalHistory::add_first(std::vector<Touch>& touches) {
+  const std::scoped_lock lock(mutex_);
+  if (bytes() > plan_.check_memory) give_up();
+  if (has_given_up()) touches.clear();
+  for (const Touch& touch : touches) {
+    Storage& storage = *storage_of_[touch.owner];
+    storage.frontier = std::max(storage.frontier, touch.span.end);
+    storage.index_for(touch).add(touch);
+  }
+  touches.clear();
+}
+
 // Most accesses go to bytes that nothing has touched yet. True if this one is seen to, and is dealt with.
 bool GlobalHistory::add_without_scan(const Arrival& arrival, Storage& storage) {
   const Touch& touch = arrival.touch;

@@ -28,10 +28,15 @@ class GlobalHistory {
 
   bool watches(int32_t buffer) const { return storage_of_[buffer] != nullptr; }
   bool is_aliased(int32_t buffer) const { return watches(buffer) && storage_of_[buffer]->buffers > 1; }
+  Span storage_around(int32_t buffer) const {
+    return Span::dense(storage_of_[buffer]->start, storage_of_[buffer]->end - storage_of_[buffer]->start);
+  }
   // The first address of the cache line that holds this one; 0 outside the watched memory.
   int64_t line_of(int64_t address) const;
 
   void add(const Arrival& arrival, std::vector<OpenWrite>& open_writes);
+  // Takes touches that overlap no other, before any has come through `add`.
+  void add_first(std::vector<Touch>& touches);
   void close(std::vector<OpenWrite>& open_writes);
   // Every access from now on comes after `horizon`.
   void forget_before(const Progress& horizon);

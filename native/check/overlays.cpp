@@ -6,6 +6,7 @@ namespace jumar {
 namespace {
 
 constexpr int64_t kBitBytes = 32, kWordBytes = 64 * kBitBytes;
+constexpr size_t kMostSpots = 2048;
 
 // Calls visit(index in the first, index in the second) for the words that two runs of words have in common.
 template <typename Visit>
@@ -15,12 +16,26 @@ void for_each_common(int64_t first, size_t first_size, int64_t second, size_t se
   for (int64_t word = std::max(first, second); word < end; ++word) visit(word - first, word - second);
 }
 
+// As far as the span lies in the tile.
+void set_bits(std::vector<uint64_t>& bits, const Span& span, const SharingTile& tile) {
+  const int64_t first_word = tile.start / kWordBytes;
+  bits.assign((tile.end - 1) / kWordBytes - first_word + 1, 0);
+  for_each_run(span, [&](int64_t at) {
+    const int64_t last = (std::min(at + span.run, tile.end) - 1) / kBitBytes;
+    for (int64_t bit = at / kBitBytes; bit <= last; bit = (bit | 63) + 1) {
+      const uint64_t up_to_last = ~uint64_t{0} >> (63 - std::min(last, bit | 63) % 64);
+      bits[bit / 64 - first_word] |= ~uint64_t{0} << bit % 64 & up_to_last;
+    }
+  });
+}
+
 }  // namespace
 
-void Overlays::start(const Plan& plan, Findings& findings) {
+void Overlays::start(const Plan& plan, Findings& findings, bool inherits) {
   plan_ = &plan;
   findings_ = &findings;
-  memories_.clear();
+  for (auto& tiles : memories_) tiles.clear();
+  if (!inherits) kept_bits_.clear();
   views_.clear();
 }
 
@@ -38,9 +53,15 @@ const SharingTile* Overlays::tile_of(const Touch& touch) const {
   return holds ? &tile : nullptr;
 }
 
-[[gnu::noinline]] void Overlays::add(const Touch& touch, int memory) {
-  const Use use{touch, memory, tile_of(touch)};
-  if (use.tile == nullptr) return;
+Overlays::Spot Overlays::keep_spot(const Touch& touch) {
+  const SharingTile* tile = tile_of(touch);
+  if (tile == nullptr || kept_bits_.size() == kMostSpots) return {tile, nullptr};
+  set_bits(kept_bits_.emplace_back(), touch.span, *tile);
+  return {tile, &kept_bits_.back()};
+}
+
+[[gnu::noinline]] void Overlays::add_use(const Use& use) {
+  const Touch& touch = use.touch;
   const auto is_its_scratch = [&](const Use& write) {
     return write.touch.has(kScratch) && write.tile == use.tile;
   };
@@ -65,7 +86,7 @@ void Overlays::end_instruction() {
 
 // A result may take the place of its source or trail it. Further on, it lands on bytes still to be read.
 void Overlays::check_not_ahead(const Use& result) {
-  for (const auto& [touch, memory, tile] : reads_) {
+  for (const auto& [touch, memory, tile, bits] : reads_) {
     const bool is_other =
         memory == result.memory && result.tile->number >= 0 && tile->number != result.tile->number;
     if (is_other && touch.span.start < result.touch.span.start && overlap(touch.span, result.touch.span))
@@ -73,27 +94,21 @@ void Overlays::check_not_ahead(const Use& result) {
   }
 }
 
-// Fills in `touched_`, as far as the access lies in its tile.
+// Sets `touched_`.
 Overlays::Tile& Overlays::enter(const Use& use) {
   const auto& [site, operand, start, end, number] = *use.tile;
   first_touched_word_ = start / kWordBytes;
-  touched_.assign((end - 1) / kWordBytes - first_touched_word_ + 1, 0);
-  for_each_run(use.touch.span, [&, limit = end](int64_t at) {
-    const int64_t last = (std::min(at + use.touch.span.run, limit) - 1) / kBitBytes;
-    for (int64_t bit = at / kBitBytes; bit <= last; bit = (bit | 63) + 1) {
-      const uint64_t up_to_last = ~uint64_t{0} >> (63 - std::min(last, bit | 63) % 64);
-      touched_[bit / 64 - first_touched_word_] |= ~uint64_t{0} << bit % 64 & up_to_last;
-    }
-  });
+  if (use.bits == nullptr) set_bits(spare_bits_, use.touch.span, *use.tile);
+  touched_ = use.bits != nullptr ? use.bits : &spare_bits_;
   const auto [found, is_new] = memories_[use.memory].try_emplace(number);
-  if (is_new) found->second = {number, first_touched_word_, start, end, Bits(touched_.size()), {}};
+  if (is_new) found->second = {number, first_touched_word_, start, end, Bits(touched_->size()), {}};
   return found->second;
 }
 
 bool Overlays::any_touched(const Tile& tile, const Bits& bits) const {
   uint64_t any = 0;
-  for_each_common(tile.first_word, bits.size(), first_touched_word_, touched_.size(),
-                  [&](int64_t own, int64_t touched) { any |= bits[own] & touched_[touched]; });
+  for_each_common(tile.first_word, bits.size(), first_touched_word_, touched_->size(),
+                  [&](int64_t own, int64_t touched) { any |= bits[own] & (*touched_)[touched]; });
   return any != 0;
 }
 
@@ -126,9 +141,9 @@ void Overlays::write(const Use& use) {
   if (use.touch.has(kScratch)) tile.was_ever_read = true;
   // It starts on new contents, so what was lost of the old is not missed, even if it is read as padding.
   const bool starts_anew = std::exchange(tile.is_read, false) && !use.touch.has(kScalar);
-  for (size_t word = 0; word < touched_.size(); ++word) {
-    tile.own[word] |= touched_[word];
-    for (auto& [other, loss] : tile.losses) loss.bits[word] &= starts_anew ? 0 : ~touched_[word];
+  for (size_t word = 0; word < touched_->size(); ++word) {
+    tile.own[word] |= (*touched_)[word];
+    for (auto& [other, loss] : tile.losses) loss.bits[word] &= starts_anew ? 0 : ~(*touched_)[word];
   }
   for (auto& entry : memories_[use.memory]) {
     Tile& other = entry.second;
@@ -137,10 +152,10 @@ void Overlays::write(const Use& use) {
     Loss& loss = other.losses[tile.number];
     loss.write = use.touch;
     loss.bits.resize(other.own.size());
-    for_each_common(other.first_word, other.own.size(), first_touched_word_, touched_.size(),
+    for_each_common(other.first_word, other.own.size(), first_touched_word_, touched_->size(),
                     [&](int64_t own, int64_t touched) {
-                      loss.bits[own] |= other.own[own] & touched_[touched];
-                      other.own[own] &= ~touched_[touched];
+                      loss.bits[own] |= other.own[own] & (*touched_)[touched];
+                      other.own[own] &= ~(*touched_)[touched];
                     });
   }
 }

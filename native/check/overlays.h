@@ -3,6 +3,7 @@
 // read what the other wrote. A tile inside a larger one that is only ever written is such a view too.
 #pragma once
 
+#include <list>
 #include <map>
 #include <optional>
 #include <set>
@@ -14,15 +15,26 @@ namespace jumar {
 
 // One block's.
 class Overlays {
- public:
-  void start(const Plan& plan, Findings& findings);
-  void add(const Touch& touch, int memory);
-  void end_instruction();
-
- private:
   using Bits =
       std::vector<uint64_t>;  // one for each 32 bytes of a memory, from the word that a tile starts in
 
+ public:
+  // Where a touch lies. It holds for the rest of the launch.
+  struct Spot {
+    const SharingTile* tile = nullptr;  // null if its tile shares no bytes
+    const Bits* bits = nullptr;         // null if they are not kept
+  };
+
+  // `inherits`: it last served a block of the same launch.
+  void start(const Plan& plan, Findings& findings, bool inherits);
+  Spot keep_spot(const Touch& touch);
+  void add(const Touch& touch, int memory) { add(touch, memory, {tile_of(touch), nullptr}); }
+  void add(const Touch& touch, int memory, Spot spot) {
+    if (spot.tile != nullptr) add_use({touch, memory, spot.tile, spot.bits});
+  }
+  void end_instruction();
+
+ private:
   struct Loss {
     Touch write;  // the latest of that tile to overwrite anything
     Bits bits;
@@ -45,9 +57,11 @@ class Overlays {
     Touch touch;
     int memory;
     const SharingTile* tile;
+    const Bits* bits;
   };
 
   const SharingTile* tile_of(const Touch& touch) const;
+  void add_use(const Use& use);
   Tile& enter(const Use& use);
   bool any_touched(const Tile& tile, const Bits& bits) const;
   void read(const Use& use);
@@ -56,11 +70,13 @@ class Overlays {
 
   const Plan* plan_ = nullptr;
   Findings* findings_ = nullptr;
-  std::map<int, std::map<int64_t, Tile>> memories_;
+  std::array<std::map<int64_t, Tile>, kMemories> memories_;
+  std::list<Bits> kept_bits_;
   std::set<std::pair<int64_t, int64_t>> views_;
   // Of the running instruction, which reads first whatever order it declares in.
   std::vector<Use> reads_, writes_;
-  Bits touched_;  // by the access in hand
+  const Bits* touched_ = nullptr;  // by the access in hand
+  Bits spare_bits_;
   int64_t first_touched_word_ = 0;
 };
 

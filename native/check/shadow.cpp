@@ -1,6 +1,8 @@
 #include "check/shadow.h"
 
 #include <atomic>
+#include <functional>
+#include <numeric>
 #include <tuple>
 
 namespace jumar {
@@ -24,10 +26,16 @@ void Shadow::clear() {
   end_era();
 }
 
-bool Shadow::are_clean(int64_t first, int64_t end) const {
-  if (first >= end) return true;
-  const Grain* grain = &grains_[first];
-  return *grain == kClean && (end - first == 1 || std::memcmp(grain, grain + 1, end - first - 1) == 0);
+// The first grain that is not clean, or else `end`.
+int64_t Shadow::first_unclean(int64_t first, int64_t end) const {
+  static_assert(kClean == 0);
+  constexpr int64_t kStretch = 32;  // long enough for vectors
+  for (; first + kStretch <= end; first += kStretch) {
+    const Grain* grains = &grains_[first];
+    if (std::accumulate(grains, grains + kStretch, uint8_t{0}, std::bit_or<uint8_t>()) != 0) break;
+  }
+  while (first < end && grains_[first] == kClean) ++first;
+  return first;
 }
 
 void Shadow::end_era() {
@@ -59,7 +67,7 @@ bool Shadow::is_clean(const Span& span) {
   auto& known = clean_[span.hash() % kRemembered];
   if (known.second == era_ && known.first == span) return true;
   bool clean = true;
-  if (are_clean(first, end)) {
+  if (first_unclean(first, end) >= end) {
     add_island(static_cast<int32_t>(first), static_cast<int32_t>(end));
   } else {
     for_each_run(span, [&](int64_t start) { clean = clean && is_clean(start, start + span.run); });
@@ -69,10 +77,11 @@ bool Shadow::is_clean(const Span& span) {
 }
 
 bool Shadow::is_clean(int64_t start, int64_t end) const {
-  if (are_clean(start / kGrain, (end + kGrain - 1) / kGrain)) return true;
-  for (int64_t at = start; at < end;) {
-    if (tag_at(at) >= kStale) return false;
-    at = grains_[at / kGrain] == kClean ? (at / kGrain + 1) * kGrain : at + 1;
+  const int64_t end_grain = (end + kGrain - 1) / kGrain;
+  for (int64_t grain = start / kGrain; (grain = first_unclean(grain, end_grain)) < end_grain; ++grain) {
+    for (int64_t at = std::max(start, grain * kGrain); at < std::min(end, (grain + 1) * kGrain); ++at) {
+      if (tag_at(at) >= kStale) return false;
+    }
   }
   return true;
 }

@@ -50,7 +50,7 @@ class Shadow {
   static constexpr int64_t kGrain = 32;
   static constexpr size_t kIslands = 6, kRemembered = 128;
 
-  bool are_clean(int64_t first, int64_t end) const;
+  int64_t first_unclean(int64_t first, int64_t end) const;
   bool is_clean_off_islands(const Span& span);
   void add_island(int32_t first, int32_t end);
   void end_era();

@@ -12,18 +12,21 @@ namespace jumar {
 
 class ByteSet {
  public:
-  explicit ByteSet(const Buffer& buffer)
-      : whole_(Span::dense(buffer.address, buffer.size)),
-        words_(static_cast<Word*>(std::calloc(buffer.size / kWordBits + 1, sizeof(Word))), std::free) {}
+  explicit ByteSet(const Span& whole)
+      : whole_(whole), words_(static_cast<Word*>(std::calloc(whole.run / kWordBits + 1, sizeof(Word))), std::free) {}
+  explicit ByteSet(const Buffer& buffer) : ByteSet(Span::dense(buffer.address, buffer.size)) {}
 
   // Spans lie inside this.
   const Span& whole() const { return whole_; }
 
-  void add(const Span& span) {
-    for_each_word(span, [](Word& word, uint64_t bits, int64_t) {
-      if ((word.load(std::memory_order_relaxed) & bits) != bits)
-        word.fetch_or(bits, std::memory_order_relaxed);
+  // True if it had none of them.
+  bool add(const Span& span) {
+    uint64_t had = 0;
+    for_each_word(span, [&](Word& word, uint64_t bits, int64_t) {
+      const bool has_all = (word.load(std::memory_order_relaxed) & bits) == bits;
+      had |= has_all ? bits : word.fetch_or(bits, std::memory_order_relaxed) & bits;
     });
+    return had == 0;
   }
 
   // Calls visit(run) for its bytes within the span. Some of the runs touch.

@@ -12,8 +12,13 @@ bool widen(Span& left, const Span& right) {
   };
   if (right.start < left.start || right.start > left.start + left.run) return false;
   if (!std::equal(left.levels.begin(), left.levels.end(), right.levels.begin(), same)) return false;
+  const int64_t run = std::max(left.run, right.start + right.run - left.start);
+  if (run < left.levels[0].stride) {
+    left.end += run - std::exchange(left.run, run);
+    return true;
+  }
   PackedSpan both = PackedSpan::of(left, 0);
-  both.run = std::max(left.run, right.start + right.run - left.start);
+  both.run = run;
   left = both.at(0);
   return true;
 }

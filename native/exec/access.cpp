@@ -178,7 +178,7 @@ Habit* Block::habit_of(const Core& core, const Region& region, bool afterwards) 
 
 // In place of `declare`. False, with nothing done, if that is needed.
 bool Block::repeat(Core& core, const Habit& habit) {
-  if (!checker_.repeat(core, habit.memory, habit.seat)) return false;
+  if (!checker_.repeat(core, habit.memory, habit.seat, habit.spot)) return false;
   note_access(core, habit.seat.touch(), habit.memory);
   return true;
 }
@@ -190,6 +190,7 @@ void Block::learn_habit(const Core& core, const Region& region, const Target& ta
     habit = &habits_.add(region, Habit::way_of(touch.place, touch.has(kAfterwards)));
     habit->memory = target.memory;
     habit->start = target.bounds.at(region.start);
+    habit->spot = checker_.keep_spot(touch);
     habit->marks = &tracker_.on_chip(target.memory, target.bounds);
   }
   habit->load = habit->marks->loads.find(touch.span.start);
@@ -225,20 +226,25 @@ bool Block::declare(Core& core, const Touch& touch, const Target& target, bool a
   const bool is_habit =
       checks_ && target.memory >= 0 && checker_.add_on_chip(core, touch, target.memory, target.bounds);
   note_access(core, touch, target.memory);
-  if (touch.space == Space::GM) {
-    core.gm_bytes += touch.span.bytes();
-    forecast_.add(touch.place.site, touch.span);
-    const bool exclusive = touch.access == Access::Atomic || (checks_ && touch.writes());
-    if (exclusive && !afterwards && launch_->is_parallel()) {
-      launch_->claims().take(core, touch.span);
-      core.has_claims = true;
-    }
-    if (!checks_) return false;
-    tracker_.buffer = touch.owner;
-    if (!touch.has(kHull)) footprints_.add(touch);
-    checker_.add_global(core, touch);
-  }
+  if (touch.space == Space::GM) declare_global(core, touch, afterwards);
   return is_habit;
+}
+
+void Block::declare_global(Core& core, const Touch& touch, bool afterwards) {
+  core.gm_bytes += touch.span.bytes();
+  forecast_.add(touch.place.site, touch.span);
+  if (checks_) tracker_.buffer = touch.owner;
+  if (checks_ && !touch.has(kHull)) footprints_.add(touch);
+  if (launch_->first_touches().add(*notes_, core, touch)) return;
+  const bool exclusive = touch.access == Access::Atomic || (checks_ && touch.writes());
+  if (exclusive && !afterwards) claim(core, touch.span);
+  if (checks_) checker_.add_global(core, touch);
+}
+
+void Block::claim(Core& core, const Span& span) {
+  if (!launch_->is_parallel()) return;
+  launch_->first_touches().end(*notes_, core);
+  launch_->claims().take(core, span);
 }
 
 void Block::end_accesses(Core& core) {
@@ -247,8 +253,8 @@ void Block::end_accesses(Core& core) {
   core.stages.clear();
   // The others poll before it goes on, or they would learn from it more than they have waited for.
   if (checks_ && checker_.end_instruction()) yields_ = true;
-  if (core.has_claims) launch_->claims().release(core);
-  core.has_claims = false;
+  launch_->claims().release(core);
+  launch_->first_touches().end_instruction(*notes_);
   has_copy_source_ = false;
 }
 

@@ -98,7 +98,8 @@ bool Block::should_stop() {
   return launch_->stopping();
 }
 
-Halt Block::run() {
+Halt Block::run(FirstTouches::Notes& notes) {
+  notes_ = &notes;
   patience_ = kPatience;
   has_written_ = false;
   yields_ = false;

@@ -9,6 +9,7 @@
 #include "device/launch_effects.h"
 #include "exec/core.h"
 #include "exec/deferred_copies.h"
+#include "exec/first_touches.h"
 #include "exec/forecast.h"
 #include "exec/habits.h"
 #include "exec/on_chip_memory.h"
@@ -38,7 +39,7 @@ class Block {
  public:
   // block.cpp: whose turn it is.
   void start(Launch& launch, int32_t index);
-  Halt run();
+  Halt run(FirstTouches::Notes& notes);
   int32_t index() const { return index_; }
   Launch& launch() const { return *launch_; }
   const std::array<Core, kCores>& cores() const { return cores_; }
@@ -54,6 +55,8 @@ class Block {
   uint8_t* access(Core& core, Region& region);
   uint8_t* whole_memory(const Core& core, Space space);
   void touched(Core& core, const Region& region);
+  // Until the instruction ends, no other thread writes these bytes of global memory.
+  void claim(Core& core, const Span& span);
   Tracker::OnChip& marks_of(const Core& core, Space space, int64_t owner = -1);
 
   // deferring.cpp: before the bytes of an on-chip memory are used. -1 is global memory.
@@ -128,6 +131,7 @@ class Block {
   bool repeat(Core& core, const Habit& habit);
   void learn_habit(const Core& core, const Region& region, const Target& target, Habit* habit);
   bool declare(Core& core, const Touch& touch, const Target& target, bool afterwards);
+  void declare_global(Core& core, const Touch& touch, bool afterwards);
   void note_access(Core& core, const Touch& touch, int memory);
   void log_touch(const Touch& touch, int memory);
   void check_drain(const Touch& touch);
@@ -151,6 +155,7 @@ class Block {
 
   Habits habits_;
   Launch* launch_ = nullptr;
+  FirstTouches::Notes* notes_ = nullptr;  // of the thread that runs it
   int32_t index_ = 0;
   int64_t launch_number_ = -1;
   bool checks_ = false, has_habits_ = false, yields_ = false;

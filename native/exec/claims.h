@@ -13,7 +13,8 @@ namespace jumar {
 class Claims {
  public:
   // Waits until the bytes are free, holding nothing meanwhile, so that no two cores wait for each other.
-  void take(const Core& core, const Span& span) {
+  void take(Core& core, const Span& span) {
+    core.has_claims = true;
     std::unique_lock lock(mutex_);
     if (is_free(core, span)) return held_.push_back({&core, span});
     std::vector<Claim> wanted{{&core, span}};
@@ -26,7 +27,8 @@ class Claims {
     held_.insert(held_.end(), wanted.begin(), wanted.end());
   }
 
-  void release(const Core& core) {
+  void release(Core& core) {
+    if (!std::exchange(core.has_claims, false)) return;
     const std::scoped_lock lock(mutex_);
     drop(core);
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "check/local_history.h"
+#include "check/overlays.h"
 #include "check/tracker.h"
 #include "exec/host_cache.h"
 
@@ -23,6 +24,7 @@ struct alignas(kHostLineBytes) Habit {
   Tracker::OnChip* marks = nullptr;
   Habit* next = this;          // the one that followed it last time
   const void* load = nullptr;  // only to be prefetched: what EarlierLoads has on it
+  Overlays::Spot spot;
   LocalHistory::Seat seat;
 };
 

@@ -26,6 +26,7 @@ Launch::Launch(const Plan& plan)
       timeline_(plan),
       ledger_(plan.check_memory),
       helpers_(plan.shuffled != 0 ? 0 : std::min({plan.threads, plan.blocks, plan.resident_blocks}) - 1),
+      first_touches_(plan, std::max<int64_t>(helpers_, 0) + 1, global_history_, claims_),
       random_state_(plan.seed) {}
 
 std::vector<int64_t> Launch::run() {
@@ -63,12 +64,13 @@ bool Launch::can_start() const {
 }
 
 void Launch::work() {
+  FirstTouches::Notes& notes = first_touches_.take_notes();
   std::unique_lock lock(mutex_);
   while (!stopping()) {
     if (!lagging_.empty() && !can_start() && (ready_.empty() ? running_ == 0 : --turns_of_lag_ < 0))
       ready_.splice(ready_.end(), lagging_);
     if (can_start() || !ready_.empty()) {
-      run_task(lock);
+      run_task(lock, notes);
     } else if (running_ == 0) {
       stop_locked(finished_ >= plan_.blocks ? Ending::Finished : Ending::Deadlock);
     } else if (changed_.wait_for(lock, kIdleNap) == std::cv_status::timeout) {
@@ -80,7 +82,7 @@ void Launch::work() {
 }
 
 // Starts a block if a core is free, since those that have yielded may be polling for its results.
-void Launch::run_task(std::unique_lock<std::mutex>& lock) {
+void Launch::run_task(std::unique_lock<std::mutex>& lock, FirstTouches::Notes& notes) {
   Tasks task;
   const int64_t index = can_start() ? next_block_++ : -1;
   if (index < 0) {
@@ -91,7 +93,8 @@ void Launch::run_task(std::unique_lock<std::mutex>& lock) {
   ++running_;
   lock.unlock();
   if (index >= 0) task.emplace_back(borrow_block())->start(*this, static_cast<int32_t>(index));
-  const Halt halt = index >= 0 && plan_.shuffled != 0 ? Halt::Yielded : task.front()->run();
+  const Halt halt = index >= 0 && plan_.shuffled != 0 ? Halt::Yielded : task.front()->run(notes);
+  first_touches_.hand_in(notes);
   if (halt == Halt::Finished) dismiss(std::move(task.front()));
   lock.lock();
   --running_;

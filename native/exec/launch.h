@@ -7,7 +7,7 @@
 
 #include "device/launch_effects.h"
 #include "exec/block.h"
-#include "exec/claims.h"
+#include "exec/first_touches.h"
 #include "exec/packed_operands.h"
 #include "exec/rendezvous.h"
 #include "exec/twins.h"
@@ -32,6 +32,7 @@ class Launch {
   Handovers& handovers() { return handovers_; }
   Timeline& timeline() { return timeline_; }
   Claims& claims() { return claims_; }
+  FirstTouches& first_touches() { return first_touches_; }
   threads::Ledger& ledger() { return ledger_; }
   PackedOperands& packed_operands() const { return PackedOperands::of_thread(number_, helpers_ + 1); }
   bool is_parallel() const { return helpers_ > 0; }
@@ -52,7 +53,7 @@ class Launch {
 
   void work();
   bool can_start() const;
-  void run_task(std::unique_lock<std::mutex>& lock);
+  void run_task(std::unique_lock<std::mutex>& lock, FirstTouches::Notes& notes);
   void dismiss(std::unique_ptr<Block> block);
   void stop(Ending ending);
   void stop_locked(Ending ending);
@@ -72,6 +73,7 @@ class Launch {
   threads::Ledger ledger_;
   const int64_t helpers_;
   const int64_t number_ = launches_++;
+  FirstTouches first_touches_;
   uint64_t random_state_;  // the random schedule has one thread
 
   const std::thread::id caller_ = std::this_thread::get_id();

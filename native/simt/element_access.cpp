@@ -158,8 +158,7 @@ void Accesses::claim(int64_t owner) {
   Launch& launch = core_->block->launch();
   if (!launch.is_parallel() || std::find(claimed_.begin(), claimed_.end(), owner) != claimed_.end()) return;
   const Buffer& buffer = launch.plan().buffers()[owner];
-  launch.claims().take(*core_, Span::dense(buffer.address, buffer.size));
-  core_->has_claims = true;
+  core_->block->claim(*core_, Span::dense(buffer.address, buffer.size));
   claimed_.push_back(owner);
 }
 
