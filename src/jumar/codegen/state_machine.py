@@ -38,7 +38,7 @@ class StateMachineWriter(StatementWriter):
     def store(self, variable: Var, value: Value) -> None:
         (self.start + self.frame.offset_of(variable)).store(value)
 
-    def before_next_pass(self, loop: Loop) -> None:
+    def after_pass(self, loop: Loop) -> None:
         fuel = self.header(FrameSlot.FUEL)
         left = fuel.load(INT64) - 1
         fuel.store((left > 0).select(left, loop.site + 1))

@@ -37,9 +37,13 @@ class StatementWriter(ABC):
     @abstractmethod
     def read_slot(self, slot: Slot) -> Value: ...
 
-    @abstractmethod
-    def before_next_pass(self, loop: Loop) -> None:
-        """Runs on every loop's back edge, so that no loop can hold its thread for ever."""
+    # One of these two keeps a loop from holding its thread for ever.
+
+    def before_pass(self) -> None:
+        return
+
+    def after_pass(self, loop: Loop) -> None:
+        return
 
     def value(self, expression: Expr) -> Value:
         if isinstance(expression, Var):
@@ -85,10 +89,12 @@ class StatementWriter(ABC):
     def _write_loop(self, loop: Loop) -> None:
         with self.emitter.repeat() as self._ends[loop]:
             self._steps[loop] = self.emitter.fresh("step")
-            self.write_all(loop.body)
+            self.write_all(loop.body[: loop.start])
+            self.before_pass()
+            self.write_all(loop.body[loop.start :])
             self.emitter.start(self._steps[loop])
             self.write_all(loop.step)
-            self.before_next_pass(loop)
+            self.after_pass(loop)
 
     def _write_scope(self, scope: Scope) -> None:
         self._ends[scope] = self.emitter.fresh("end")

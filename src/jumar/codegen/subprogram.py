@@ -10,7 +10,7 @@ from jumar.codegen.statements import StatementWriter
 from jumar.emit import Emitter, Pointer, Value, Variable
 from jumar.emit.emitter import WORD
 from jumar.ir.expr import AddressOf, Apply, Array, Const, Element, Expr, Slot, Var, as_index
-from jumar.ir.program import Assign, Inline, Loop, Subprogram, walk
+from jumar.ir.program import Assign, Inline, Subprogram, walk
 
 
 class SubprogramWriter(StatementWriter):
@@ -81,7 +81,8 @@ class SubprogramWriter(StatementWriter):
         start = self.emitter.pointer_at(self.capture(AddressOf()))
         return self.frame.read_slot(start, self.value(as_index(slot.index)), slot.dtype)
 
-    def before_next_pass(self, loop: Loop) -> None:
+    def before_pass(self) -> None:
+        """Not after it: LLVM would sink the pass's arithmetic past the branch, and spill all that it loads."""
         emitter, left = self.emitter, self.passes_left.get() - 1
         self.passes_left.set(left)
         with emitter.when(left.eq(0), rarely=True):

@@ -75,8 +75,8 @@ class ThreadWriter(StateMachineWriter):
         start = self.emitter.pointer_at(self._from_outside(Slot, lambda: self.outer.capture(AddressOf())))
         return self.outer.frame.read_slot(start, self.value(as_index(slot.index)), slot.dtype)
 
-    def before_next_pass(self, loop: Loop) -> None:
-        super().before_next_pass(loop)
+    def after_pass(self, loop: Loop) -> None:
+        super().after_pass(loop)
         if any(isinstance(each, Meet) and each.scope is Stop.WARP for each in walk(loop.body)):
             self.pause_if(self.emitter.constant(BOOL, 1), Stop.CONVERGE)
 

@@ -35,6 +35,13 @@ class Loop:
     step: list[Statement] = field(default_factory=list)
     site: int = -1  # where a timeout says that the core was
 
+    @property
+    def start(self) -> int:
+        """Where in `body` a pass starts: after the loop's own test, if it has one."""
+        test = self.body[0] if self.body else None
+        leaves = isinstance(test, If) and any(isinstance(each, Break) for each in test.then)
+        return int(leaves and not any(isinstance(each, Continue) for each in walk(self.body[:1])))
+
 
 @dataclass(eq=False)
 class Scope:

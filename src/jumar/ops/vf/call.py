@@ -54,7 +54,7 @@ def _entered(value: object, function: state.VectorFunction) -> Any:
 def _add_prefetches(body: list[Statement]) -> None:
     for loop in [each for each in walk(body) if isinstance(each, Loop)]:
         if not any(isinstance(each, Loop) for each in walk(loop.body)):
-            loop.step.append(Aside([Inline(0, prefetch_chunk, (), {})]))
+            loop.body.insert(loop.start, Aside([Inline(0, prefetch_chunk, (), {})]))
 
 
 def _run(

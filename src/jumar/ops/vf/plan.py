@@ -121,7 +121,7 @@ class Plan:
 
     @property
     def passes_between_checks(self) -> int:
-        """Between two back edges of loops, each point logs at most once."""
+        """Between the starts of two passes of loops, each point logs at most once."""
         return RESERVE_WORDS // (1 + sum(1 + point.pieces for point in self.numbers))
 
     def encoded(self, tables: Tables, tile_count: int, *, checks: bool) -> list[int]:
