@@ -94,11 +94,16 @@ void Reach::settle_loads(Core& core, int64_t site, const Plan& plan) const {
   }
 }
 
-bool Reach::is_all_clean(Shadow& shadow, const Plan& plan) {
-  const auto is_clean = [&](const Run& run) { return run.end == 0 || shadow.is_clean(run.span()); };
-  if (std::all_of(hulls_.begin(), hulls_.end(), is_clean)) return true;
+bool Reach::are_clean(const std::vector<Run>& runs, Shadow& shadow) {
+  return std::all_of(runs.begin(), runs.end(),
+                     [&](const Run& run) { return run.end == 0 || shadow.is_clean(run.span()); });
+}
+
+// The hulls will do if they are clean.
+const std::vector<Reach::Run>& Reach::runs_to_follow(Shadow& shadow, const Plan& plan) {
+  if (are_clean(hulls_, shadow)) return hulls_;
   if (!is_sorted_out_) sort_out(plan);
-  return std::all_of(runs_.begin(), runs_.end(), is_clean);
+  return runs_;
 }
 
 // A call that loads and stores only clean bytes needs no twin, and mostly changes no mark.
@@ -106,10 +111,14 @@ void Reach::follow(Core& core, int64_t site, const Plan& plan, bool is_whole) {
   Tracker& tracker = core.block->tracker();
   Tracker::OnChip& ub = core.block->marks_of(core, Space::UB);
   int64_t& clean_era = clean_eras_[core.index / 2];
-  const bool is_clean =
-      is_whole && !tracker.has_met_marks() && (clean_era == ub.shadow.era() || is_all_clean(ub.shadow, plan));
-  if (is_clean) clean_era = ub.shadow.era();
-  if (!is_clean) add_accesses(core, site, plan);
+  const bool may_skip = is_whole && !tracker.has_met_marks();
+  bool is_clean = may_skip && clean_era == ub.shadow.era();
+  if (!is_clean) {
+    const std::vector<Run>& runs = runs_to_follow(ub.shadow, plan);
+    is_clean = may_skip && (&runs == &hulls_ || are_clean(runs, ub.shadow));
+    if (is_clean) clean_era = ub.shadow.era();
+    if (!is_clean) add_accesses(core, site, plan, runs);
+  }
   settle_loads(core, site, plan);
   if (!is_clean || clean_era == ub.shadow.era()) return;
   // What one of its stores has made stale, another may have written.
@@ -118,21 +127,17 @@ void Reach::follow(Core& core, int64_t site, const Plan& plan, bool is_whole) {
   }
 }
 
-void Reach::add_accesses(Core& core, int64_t site, const Plan& plan) {
+void Reach::add_accesses(Core& core, int64_t site, const Plan& plan, const std::vector<Run>& runs) const {
   Tracker& tracker = core.block->tracker();
   Tracker::OnChip& ub = core.block->marks_of(core, Space::UB);
-  bool is_clean = true;
   for (const Run& hull : hulls_) {
-    if (hull.end == 0) continue;
-    is_clean = is_clean && ub.shadow.is_clean(hull.span());
-    if (plan.points()[hull.point].kind == Kind::Load) tracker.require(hull.span());
+    if (hull.end != 0 && plan.points()[hull.point].kind == Kind::Load) tracker.require(hull.span());
   }
-  if (!is_clean && !is_sorted_out_) sort_out(plan);
   Touch load;
   load.place = core.running->place;
   load.owner = core.index / 2;
   load.space = Space::UB;
-  for (const Run& run : is_clean ? hulls_ : runs_) {
+  for (const Run& run : runs) {
     const Point& point = plan.points()[run.point];
     if (run.end == 0) continue;
     if (point.kind == Kind::Store) {

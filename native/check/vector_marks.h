@@ -24,8 +24,9 @@ class Reach {
   };
 
   void sort_out(const Plan& plan);
-  bool is_all_clean(Shadow& shadow, const Plan& plan);
-  void add_accesses(Core& core, int64_t site, const Plan& plan);
+  static bool are_clean(const std::vector<Run>& runs, Shadow& shadow);
+  const std::vector<Run>& runs_to_follow(Shadow& shadow, const Plan& plan);
+  void add_accesses(Core& core, int64_t site, const Plan& plan, const std::vector<Run>& runs) const;
   void settle_loads(Core& core, int64_t site, const Plan& plan) const;
   bool works_in_place(const Plan& plan, int32_t store) const;
 

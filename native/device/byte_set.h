@@ -13,7 +13,8 @@ namespace jumar {
 class ByteSet {
  public:
   explicit ByteSet(const Span& whole)
-      : whole_(whole), words_(static_cast<Word*>(std::calloc(whole.run / kWordBits + 1, sizeof(Word))), std::free) {}
+      : whole_(whole),
+        words_(static_cast<Word*>(std::calloc(whole.run / kWordBits + 1, sizeof(Word))), std::free) {}
   explicit ByteSet(const Buffer& buffer) : ByteSet(Span::dense(buffer.address, buffer.size)) {}
 
   // Spans lie inside this.

@@ -95,8 +95,9 @@ void GlobalMarks::write_piece(Chunk& chunk, int64_t length, int64_t low, int64_t
   if (chunk.bits == nullptr) {
     if (chunk.mark == mark && chunk.parts == 0) return;
     if (mark == 0 && (low | high | length) % kPartBytes == 0) {
-      assign_bits(&chunk.parts, low / kPartBytes, high / kPartBytes, true);
-      if (__builtin_popcountll(chunk.parts) * kPartBytes == length) make_uniform(chunk, 0);
+      const auto parts_before = [](int64_t end) { return ~uint64_t{0} >> (64 - end / kPartBytes); };
+      chunk.parts |= parts_before(high - low) << low / kPartBytes;
+      if (chunk.parts == parts_before(length)) make_uniform(chunk, 0);
       return;
     }
     spell_out(chunk, length, mark);

@@ -26,7 +26,8 @@ FirstTouches::FirstTouches(const Plan& plan, int64_t threads, GlobalHistory& his
     if (storages_.count(whole.start) == 0) {
       int shift = kLeastShift;
       while (whole.run >> shift > kMostGrains) ++shift;
-      storages_.emplace(whole.start, Grains{whole.start, shift, ByteSet(Span::dense(0, (whole.run >> shift) + 1))});
+      storages_.emplace(whole.start,
+                        Grains{whole.start, shift, ByteSet(Span::dense(0, (whole.run >> shift) + 1))});
     }
     grains_of_[buffer] = &storages_.at(whole.start);
   }

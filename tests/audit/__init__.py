@@ -7,6 +7,7 @@ import pytest
 
 from audit.regions import RegionAudit
 from jumar import codegen, machine
+from jumar.codegen import instruction
 from jumar.codegen.llvm import NAMED_TARGETS, runs_here
 from jumar.runtime.launch import Launch
 
@@ -66,7 +67,11 @@ def compile_for_every_target(monkeypatch):
             text = generate(program, NAMED_TARGETS[name], **options)
             codegen.compile_module(text.instructions, NAMED_TARGETS[name], optimise=True)
             codegen.compile_module(text.programs, NAMED_TARGETS[name], optimise=False)
-        return generate(program, target, **options)
+        text = generate(program, target, **options)
+        with monkeypatch.context() as patch:
+            patch.setattr(instruction, "_portable", {})
+            assert generate(program, target, **options) == text, "another kernel's function does not fit"
+        return text
 
     monkeypatch.setattr(codegen, "generate", generate_all)
     if runs_here(NAMED_TARGETS["x86-64-v3"]):

@@ -1,4 +1,5 @@
 import operator
+from functools import partial
 
 import ml_dtypes
 import numpy as np
@@ -7,6 +8,8 @@ from error_bounds import FUNCTIONS, worst_error
 from lanewise import apply, assert_same_numbers, every_value
 
 from jumar.base.dtypes import BF16, FP16
+from jumar.emit import math
+from jumar.emit.convert import constant
 from jumar.ops import formulas
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -18,6 +21,21 @@ SPECIAL = np.array([0.0, -0.0, 1, -1, 2, 10, np.inf, -np.inf, np.nan, 2.0**-149,
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_documented_error_bound_holds(name):
     assert worst_error(name, step=4099) <= BOUNDS[name]
+
+
+@pytest.mark.parametrize("flushes", [False, True])
+def test_exp_of_a_lane_does_not_depend_on_the_others(flushes):
+    """A vector with no extreme lane takes a shorter way, and a scalar never does."""
+    rng, formula = np.random.default_rng(0), partial(math.exp, flushes=flushes)
+    rising = np.linspace(-110, 95, 1 << 16, dtype=np.float32)
+    mixed = rng.normal(scale=20, size=1 << 12).astype(np.float32)
+    mixed[rng.choice(len(mixed), 3 * len(SPECIAL), replace=False)] = np.tile(SPECIAL, 3)
+    x = np.concatenate([rising, mixed])
+    found = apply(formula, x, lanes=64)
+    assert_same_numbers(found, apply(formula, x, lanes=0), x)
+    exact = np.exp(x.astype(np.float64)).astype(np.float32)
+    expected = np.where(flushes & (exact < 2.0**-126), 0, exact)
+    np.testing.assert_allclose(found, expected, rtol=2e-7, atol=0 if flushes else 2.0**-149)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -66,6 +84,9 @@ def test_maximum_and_minimum_keep_nan_and_order_the_zeros(dtype):
     )
     assert_same_numbers(apply(formulas.maximum, a, b), np.array(greater), a)
     assert_same_numbers(apply(formulas.minimum, a, b), np.array(lesser), a)
+    for zero in 0.0, -0.0:
+        found = apply(lambda x, zero=zero: formulas.maximum(x, constant(x, zero)), a)
+        assert_same_numbers(found, np.array([np.nan, 1, zero, 0, zero, zero, zero, np.nan]), a)
     assert_same_numbers(apply(formulas.relu, a), np.array([np.nan, 1, 0, 0, 0, 0, 0, np.nan]), a)
 
 

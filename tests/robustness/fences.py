@@ -13,6 +13,7 @@ import numpy as np
 
 from jumar.base.chip import CAPACITY
 from jumar.base.dtypes import INT64
+from jumar.codegen import instruction
 from jumar.emit import Emitter, Pointer, Value
 from jumar.emit.function import Function
 from jumar.ir.records import GUARD_BYTES, PIECE_BYTES, CopyFlag
@@ -61,7 +62,7 @@ class GuardedArray:
         return bool((self.canaries == CANARY).all())
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Fenced(Pointer):
     """It may touch the bytes from `low` to `high`, counted from `origin`."""
 
@@ -139,6 +140,7 @@ def as_found(e, region, dtype):
 
 def install():
     """For the rest of the process."""
+    instruction._portable.clear()
     access, memory, scratch = Emitter.access, Emitter.memory, Function.scratch
 
     def fenced_access(e, operand, kind, region, **options):

@@ -20,7 +20,9 @@ _INSTRUCTION, _THREAD_PROGRAM = "define i64 ", "define i32 "
 _PROGRAM_SPEED = 10  # LLVM gets through a program's text this many times as fast as through a function's
 
 
-def compile_kernel(definitions: Mapping[str, str], programs: str, target: Target, threads: int) -> list[bytes]:
+def compile_kernel(
+    definitions: Mapping[str, str], programs: str, target: Target, threads: int
+) -> list[bytes]:
     """Object codes that together hold it all. Each definition must be named after its text."""
     names = [name for name, text in definitions.items() if text.startswith(_INSTRUCTION)]
     keys = {name: llvm.key_for(name, target, optimise=True) for name in names}

@@ -25,7 +25,9 @@ _GLOBAL = re.compile(r"@(\w+)")
 def twin_module(name: str, definitions: Mapping[str, str], target: Target) -> str:
     """A module of its own, in which the twin has the name of the function."""
     names = dict.fromkeys(_GLOBAL.findall(definitions[name]))
-    return _twin_module(name, tuple((used, definitions[used]) for used in names if used in definitions), target)
+    return _twin_module(
+        name, tuple((used, definitions[used]) for used in names if used in definitions), target
+    )
 
 
 @functools.lru_cache(maxsize=64)

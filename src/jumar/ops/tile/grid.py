@@ -91,7 +91,7 @@ def open_grid(
         e.report_if(beyond, _overrun(tile, access, severity), area.rows, area.columns)
     region = tiles.footprint(tile, area.rows, area.columns)
     if anywhere is not None:
-        window = e.access(tile, access, region, flags=CopyFlag.BY_LINES, anywhere=anywhere)
+        window = e.access(tile, access, region, flags=flags | CopyFlag.BY_LINES, anywhere=anywhere)
         return Grid(window.pointer, tile.dtype, window.strides[0], e.answered(CopyFlag.DEFERRED))
     start = e.open(tile, access, region, flags=flags)
     return Grid(
