@@ -1,4 +1,4 @@
-"""Threads note their first touches of global memory by themselves. No race is lost by it, and none made up."""
+"""Threads note their first touches of global memory by themselves. That loses no race, and adds none."""
 
 import random
 from itertools import combinations

@@ -82,7 +82,7 @@ class SubprogramWriter(StatementWriter):
         return self.frame.read_slot(start, self.value(as_index(slot.index)), slot.dtype)
 
     def before_pass(self) -> None:
-        """Not after it: LLVM would sink the pass's arithmetic past the branch, and spill all that it loads."""
+        """Not after it: LLVM would sink the arithmetic past the branch, and spill all that is loaded."""
         emitter, left = self.emitter, self.passes_left.get() - 1
         self.passes_left.set(left)
         with emitter.when(left.eq(0), rarely=True):

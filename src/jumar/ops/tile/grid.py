@@ -77,7 +77,7 @@ def open_grid(
     access: Access,
     area: Area,
     severity: str = "",
-    flags: Number = RegionFlag.NONE,
+    flags: int = RegionFlag.NONE,
     anywhere: Value | None = None,
 ) -> Grid:
     """A DN tile must be used one column wide. What is read beyond the tile may be unused, so only warns.
