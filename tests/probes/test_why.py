@@ -52,6 +52,27 @@ def test_the_chain_leads_to_the_inputs_and_a_reduction_is_shortened(capsys):
     np.testing.assert_array_equal(out, x - x.max(1, keepdims=True))
 
 
+@pytest.mark.parametrize("neighbour", [1.0, -1000.0])
+def test_exp_does_not_blame_the_lanes_that_choose_its_way(capsys, neighbour):
+    @pl.jit
+    def powers(x: Floats, out: Floats):
+        tile = pl.make_tile(vec(8, 32), addr=0)
+        with pl.section_vector():
+            pl.load(tile, x, [0, 0])
+            order(MTE2, V)
+            pl.exp(tile, tile)
+            order(V, MTE3)
+            pl.store(out, tile, [0, 0])
+
+    x = zeros(8, 32)
+    x[5, 18] = neighbour
+    with jumar.options(why=["out[5,17]"]):
+        assert_clean(powers, x, zeros(8, 32))
+    values, text = chain(capsys)
+    assert values == ["out[5, 17] = 1.0", "tile[5, 17] = 1.0", "tile[5, 17] = 0.0", "x[5, 17] = 0.0"]
+    assert "condition" not in text
+
+
 def test_the_chain_crosses_launches_but_not_a_change_by_the_host(capsys):
     @pl.jit
     def swap_halves(source: Floats, result: Floats):

@@ -34,8 +34,9 @@ def compile_kernel(
     def compile_share(share: Sequence[str]) -> bytes:
         text = _module(share, definitions)
         code = llvm.compile_module(text, target, optimise=True)
+        batch = llvm.key_for(text, target, optimise=True).encode()
         for name in share:
-            cache.store(keys[name], llvm.key_for(text, target, optimise=True).encode())
+            cache.store(keys[name], batch)
         return code
 
     with _meanwhile(compile_share, [share for share in others if share]) as made:

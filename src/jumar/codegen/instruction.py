@@ -134,7 +134,7 @@ class _FunctionWriter:
         self.written_operands: set[int] = set()
         self.written_extras: list[Expr] = []
         self.thread_program = ""
-        self.is_portable = True
+        self.is_portable = not functions.tables.has_breakpoints
 
     def write(self) -> _Shared:
         emitter, work = self.emitter, self.work

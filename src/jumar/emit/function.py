@@ -230,13 +230,20 @@ class Function:
         yield
         self.start(after)
 
-    def branch(self, condition: Value, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
+    def branch(
+        self,
+        condition: Value,
+        then: Callable[[], object],
+        otherwise: Callable[[], object],
+        *,
+        rarely: bool = False,
+    ) -> None:
         """A constant condition emits only its own side."""
         if condition.constant is not None:
             (then if condition.constant else otherwise)()
             return
         other, after = self.fresh("else"), self.fresh("after")
-        self.jump_unless(condition, other)
+        self.jump_unless(condition, other, rarely=rarely)
         then()
         self.lines += [f"br label %{after}", f"{other}:"]
         otherwise()

@@ -54,7 +54,7 @@ def exp(x: Value, *, flushes: bool = False) -> Value:
     sizes, result = x.bitcast(INT32) & INT32.bounds[1], function.unset_variable(FP32, x.lanes)
     largest = functools.reduce(Value.max, (sizes.part(first, lanes) for first in range(0, x.lanes, lanes)))
     is_extreme = (largest > encode(_MODERATE, FP32)).reduce("or")
-    function.branch(is_extreme, lambda: result.set(of_any()), lambda: result.set(of_moderate()))
+    function.branch(is_extreme, lambda: result.set(of_any()), lambda: result.set(of_moderate()), rarely=True)
     return result.get()
 
 

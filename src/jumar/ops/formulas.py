@@ -69,7 +69,7 @@ def maximum(a: Value, b: Value) -> Value:
     if not a.dtype.floating:
         return a.max(b)
     if b.constant == 0 and math.copysign(1, b.constant) > 0:
-        return relu(a)
+        return absolute(relu(a))
     # The two orders differ only for NaN and for zeros, and cost less than llvm.maximum does on x86.
     first, second = a.max(b).bits(), b.max(a).bits()
     size = (1 << (a.dtype.bits - 1)) - 1
