@@ -45,9 +45,14 @@ struct Dependency {
   int32_t store, load;
 };
 
-// Its points follow it, and then its dependencies.
+// How many bytes from its end the loads and the stores that may be of a tile can reach. -1 if there are none.
+struct Margins {
+  int32_t load, store;
+};
+
+// Its points follow it, then its dependencies, and then each tile's margins.
 struct Plan {
-  int32_t words;  // of all three
+  int32_t words;  // of all four
   int32_t memory_size;
   int32_t checks;  // 0: look only for accesses outside the memory
   int32_t tile_count, point_count, dependency_count;
@@ -57,6 +62,7 @@ struct Plan {
   const Dependency* dependencies() const {
     return reinterpret_cast<const Dependency*>(points() + point_count);
   }
+  const Margins* margins() const { return reinterpret_cast<const Margins*>(dependencies() + dependency_count); }
 };
 
 // In bytes.

@@ -7,22 +7,18 @@ namespace {
 
 constexpr int32_t kRegisterBytes = 256;
 
-// Calls visit(point, its tile) for each tile that a point of that kind may reach.
+// Calls visit(span) for each tile that a point of that kind may reach.
 template <typename Visit>
 void for_each_tile(const Plan& plan, const Tile* tiles, Kind kind, Visit visit) {
   for (int32_t index = 0; index < plan.tile_count; ++index) {
-    bool is_reached = false, is_aligned = true;
-    std::for_each_n(plan.points(), plan.point_count, [&](const Point& point) {
-      if (point.kind != kind || (point.tile >= 0 && point.tile != index)) return;
-      is_reached = true;
-      is_aligned = is_aligned && (point.alignment > 1 || point.piece > 0);
-    });
     const Tile& tile = tiles[index];
+    const int32_t least = kind == Kind::Load ? plan.margins()[index].load : plan.margins()[index].store;
+    if (least < 0) continue;
     // A register that starts in the tile's last row may end after it.
-    const int64_t margin = is_aligned && tile.pitch % kRegisterBytes == 0 ? 0 : kRegisterBytes;
+    const int64_t margin = tile.pitch % kRegisterBytes == 0 ? least : kRegisterBytes;
     const int64_t start = std::max(tile.start, 0),
                   end = std::min<int64_t>(tile.end + margin, plan.memory_size);
-    if (is_reached && start < end) visit(Span::dense(start, end - start));
+    if (start < end) visit(Span::dense(start, end - start));
   }
 }
 

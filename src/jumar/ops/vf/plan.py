@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import Any
 
-from jumar.base.chip import CAPACITY
+from jumar.base.chip import CAPACITY, REGISTER_BYTES
 from jumar.base.enums import Space
 from jumar.base.errors import NotSupported
 from jumar.ir.expr import Apply, Var
@@ -135,7 +135,12 @@ class Plan:
             words += [point.site - self.site, int(point.kind), point.element, point.alignment, point.tile]
             words += [sum(registers), point.piece]
         words += [number for pair in self.dependencies for number in pair]
+        words += [self._margin(tile, kind) for tile in range(tile_count) for kind in (Kind.LOAD, Kind.STORE)]
         return [1 + len(words), *words]
+
+    def _margin(self, tile: int, kind: Kind) -> int:
+        points = (point for point in self.numbers if point.kind is kind and point.tile in (tile, -1))
+        return max((0 if point.alignment > 1 or point.piece else REGISTER_BYTES for point in points), default=-1)
 
 
 def _dependencies(subprogram: Subprogram) -> list[tuple[Point, Point]]:
