@@ -62,7 +62,9 @@ struct Plan {
   const Dependency* dependencies() const {
     return reinterpret_cast<const Dependency*>(points() + point_count);
   }
-  const Margins* margins() const { return reinterpret_cast<const Margins*>(dependencies() + dependency_count); }
+  const Margins* margins() const {
+    return reinterpret_cast<const Margins*>(dependencies() + dependency_count);
+  }
 };
 
 // In bytes.

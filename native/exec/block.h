@@ -85,7 +85,7 @@ class Block {
   void report_leftovers();
 
   // issue.cpp
-  Pending& enqueue(Core& core, Step step, Place place);
+  Pending& enqueue(Core& core, Step step, const Place& place);
   void enqueue_meeting(Core& core, Step step, const Instruction& instruction, const Place& place,
                        int channel);
   void issue_data(Core& core, const Instruction& instruction, const Place& place);

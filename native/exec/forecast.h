@@ -56,9 +56,14 @@ class Forecast {
     int64_t count = upcoming_.listed;
     const int64_t most = upcoming_.taken + kUpcomingChunks, run = span.run;
     for_each_run(span, [&](int64_t start) {
-      const int64_t end = start + shift + run;
-      for (int64_t at = (start + shift) & -kLeastRun; at < end && count < most; at += kChunkBytes)
-        upcoming_.chunks[count++ & (kUpcomingChunks - 1)] = at;
+      int64_t at = (start + shift) & -kLeastRun;
+      const int64_t last = std::min(most, count + (start + shift + run - at - 1) / kChunkBytes + 1);
+      while (count < last) {
+        int64_t* chunks = &upcoming_.chunks[count & (kUpcomingChunks - 1)];
+        const int64_t part = std::min(last, (count | (kUpcomingChunks - 1)) + 1) - count;
+        for (int64_t index = 0; index < part; ++index, at += kChunkBytes) chunks[index] = at;
+        count += part;
+      }
     });
     return upcoming_.listed = count;
   }

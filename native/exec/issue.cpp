@@ -84,7 +84,7 @@ bool Block::issue(Core& core, const Instruction& instruction) {
   return core.queued >= core.queue_limit || !core.scalar().pending.empty();
 }
 
-Pending& Block::enqueue(Core& core, Step step, Place place) {
+Pending& Block::enqueue(Core& core, Step step, const Place& place) {
   Queue& queue = core.pipes[place.pipe];
   Pending& pending = queue.pending.push();
   if (core.order < INT32_MAX) {
@@ -92,10 +92,9 @@ Pending& Block::enqueue(Core& core, Step step, Place place) {
   } else if (checks_) {
     launch_->global_history().give_up();
   }
-  place.order = core.order;
-  if (step != Step::Data || !place.on(Pipe::S)) core.last_fence = place.order;
+  if (step != Step::Data || !place.on(Pipe::S)) core.last_fence = core.order;
   pending.step = step;
-  pending.place = place;
+  pending.place = {place.site, place.block, core.order, place.core, place.pipe};
   pending.locks = 0;
   pending.unit_flag = UnitFlag::None;
   queue.pending[queue.pending.size()].prefetch();
