@@ -7,13 +7,19 @@ namespace jumar {
 
 class Forecast {
  public:
-  // A site's regions are taken to be evenly spaced. One odd step, as at the end of a row, changes nothing.
+  // A site's regions are taken to be evenly spaced, in rows that are evenly spaced and equally long.
   void add(int32_t site, const Span& span) {
     if (span.run < kLeastRun || span.end - span.start < kLeastBytes) return;
     Walk& walk = walks_[site % walks_.size()];
     const int64_t step = span.start - walk.latest.start;
     if (step == walk.last_step || site != walk.site || walk.step == 0)
       walk.step = site == walk.site ? step : 0;
+    if (step == walk.step) {
+      ++walk.steps;
+    } else {
+      walk.row_step = span.start - std::exchange(walk.row_start, span.start);
+      walk.row_length = std::exchange(walk.steps, 0);
+    }
     walk.site = site;
     walk.last_step = step;
     walk.latest = span;
@@ -27,7 +33,7 @@ class Forecast {
     is_heeded_ = true;
     for (; unlisted_ != 0; unlisted_ &= unlisted_ - 1) {
       Walk& walk = walks_[__builtin_ctzll(unlisted_)];
-      if (!is_needless(walk.latest.start + walk.step)) walk.listed = list(walk.latest, walk.step);
+      if (!is_needless(walk.next())) walk.listed = list(walk.latest, walk.next() - walk.latest.start);
     }
     return &upcoming_;
   }
@@ -49,7 +55,12 @@ class Forecast {
     Span latest;
     int32_t site = -1;
     int64_t step = 0, last_step = 0;
-    int64_t listed = 0;  // where its chunks end
+    int64_t row_start = 0, row_step = 0, row_length = 0, steps = 0;  // an odd step starts a row
+    int64_t listed = 0;                                              // where its chunks end
+
+    int64_t next() const {
+      return steps == row_length && steps > 0 ? row_start + row_step : latest.start + step;
+    }
   };
 
   int64_t list(const Span& span, int64_t shift) {

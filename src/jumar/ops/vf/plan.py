@@ -140,7 +140,9 @@ class Plan:
 
     def _margin(self, tile: int, kind: Kind) -> int:
         points = (point for point in self.numbers if point.kind is kind and point.tile in (tile, -1))
-        return max((0 if point.alignment > 1 or point.piece else REGISTER_BYTES for point in points), default=-1)
+        return max(
+            (0 if point.alignment > 1 or point.piece else REGISTER_BYTES for point in points), default=-1
+        )
 
 
 def _dependencies(subprogram: Subprogram) -> list[tuple[Point, Point]]:
