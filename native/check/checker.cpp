@@ -24,15 +24,15 @@ void Checker::add_global(Core& core, const Touch& touch) {
   if (!history.watches(touch.owner)) return;
   Clock& known = core.pipes[touch.place.pipe].known;
   Handovers& handovers = launch_->handovers();
-  const Handover role = handovers.role_of(touch.place.site);
-  const bool polls = role == Handover::Polls || role == Handover::PollsCache;
+  const bool polls = handovers.polls(touch.place.site);
   if (polls || (touch.access == Access::Atomic && handovers.are_used()))
     handover_uses_.emplace_back(touch, known);
   if (polls) return;  // it is meant to meet the write
   static const std::shared_ptr<CacheLine> kNoLine;
   const bool is_cached = touch.has(kScalar) && touch.access != Access::Atomic && !history.has_given_up();
   const std::shared_ptr<CacheLine>& line = is_cached ? line_for(touch, known) : kNoLine;
-  if (role == Handover::Signals && touch.access == Access::Write) handovers.announce(touch, known, line);
+  if (touch.access == Access::Write && handovers.role_of(touch.place.site) == Handover::Signals)
+    handovers.announce(touch, known, line);
   history.add({touch, core, line}, open_writes_);
 }
 

@@ -19,6 +19,10 @@ class Handovers {
 
   bool are_used() const { return sites_.count > 0; }
   Handover role_of(int64_t site) const;
+  bool polls(int64_t site) const {
+    const Handover role = role_of(site);
+    return role == Handover::Polls || role == Handover::PollsCache;
+  }
 
   // An atomic or a poll of the running instruction, with what its first bytes held before.
   struct Use {

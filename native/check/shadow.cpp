@@ -32,7 +32,7 @@ int64_t Shadow::first_unclean(int64_t first, int64_t end) const {
   constexpr int64_t kStretch = 32;  // long enough for vectors
   for (; first + kStretch <= end; first += kStretch) {
     const Grain* grains = &grains_[first];
-    if (std::accumulate(grains, grains + kStretch, uint8_t{0}, std::bit_or<uint8_t>()) != 0) break;
+    if (std::accumulate(grains, grains + kStretch, uint8_t{0}, std::bit_or<>()) != 0) break;
   }
   while (first < end && grains_[first] == kClean) ++first;
   return first;

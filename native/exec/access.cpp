@@ -237,7 +237,9 @@ void Block::declare_global(Core& core, const Touch& touch, bool afterwards) {
   if (checks_ && !touch.has(kHull)) footprints_.add(touch);
   if (launch_->first_touches().add(*notes_, core, touch)) return;
   const bool exclusive = touch.access == Access::Atomic || (checks_ && touch.writes());
-  if (exclusive && !afterwards) claim(core, touch.span);
+  // A poll that sees what an atomic wrote must also hear what that leaves at the end of its instruction.
+  if ((exclusive && !afterwards) || (checks_ && launch_->handovers().polls(touch.place.site)))
+    claim(core, touch.span);
   if (checks_) checker_.add_global(core, touch);
 }
 

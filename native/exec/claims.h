@@ -9,7 +9,7 @@
 
 namespace jumar {
 
-// Keeps two threads from writing the same bytes of global memory at once.
+// Keeps two threads from writing the same bytes of global memory at once, or one from polling them meanwhile.
 class Claims {
  public:
   // Waits until the bytes are free, holding nothing meanwhile, so that no two cores wait for each other.

@@ -1,5 +1,7 @@
 """Atomics hand data from block to block, where the writer has drained its pipes first."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from helpers.verdicts import MTE3, S, assert_clean, expect, found, order, ramp, vec, zeros
@@ -200,6 +202,17 @@ def test_polling_orders_what_was_drained(poll, signal):
         assert not captured and rows[:, 0].tolist() == list(range(1, BLOCKS + 1)), captured[0]
         calls = "pl.store(rows", "pl.load(row, rows"
         expect(relayed(hasty, options)[0], "race error", *calls, fix=["only what has finished", "bar_all()"])
+
+
+@pytest.mark.parametrize(
+    ("poll", "signal"), [("atomic", "atomic"), *product(["scalar", "load"], ["atomic", "scalar", "store"])]
+)
+def test_a_poll_hears_what_it_sees_while_threads_really_overlap(poll, signal):
+    right, hasty = relaying(poll, signal), relaying(poll, signal, drains=False)
+    for _ in range(25):
+        captured, rows = relayed(right, {"threads": 6})
+        assert not captured and rows[:, 0].tolist() == list(range(1, BLOCKS + 1)), captured[0]
+        assert [each.kind for each in relayed(hasty, {"threads": 6})[0]] == ["race"]
 
 
 @pytest.mark.parametrize(
