@@ -143,8 +143,7 @@ class Emitter(Function):
 
     def store_words(self, place: Pointer, words: Sequence[Number]) -> None:
         for position, word in enumerate(words):
-            number = word.to_word().text if isinstance(word, Value) else INT64.wrap(int(word))
-            self.lines.append(f"store i64 {number}, {place + WORD * position}, align 1")
+            (place + WORD * position).store(self.index(word).to_word())
 
     def _call_with_words(
         self, name: str, number: int, words: Sequence[Number], site: Number | None
