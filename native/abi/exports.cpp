@@ -50,6 +50,7 @@ int32_t jumar_issue(Core* core, const Instruction* instruction) {
 }
 
 uint8_t* jumar_access(Core* core, Region* region) {
+  if (core->making != nullptr) return core->making->answer(*region);
   observe(core, region);
   return core->block->access(*core, *region);
 }
@@ -88,7 +89,7 @@ int64_t* jumar_trail() {
 }
 
 void jumar_report(Core* core, int64_t site, int64_t diagnostic, const int64_t* values, int64_t count) {
-  if (!core->block->tracker().is_new()) return;
+  if (core->making != nullptr || !core->block->tracker().is_new()) return;
   core->block->launch().findings().report(running_at(core, site), diagnostic, {values, values + count});
 }
 

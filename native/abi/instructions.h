@@ -79,16 +79,21 @@ enum CopyFlag : int64_t {
   kTransposed = 1 << 22,
   // A read that afterwards steps by stride[0] from strip to strip, and by stride[1] from line to line. A
   // read of whole lines only gets a new stride[0].
+  // So does a write of whole lines with kFills, whose bytes follow from the instruction's operands and from
+  // reads that have all got kDeferred. The machine may call the function again for them, at any later time.
   kAnywhere = 1 << 23,
-  // Set by the machine: it sees to the write itself, or the read has got the source of a copy...
+  // Set by the machine: it sees to the write itself, apart from the first piece of one with kAnywhere. Or the
+  // read has got the source of a copy...
   kDeferred = 1 << 24,
   // ...which is the transpose.
   kFoundTransposed = 1 << 25,
   // A write on chip that sets all its bytes, as its instruction's last region. It replaces a deferred copy.
   kFills = 1 << 26,
+  // Set by the machine: the write should bypass the host's caches, and its lines are aligned for that.
+  kStreams = 1 << 27,
 };
 
-constexpr int64_t kPieceBytes = 32;
+constexpr int64_t kPieceBytes = 32, kStreamAlignment = 16;
 constexpr int kRegionRank = 3;
 
 // The bytes start + i*stride[0] + j*stride[1] + k*stride[2] + [0, run), for i < count[0] and so on.

@@ -9,7 +9,6 @@ constexpr int32_t kSteadySteps = 3;  // fewer may be chance
 constexpr size_t kMostSteps = 16;    // each takes a shelf, and every search visits all shelves
 constexpr int kNewestTried = 8;
 constexpr int64_t kFewestForgotten = 1024;
-constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;
 
 Touch moved(Touch touch, int64_t start, int32_t order) {
   touch.span.end += start - touch.span.start;

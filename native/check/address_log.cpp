@@ -21,7 +21,6 @@ constexpr size_t kMostAlike = 16;                         // logs with one hash
 constexpr size_t kRememberedWords = 32768;                // of the longest log that is kept
 constexpr size_t kRegionsPerPoint = 64;
 constexpr size_t kSampledRegions = 8;
-constexpr uint64_t kLogMixer = 0x9E3779B97F4A7C15;
 
 struct Note {
   Fault fault;
@@ -268,8 +267,8 @@ class Review {
 uint64_t hash_of(const Plan* plan, const int32_t* log, const int32_t* end) {
   const ptrdiff_t head = std::min(end - log, kHashedWords), tail = std::min(end - log - head, kHashedWords);
   const auto hash = [](const int32_t* words, ptrdiff_t count) {
-    uint64_t sum = 0, factor = kLogMixer;
-    for (const int32_t* word = words; word + 2 <= words + count; word += 2, factor += 2 * kLogMixer) {
+    uint64_t sum = 0, factor = kMixer;
+    for (const int32_t* word = words; word + 2 <= words + count; word += 2, factor += 2 * kMixer) {
       uint64_t pair = 0;
       std::memcpy(&pair, word, sizeof pair);
       sum += (pair ^ pair >> 29) * factor;

@@ -17,6 +17,7 @@ bool holds_only_zeros(const Shadow& shadow, const Span& span) {
   uint8_t any = 0;
   const auto is_zero = [&] { return (any & 0x7F) == 0; };
   for_each_run(span, [&](int64_t start) {
+    if (!is_zero()) return;
     const uint8_t *bytes = shadow.planes().bytes + start, *const end = bytes + span.run;
     for (any |= end[-1]; bytes < end && is_zero(); bytes += kStretch)
       any = std::accumulate(bytes, std::min(bytes + kStretch, end), any, std::bit_or<>());
@@ -44,7 +45,7 @@ void EarlierLoads::for_each_meeting(const Span& span, Visit visit) {
 }
 
 EarlierLoads::Load* EarlierLoads::find(int64_t start) {
-  Load*& recent = recent_[static_cast<uint64_t>(start) * 0x9E3779B97F4A7C15 >> 56];
+  Load*& recent = recent_[static_cast<uint64_t>(start) * kMixer >> 56];
   if (recent != nullptr && recent->start == start) return recent;
   const auto found = loads_.find(start);
   return found == loads_.end() ? nullptr : recent = &found->second;

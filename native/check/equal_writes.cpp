@@ -40,7 +40,7 @@ uint64_t digest_of(const Span& span, uintptr_t base) {
   uint64_t digest = span.run;
   for_each_run(span, [&](int64_t start) {
     const std::string_view run(reinterpret_cast<const char*>(base + start), span.run);
-    digest = (digest ^ digest >> 29) * 0x9E3779B97F4A7C15 + std::hash<std::string_view>()(run);
+    digest = (digest ^ digest >> 29) * kMixer + std::hash<std::string_view>()(run);
   });
   return digest;
 }

@@ -75,7 +75,7 @@ void GlobalHistory::add_first(std::vector<Touch>& touches) {
   if (has_given_up()) touches.clear();
   for (const Touch& touch : touches) {
     Storage& storage = *storage_of_[touch.owner];
-    storage.frontier = std::max(storage.frontier, touch.span.end);
+    storage.reach(touch.span);
     storage.index_for(touch).add(touch);
   }
   touches.clear();
@@ -88,8 +88,7 @@ bool GlobalHistory::add_without_scan(const Arrival& arrival, Storage& storage) {
   const bool is_plain = !touch.has(kUniform) && !touch.has(kKept);
   const bool may_walk =
       line != nullptr && touch.writes() && is_plain && touch.span.end <= line->start + kLineBytes;
-  const int64_t frontier = storage.frontier;
-  storage.frontier = std::max(frontier, touch.span.end);
+  const int64_t frontier = storage.reach(touch.span);
   storage.is_cached = storage.is_cached || line != nullptr;
   if (Touch& walk = storage.walk; storage.walk_line) {
     if (may_walk && storage.walk_line.get() == line && continues_walk(walk, touch, arrival.core)) {

@@ -66,6 +66,8 @@ class GlobalHistory {
       if (touch.access == Access::Atomic) return atomics;
       return touch.writes() ? writes : reads;
     }
+    // Gives the frontier as it was.
+    int64_t reach(const Span& span) { return std::exchange(frontier, std::max(frontier, span.end)); }
     bool is_untouched(const Span& span);
   };
 

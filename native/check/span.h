@@ -11,6 +11,9 @@
 
 namespace jumar {
 
+// 2^64 over the golden ratio. The high bits of a product with it make a good hash.
+constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;
+
 // The bytes of a Region in one canonical form: strides positive and rising, and dense levels merged.
 struct Span {
   struct Level {
@@ -66,9 +69,8 @@ struct Span {
   }
   bool operator==(const Span& other) const { return start == other.start && has_shape_of(other); }
   uint64_t hash() const {
-    constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
-    const uint64_t mixed = (static_cast<uint64_t>(start) * kOdd + static_cast<uint64_t>(end)) * kOdd;
-    return ((mixed + static_cast<uint64_t>(run)) * kOdd) >> 32;
+    const uint64_t mixed = (static_cast<uint64_t>(start) * kMixer + static_cast<uint64_t>(end)) * kMixer;
+    return ((mixed + static_cast<uint64_t>(run)) * kMixer) >> 32;
   }
 };
 

@@ -131,8 +131,7 @@ class SpanIndex {
 
     // An unused cell if there is none of that number.
     Cell& find(int64_t number) {
-      const uint64_t hash =
-          (static_cast<uint64_t>(number >> 2) * 0x9E3779B97F4A7C15 >> 32 << 2) + (number & 3);
+      const uint64_t hash = (static_cast<uint64_t>(number >> 2) * kMixer >> 32 << 2) + (number & 3);
       for (size_t slot = hash;; ++slot) {
         Cell& cell = cells[slot & (cells.size() - 1)];
         if (cell.number == number || cell.number < 0) return cell;

@@ -60,7 +60,7 @@ const Block::Target& Block::locate(const Core& core, const Region& region, Touch
   if (habit == nullptr || !repeat(core, *habit)) return access_anew(core, region, habit);
   const Touch& touch = habit->seat.touch();
   tracker_.add_plain(touch, *habit->marks);
-  return tracker_.wants_twin() ? nullptr : start_of(region, touch.span, habit->memory, habit->start);
+  return tracker_.wants_twin() ? nullptr : start_of(core, region, touch.span, habit->memory, habit->start);
 }
 
 // `habit` is null if the region has none.
@@ -81,14 +81,14 @@ const Block::Target& Block::locate(const Core& core, const Region& region, Touch
     if (is_new && declare(core, touch, target, false)) learn_habit(core, region, target, habit);
     const bool is_tracked = checks_ && (target.memory >= 0 || tracker_.follows(touch));
     uint8_t* start = is_tracked ? track(core, region, target) : bounds.at(region.start);
-    return start == nullptr ? nullptr : start_of(region, touch.span, target.memory, start);
+    return start == nullptr ? nullptr : start_of(core, region, touch.span, target.memory, start);
   }
   return access_outside(core, region, target, is_sane, is_new);
 }
 
-uint8_t* Block::start_of(Region& region, const Span& span, int memory, uint8_t* start) {
+uint8_t* Block::start_of(Core& core, Region& region, const Span& span, int memory, uint8_t* start) {
   const bool is_plain = region.flags < kByLines && (memory < 0 || deferred_[memory].empty());
-  return is_plain ? start : defer_or_make(region, span, memory, start);
+  return is_plain ? start : defer_or_make(core, region, span, memory, start);
 }
 
 uint8_t* Block::access_outside(Core& core, Region& region, const Target& target, bool is_sane, bool is_new) {
@@ -251,6 +251,7 @@ void Block::claim(Core& core, const Span& span) {
 
 void Block::end_accesses(Core& core) {
   for (Stage& stage : core.stages) stage.write_back();
+  if (first_piece_ >= 0) check_first_piece(core);
   if (checks_) tracker_.end_instruction(core.stages);
   core.stages.clear();
   // The others poll before it goes on, or they would learn from it more than they have waited for.
@@ -258,6 +259,7 @@ void Block::end_accesses(Core& core) {
   launch_->claims().release(core);
   launch_->first_touches().end_instruction(*notes_);
   has_copy_source_ = false;
+  found_sources_.clear();
 }
 
 }  // namespace jumar

@@ -45,7 +45,7 @@ void Block::start(Launch& launch, int32_t index) {
   for (Memory& memory : memories_) memory.poison(static_cast<uint8_t>(plan.poison));
   trail_ = *jumar_trail() != 0 ? jumar_trail() : nullptr;
   opened_ = {};
-  for (DeferredCopies& copies : deferred_) copies.clear();
+  for (DeferredCopies& copies : deferred_) copies.start_block(is_first);
   for (Counter* used : used_counters_) used->in_use = false;
   used_counters_.clear();
   unit_flags_.clear();

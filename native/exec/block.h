@@ -135,7 +135,7 @@ class Block {
   void note_access(Core& core, const Touch& touch, int memory);
   void log_touch(const Touch& touch, int memory);
   void check_drain(const Touch& touch);
-  uint8_t* start_of(Region& region, const Span& span, int memory, uint8_t* start);
+  uint8_t* start_of(Core& core, Region& region, const Span& span, int memory, uint8_t* start);
   void declare_inside(Core& core, const Touch& touch, const Target& target, bool afterwards);
   uint8_t* track(Core& core, Region& region, const Target& target);
   void end_accesses(Core& core);
@@ -148,10 +148,12 @@ class Block {
     uint8_t* start;
     std::optional<Origin> origin;  // if the copy can be put off
   };
-  uint8_t* defer_or_make(Region& region, const Span& span, int memory, uint8_t* start);
+  uint8_t* defer_or_make(Core& core, Region& region, const Span& span, int memory, uint8_t* start);
   uint8_t* read_anywhere(Region& region, const Span& span, int memory, uint8_t* start);
   bool defer_copy(const Region& write, const Span& span, int memory);
-  bool copy_now(const Region& write, int memory, uint8_t* start);
+  bool defer_op(Core& core, const Region& write, const Span& span, int memory);
+  void check_first_piece(const Core& core);
+  bool copy_now(const Region& write, const Span& span, int memory, uint8_t* start);
 
   Habits habits_;
   Launch* launch_ = nullptr;
@@ -170,6 +172,8 @@ class Block {
   std::array<DeferredCopies, kMemories> deferred_;
   bool has_copy_source_ = false;  // the running instruction has declared the read of a copy
   CopySource copy_source_;
+  FoundSources found_sources_;
+  int64_t first_piece_ = -1;  // where the running instruction's result starts, if that is deferred
   std::array<std::unique_ptr<Counter>, kCounters> counters_;
   std::vector<Counter*> used_counters_;
   UnitFlags unit_flags_;

@@ -14,6 +14,7 @@
 namespace jumar {
 
 class Block;
+class DeferredOp;
 namespace threads {
 class Team;
 }
@@ -120,7 +121,8 @@ struct Core {
   // Of the running instruction.
   bool paused = false;  // it stays in its queue, to run again
   const Pending* running = nullptr;
-  Touch touch;  // the latest
+  DeferredOp* making = nullptr;  // whose function is called, within whichever instruction needs its result
+  Touch touch;                   // the latest
   std::vector<Stage> stages;
   int64_t gm_bytes = 0;
   bool unpromised = false, has_claims = false;

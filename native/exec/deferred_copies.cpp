@@ -58,6 +58,13 @@ void fill(const Pieces& target, const Origin& origin, uint8_t* memory) {
   transpose_pieces<uint32_t>(target, origin.pieces, memory);
 }
 
+uint64_t bit_of_site(int32_t site) { return uint64_t{1} << site % 64; }
+
+template <typename Item, typename Test>
+void erase_if(std::vector<Item>& items, Test test) {
+  items.erase(std::remove_if(items.begin(), items.end(), test), items.end());
+}
+
 }  // namespace
 
 std::optional<Pieces> Pieces::of(const Region& region) {
@@ -69,9 +76,28 @@ std::optional<Pieces> Pieces::of(const Region& region) {
   return Pieces{region.start, pieces, region.count[0], kPieceBytes, region.stride[0]};
 }
 
+void DeferredCopies::start_block(bool is_first_of_launch) {
+  copies_.clear();
+  ops_.clear();
+  if (is_first_of_launch) needed_sites_ = 0;
+}
+
 void DeferredCopies::add(const Span& span, const Pieces& target, const Origin& origin, uint8_t* memory) {
   if (copies_.size() == kMostCopies) make(Span(copies_.front().span), memory);
   copies_.push_back({span, target, origin});
+}
+
+bool DeferredCopies::add(Core& core, const FoundSources& sources, const Region& result, const Span& span) {
+  if (ops_.size() == kMostCopies || (needed_sites_ & bit_of_site(core.running->place.site)) != 0)
+    return false;
+  ops_.emplace_back(core, sources, result, span);
+  return true;
+}
+
+DeferredOp* DeferredCopies::op_for(const Region& read) {
+  const auto op =
+      std::find_if(ops_.begin(), ops_.end(), [&](const DeferredOp& each) { return each.gives(read); });
+  return op == ops_.end() ? nullptr : &*op;
 }
 
 std::optional<Origin> DeferredCopies::find(const Pieces& part, int64_t element) const {
@@ -93,17 +119,23 @@ std::optional<Origin> DeferredCopies::find(const Pieces& part, int64_t element) 
 }
 
 void DeferredCopies::drop(const Span& span) {
-  const auto is_covered = [&](const Copy& copy) { return covers(span, copy.span); };
-  copies_.erase(std::remove_if(copies_.begin(), copies_.end(), is_covered), copies_.end());
+  erase_if(copies_, [&](const Copy& copy) { return covers(span, copy.span); });
+  erase_if(ops_, [&](const DeferredOp& op) { return covers(span, op.span()); });
 }
 
 void DeferredCopies::make(const Span& span, uint8_t* memory) {
-  const auto is_made = [&](const Copy& copy) {
-    if (!copy.span.near(span) || !overlap(copy.span, span)) return false;
+  const auto meets = [&](const Span& other) { return other.near(span) && overlap(other, span); };
+  erase_if(copies_, [&](const Copy& copy) {
+    if (!meets(copy.span)) return false;
     fill(copy.target, copy.origin, memory);
     return true;
-  };
-  copies_.erase(std::remove_if(copies_.begin(), copies_.end(), is_made), copies_.end());
+  });
+  erase_if(ops_, [&](DeferredOp& op) {
+    if (!meets(op.span())) return false;
+    op.make_on_chip(memory);
+    needed_sites_ |= bit_of_site(op.site());
+    return true;
+  });
 }
 
 }  // namespace jumar

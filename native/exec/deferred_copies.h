@@ -2,12 +2,13 @@
 //
 // Their source is global memory that the launch cannot change, so they can be made at any later time. Mostly
 // that time never comes: an op reads the source in the tile's place, and the next copy replaces the tile.
+// The results of such ops wait here likewise, for a store.
 #pragma once
 
 #include <optional>
 #include <vector>
 
-#include "check/span.h"
+#include "exec/deferred_op.h"
 
 namespace jumar {
 
@@ -32,11 +33,15 @@ struct Origin {
 
 class DeferredCopies {
  public:
-  bool empty() const { return copies_.empty(); }
-  void clear() { copies_.clear(); }
+  bool empty() const { return copies_.empty() && ops_.empty(); }
+  void start_block(bool is_first_of_launch);
 
   // Nothing else may be deferred in the span. `memory` is the host address of the memory's first byte.
   void add(const Span& span, const Pieces& target, const Origin& origin, uint8_t* memory);
+  // Likewise. False if it does not pay, since the site's results have been needed on chip.
+  bool add(Core& core, const FoundSources& sources, const Region& result, const Span& span);
+  // Null unless the region is just the result of one op.
+  DeferredOp* op_for(const Region& read);
   // Nothing unless one copy has all of the part.
   std::optional<Origin> find(const Pieces& part, int64_t element) const;
   // Forgets the copies that the span covers.
@@ -52,6 +57,8 @@ class DeferredCopies {
   };
 
   std::vector<Copy> copies_;
+  std::vector<DeferredOp> ops_;
+  uint64_t needed_sites_ = 0;  // as bits, which several share
 };
 
 }  // namespace jumar

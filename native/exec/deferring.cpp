@@ -44,21 +44,22 @@ Upcoming* Block::upcoming() {
 }
 
 // For a region inside its memory, which is at `start` unless a copy is deferred.
-[[gnu::noinline]] uint8_t* Block::defer_or_make(Region& region, const Span& span, int memory,
+[[gnu::noinline]] uint8_t* Block::defer_or_make(Core& core, Region& region, const Span& span, int memory,
                                                 uint8_t* start) {
   const bool may_defer = launch_->plan().defers != 0 && !tracker_.in_twin();
   if (region.access == Access::Read && may_defer && (has(region, kCopy) || has(region, kAnywhere)))
     return read_anywhere(region, span, memory, start);
   const bool is_copy = std::exchange(has_copy_source_, false);
   const bool copies = is_copy && may_defer && region.access == Access::Write && has(region, kCopy);
-  if (copies && memory >= 0 && defer_copy(region, span, memory)) {
+  if (copies &&
+      ((memory >= 0 && defer_copy(region, span, memory)) || copy_now(region, span, memory, start))) {
     region.flags |= kDeferred;
     return start;
   }
   if (is_copy) make_copies(copy_source_.memory, copy_source_.span);
   if (may_defer && has(region, kFills)) deferred_[memory].drop(span);
   make_copies(memory, span);
-  if (copies && copy_now(region, memory, start)) region.flags |= kDeferred;
+  if (may_defer && has(region, kAnywhere) && defer_op(core, region, span, memory)) region.flags |= kDeferred;
   return start;
 }
 
@@ -70,8 +71,8 @@ uint8_t* Block::read_anywhere(Region& region, const Span& span, int memory, uint
   if (pieces && memory < 0 && is_constant(launch_->plan(), span)) origin = {*pieces, region.element};
   if (origin && origin->is_transposed && !has(region, kTransposed)) origin.reset();
   if (origin && has(region, kByLines) && !origin->pieces.has_whole_lines()) origin.reset();
-  if (!origin) make_copies(memory, span);
   has_copy_source_ = has(region, kCopy);
+  if (!origin && !has_copy_source_) make_copies(memory, span);
   if (has_copy_source_) {
     copy_source_.region = region;
     copy_source_.span = span;
@@ -83,6 +84,7 @@ uint8_t* Block::read_anywhere(Region& region, const Span& span, int memory, uint
   region.stride[1] = origin->pieces.line_step;
   region.flags |= kDeferred;
   if (origin->is_transposed) region.flags |= kFoundTransposed;
+  found_sources_.add(origin->pieces.start, region.stride[0]);
   return Bounds{}.at(origin->pieces.start);
 }
 
@@ -102,8 +104,24 @@ bool Block::defer_copy(const Region& write, const Span& span, int memory) {
   return true;
 }
 
+// False if the function must make all of its result now.
+bool Block::defer_op(Core& core, const Region& write, const Span& span, int memory) {
+  const bool may_wait = write.run >= kShortestDeferred && found_sources_.are_kept() &&
+                        !core.running->has_many_words && !checker_.watches_bytes();
+  if (!may_wait || !deferred_[memory].add(core, found_sources_, write, span)) return false;
+  if (checks_) first_piece_ = span.start;
+  return true;
+}
+
+// The tracker asks whether a result is all zeros. The one piece that is there mostly says no.
+void Block::check_first_piece(const Core& core) {
+  const Span piece = Span::dense(std::exchange(first_piece_, -1), kPieceBytes);
+  if (holds_only_zeros(marks_of(core, Space::UB).shadow, piece))
+    make_copies(open(core, Space::UB, -1).memory, piece);
+}
+
 // False if it is left to the instruction's function.
-bool Block::copy_now(const Region& write, int memory, uint8_t* start) {
+bool Block::copy_now(const Region& write, const Span& span, int memory, uint8_t* start) {
   const Region& read = copy_source_.region;
   const int64_t count = write.count[0];
   if (!has(write, kByLines) || !has(read, kByLines) || read.run != write.run || read.count[0] != count)
@@ -113,8 +131,14 @@ bool Block::copy_now(const Region& write, int memory, uint8_t* start) {
   const Bounds& buffer = global_target_.bounds;
   const bool streams =
       memory < 0 && buffer.high - buffer.low >= kLeastStreamedBuffer && !forecast_.is_heeded();
-  (streams ? stream_lines : copy_lines)({start, write.stride[0]}, {copy_source_.start, read.stride[0]}, count,
-                                        write.run);
+  const Lines target{start, write.stride[0]};
+  if (DeferredOp* op = memory < 0 ? deferred_[copy_source_.memory].op_for(read) : nullptr) {
+    op->make(target, streams);
+    return true;
+  }
+  make_copies(copy_source_.memory, copy_source_.span);
+  make_copies(memory, span);
+  (streams ? stream_lines : copy_lines)(target, {copy_source_.start, read.stride[0]}, count, write.run);
   return true;
 }
 

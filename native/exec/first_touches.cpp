@@ -14,10 +14,11 @@ bool is_plain(const Touch& touch) {
 
 }  // namespace
 
-FirstTouches::FirstTouches(const Plan& plan, int64_t threads, GlobalHistory& history, Claims& claims)
+FirstTouches::FirstTouches(const Plan& plan, int64_t threads, GlobalHistory& history,
+                           const Handovers& handovers, Claims& claims)
     : history_(history),
       claims_(claims),
-      state_(threads > 1 && plan.checks != 0 && plan.handover_sites.count == 0 ? State::Open : State::Over),
+      state_(threads > 1 && plan.checks != 0 && !handovers.are_used() ? State::Open : State::Over),
       notes_(threads),
       grains_of_(state_ == State::Open ? plan.buffer_count : 0) {
   for (int32_t buffer = 0; buffer < static_cast<int32_t>(grains_of_.size()); ++buffer) {
@@ -37,7 +38,7 @@ bool FirstTouches::Grains::add(const Span& span) {
   bool is_new = true;
   for_each_run(span, [&](int64_t at) {
     const int64_t first = (at - start) >> shift, last = (at + span.run - 1 - start) >> shift;
-    is_new = is_new && touched.add(Span::dense(first, last - first + 1));
+    is_new = is_new && touched.add_run(first, last - first + 1);
   });
   return is_new;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "check/global_history.h"
+#include "check/handovers.h"
 #include "device/byte_set.h"
 #include "exec/claims.h"
 
@@ -20,7 +21,8 @@ class FirstTouches {
     std::vector<Touch> touches_;
   };
 
-  FirstTouches(const Plan& plan, int64_t threads, GlobalHistory& history, Claims& claims);
+  FirstTouches(const Plan& plan, int64_t threads, GlobalHistory& history, const Handovers& handovers,
+               Claims& claims);
 
   // Once for each thread.
   Notes& take_notes() { return notes_[taken_++]; }

@@ -70,8 +70,7 @@ class Habits {
   static size_t hash_of(const Region& region, int way) {
     const auto word = [](int64_t value) { return static_cast<uint64_t>(value); };
     const uint64_t who = (word(region.site) * 8 + word(region.operand)) * 2 * kLanes + way;
-    return ((who << 32) + (word(region.run) << 20) + word(region.start)) * 0x9E3779B97F4A7C15 >>
-           (64 - kSlotBits);
+    return ((who << 32) + (word(region.run) << 20) + word(region.start)) * kMixer >> (64 - kSlotBits);
   }
 
   uint16_t& slot_for(const Region& region, int way) {

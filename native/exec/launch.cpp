@@ -26,7 +26,7 @@ Launch::Launch(const Plan& plan)
       timeline_(plan),
       ledger_(plan.check_memory),
       helpers_(plan.shuffled != 0 ? 0 : std::min({plan.threads, plan.blocks, plan.resident_blocks}) - 1),
-      first_touches_(plan, std::max<int64_t>(helpers_, 0) + 1, global_history_, claims_),
+      first_touches_(plan, std::max<int64_t>(helpers_, 0) + 1, global_history_, handovers_, claims_),
       random_state_(plan.seed) {}
 
 std::vector<int64_t> Launch::run() {
@@ -158,7 +158,7 @@ void Launch::stop_locked(Ending ending) {
 
 // SplitMix64, so that a seed means the same with every standard library.
 uint64_t Launch::random() {
-  uint64_t mixed = random_state_ += 0x9E3779B97F4A7C15;
+  uint64_t mixed = random_state_ += kMixer;
   mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9;
   mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EB;
   return mixed ^ (mixed >> 31);

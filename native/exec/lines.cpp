@@ -8,6 +8,7 @@
 #include <emmintrin.h>
 #endif
 
+#include "abi/instructions.h"
 #include "exec/host_cache.h"
 
 namespace jumar {
@@ -64,6 +65,14 @@ void stream_lines(Lines target, Lines source, int64_t count, int64_t run) {
   if (run < kShortestStreamed) return copy_lines(target, source, count, run);
   for (int64_t line = 0; line < count; ++line)
     stream_run(target.start + line * target.stride, source.start + line * source.stride, run);
+  end_streaming();
+}
+
+bool can_stream_vectors(Lines target) {
+  return (reinterpret_cast<intptr_t>(target.start) | target.stride) % kStreamAlignment == 0;
+}
+
+void end_streaming() {
 #ifdef __SSE2__
   _mm_sfence();  // or another thread could see a later store first
 #endif

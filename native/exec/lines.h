@@ -16,4 +16,8 @@ void copy_lines(Lines target, Lines source, int64_t count, int64_t run);
 // The same for a target that the host's caches could not keep anyway. It is written without being read.
 void stream_lines(Lines target, Lines source, int64_t count, int64_t run);
 
+// For generated code that streams: whether it can, and what must follow.
+bool can_stream_vectors(Lines target);
+void end_streaming();
+
 }  // namespace jumar

@@ -40,7 +40,7 @@ void History::check_size() {
 
 History::Page& History::page_at(int64_t address, int shift) {
   const int64_t number = address >> kPageShift;
-  auto& [cached, page] = recent_[static_cast<uint64_t>(number) * 0x9E3779B97F4A7C15 >> 56];
+  auto& [cached, page] = recent_[static_cast<uint64_t>(number) * kMixer >> 56];
   if (page == nullptr || cached != number) {
     check_size();
     cached = number;

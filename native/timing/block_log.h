@@ -71,7 +71,7 @@ struct BlockLog {
     node.cache_work += is_short ? span.bytes() / span.run * plan.timing.cache_line : span.bytes();
     if (is_short) node.short_run = static_cast<int16_t>(span.run);
     for (const int64_t word : {span.start, span.end, span.run}) {
-      node.regions = (node.regions + word) * 0x9E3779B97F4A7C15;
+      node.regions = (node.regions + word) * kMixer;
     }
     node.buffer = touch.owner;
     node.reads_input = touch.owner >= 0 && plan.buffers()[touch.owner].written == 0;

@@ -39,6 +39,7 @@ ENUMS = {
 NUMBERS = {
     "kRegionRank": records.REGION_RANK,
     "kPieceBytes": records.PIECE_BYTES,
+    "kStreamAlignment": records.STREAM_ALIGNMENT,
     "kPackingWords": records.PACKING_WORDS,
     "kChunkBytes": records.CHUNK_BYTES,
     "kUpcomingChunks": records.UPCOMING_CHUNKS,

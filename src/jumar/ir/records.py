@@ -61,6 +61,7 @@ class CopyFlag(IntFlag):
     DEFERRED = 1 << 24
     FOUND_TRANSPOSED = 1 << 25
     FILLS = 1 << 26
+    STREAMS = 1 << 27
 
 
 class FrameSlot(IntEnum):
@@ -81,7 +82,7 @@ class Pause(IntEnum):
 FIRST_OPERAND = 13  # the words of an instruction record before its operands
 REGION_RANK = 3
 SPAN_WORDS = 2 + 2 * REGION_RANK
-PIECE_BYTES, PACKING_WORDS = 32, 7
+PIECE_BYTES, STREAM_ALIGNMENT, PACKING_WORDS = 32, 16, 7
 CHUNK_BYTES, UPCOMING_CHUNKS = 256, 1024
 GUARD_BYTES = 4096
 POISON_BYTE = 0xFF

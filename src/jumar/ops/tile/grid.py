@@ -8,8 +8,9 @@ from jumar.base.chip import REGISTER_BYTES
 from jumar.base.dtypes import UINT8, DataType
 from jumar.base.enums import Layout
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value, tiles
+from jumar.emit.streaming import stream
 from jumar.ir import rates
-from jumar.ir.records import Access, CopyFlag, RegionFlag
+from jumar.ir.records import STREAM_ALIGNMENT, Access, CopyFlag, RegionFlag
 from jumar.ir.sites import Diagnostic
 
 _SIZE_LIMIT = 1 << 20  # beyond any memory, and small enough that no product of sizes overflows
@@ -51,7 +52,8 @@ class Grid:
     start: Pointer
     dtype: DataType
     pitch: Number
-    is_far: Number = 0  # it lies in global memory, from where a copy was deferred
+    is_deferred: Number = 0  # a source lies in global memory; a result needs only its first piece for now
+    streams: Value | None = None  # whether a result's whole vectors bypass the host's caches
 
     def at(self, row: Number, column: Number = 0) -> Pointer:
         index = self.start.function.index
@@ -68,7 +70,11 @@ class Grid:
         if self.dtype.bits == 4:
             low, high = (value.bits().shuffle(range(first, value.lanes, 2)) for first in (0, 1))
             value, mask = low | high << 4, _every_other(mask)
-        self.at(row, column).store(value, mask)
+        place = self.at(row, column)
+        if self.streams is None or mask is not None or value.lanes * value.dtype.size % STREAM_ALIGNMENT:
+            place.store(value, mask)
+        else:
+            place.function.branch(self.streams, lambda: stream(place, value), lambda: place.store(value))
 
 
 def open_grid(
@@ -82,7 +88,8 @@ def open_grid(
 ) -> Grid:
     """A DN tile must be used one column wide. What is read beyond the tile may be unused, so only warns.
 
-    Where `anywhere` holds, a read of an ND tile may find the rows that a load was to copy.
+    Where `anywhere` holds, a read of an ND tile may find the rows that a load was to copy, and a write may
+    be put off until a store says where its rows go.
     """
     height, width = tile.shape
     if area.bound[0] > height or area.bound[1] > width:
@@ -92,7 +99,8 @@ def open_grid(
     region = tiles.footprint(tile, area.rows, area.columns)
     if anywhere is not None:
         window = e.access(tile, access, region, flags=flags | CopyFlag.BY_LINES, anywhere=anywhere)
-        return Grid(window.pointer, tile.dtype, window.strides[0], e.answered(CopyFlag.DEFERRED))
+        streams = e.answered(CopyFlag.STREAMS) if access is Access.WRITE else None
+        return Grid(window.pointer, tile.dtype, window.strides[0], e.answered(CopyFlag.DEFERRED), streams)
     start = e.open(tile, access, region, flags=flags)
     return Grid(
         start, tile.dtype, tile.dtype.size if tile.type.layout is Layout.DN else tiles.line_pitch(tile)

@@ -15,7 +15,7 @@ from jumar.base.enums import Layout, PipeType
 from jumar.emit import Emitter, Region, TileRef, Value
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr
-from jumar.ir.records import Access, CopyFlag, RegionFlag
+from jumar.ir.records import PIECE_BYTES, Access, CopyFlag, RegionFlag
 from jumar.ir.values import Tile
 from jumar.ops import formulas, loaded, undefined
 from jumar.ops.formulas import Formula
@@ -148,9 +148,16 @@ def _map(
         else:
             readers.append(pattern(e, operand, area, lanes))
     placement.check_aligned(e, out)
-    target = open_grid(e, out, Access.WRITE, area, flags=CopyFlag.FILLS if found else RegionFlag.NONE)
-    steps = _joined(area, out, found) if _lie_alike(out, operands, patterns) else area
-    with _stretches(e, steps, found, lanes) as (row, first, count):
+    are_deferred = [e.index(grid.is_deferred).ne(0) for grid in found]
+    finds_all = found and len(found) == sum(isinstance(operand, TileRef) for operand in operands)
+    may_wait = functools.reduce(operator.and_, are_deferred) if finds_all else None
+    flags = CopyFlag.FILLS if found else RegionFlag.NONE
+    target = open_grid(e, out, Access.WRITE, area, flags=flags, anywhere=may_wait)
+    moved = found if may_wait is None else [*found, target]
+    steps = _joined(area, out, moved) if _lie_alike(out, operands, patterns) else area
+    if may_wait is not None:
+        steps = _needed_now(steps, target, lanes)
+    with _stretches(e, steps, found, target, lanes) as (row, first, count):
         in_row = [reader(row) for reader in readers]
 
         def step(offset: Value, mask: Value | None) -> None:
@@ -192,7 +199,7 @@ def _may_read_anywhere(
 
 @contextmanager
 def _stretches(
-    e: Emitter, area: Area, found: Sequence[Grid], lanes: int
+    e: Emitter, area: Area, found: Sequence[Grid], target: Grid, lanes: int
 ) -> Iterator[tuple[Value, Value, Value]]:
     """Loops over a row, a first column and a count. Far-apart rows in global memory go side by side."""
     rows = (area.columns > 0).select(area.rows, 0)
@@ -200,7 +207,9 @@ def _stretches(
         with e.loop(0, rows) as row:
             yield row, e.index(0), area.columns
         return
-    is_far = functools.reduce(operator.or_, (e.index(grid.is_far) for grid in found)) & (rows > 1)
+    is_far = functools.reduce(operator.or_, (e.index(grid.is_deferred) for grid in found)) & (rows > 1)
+    if target.streams is not None:
+        is_far &= ~target.streams  # several streams at once are slow to write
     band = is_far.select(_SIDE_BY_SIDE, 1)
     width = is_far.select(max(lanes, _STRETCH_BYTES // found[0].dtype.size), area.columns)
     with (
@@ -218,12 +227,19 @@ def _lie_alike(out: TileRef, operands: list[Any], patterns: Sequence[Pattern]) -
     )
 
 
-def _joined(area: Area, out: TileRef, found: Sequence[Grid]) -> Area:
+def _joined(area: Area, out: TileRef, moved: Sequence[Grid]) -> Area:
     """Rows with no gap between them are one long row."""
     dense = area.columns.eq(out.shape[1])
-    for grid in found:
+    for grid in moved:
         dense &= (area.columns * grid.dtype.size).eq(grid.pitch)
     return Area(dense.select(1, area.rows), dense.select(area.rows * area.columns, area.columns))
+
+
+def _needed_now(area: Area, target: Grid, lanes: int) -> Area:
+    """Of a deferred result, the first piece."""
+    waits = area.rows.of(target.is_deferred).ne(0)
+    piece = area.columns.min(max(lanes, PIECE_BYTES // target.dtype.size))
+    return Area(waits.select(1, area.rows), waits.select(piece, area.columns))
 
 
 def _repeated(value: Value) -> RowReader:
