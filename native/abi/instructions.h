@@ -79,11 +79,12 @@ enum CopyFlag : int64_t {
   kTransposed = 1 << 22,
   // A read that afterwards steps by stride[0] from strip to strip, and by stride[1] from line to line. A
   // read of whole lines only gets a new stride[0].
-  // So does a write of whole lines with kFills, whose bytes follow from the instruction's operands and from
-  // reads that have all got kDeferred. The machine may call the function again for them, at any later time.
+  // A write of whole lines with kFills gets one too. Its bytes must follow from the instruction's operands
+  // and
+  // from reads that have all got kDeferred, since the machine may call the function again for them later.
   kAnywhere = 1 << 23,
-  // Set by the machine: it sees to the write itself, apart from the first piece of one with kAnywhere. Or the
-  // read has got the source of a copy...
+  // Set by the machine: it sees to the write itself, but with kAnywhere the function writes the first piece.
+  // Or the read has got the source of a copy...
   kDeferred = 1 << 24,
   // ...which is the transpose.
   kFoundTransposed = 1 << 25,

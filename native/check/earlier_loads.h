@@ -63,7 +63,8 @@ class EarlierLoads {
   void for_each_meeting(const Span& span, Visit visit);
   void make_stale(const Load& earlier, const Span& later, Shadow& shadow, bool spares_zeros);
 
-  bool is_ub_;                       // only there are an op's results sure to be in memory, and not deferred
+  // Only there can a result's bytes be tested for zeros: of a deferred one, the first piece says no.
+  bool is_ub_;
   std::map<int64_t, Load> loads_;    // by where they start
   std::array<Load*, 256> recent_{};  // the same, by hash
   int64_t longest_ = 0;

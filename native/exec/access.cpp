@@ -259,7 +259,7 @@ void Block::end_accesses(Core& core) {
   launch_->claims().release(core);
   launch_->first_touches().end_instruction(*notes_);
   has_copy_source_ = false;
-  found_sources_.clear();
+  found_sources_.count = 0;
 }
 
 }  // namespace jumar

@@ -14,7 +14,7 @@
 namespace jumar {
 
 class Block;
-class DeferredOp;
+struct Making;
 namespace threads {
 class Team;
 }
@@ -121,8 +121,8 @@ struct Core {
   // Of the running instruction.
   bool paused = false;  // it stays in its queue, to run again
   const Pending* running = nullptr;
-  DeferredOp* making = nullptr;  // whose function is called, within whichever instruction needs its result
-  Touch touch;                   // the latest
+  Making* making = nullptr;  // while it needs the result of a deferred op
+  Touch touch;               // the latest
   std::vector<Stage> stages;
   int64_t gm_bytes = 0;
   bool unpromised = false, has_claims = false;

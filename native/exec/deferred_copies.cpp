@@ -8,6 +8,7 @@ namespace jumar {
 namespace {
 
 constexpr size_t kMostCopies = 32;
+constexpr int kMostRegrets = 4;
 constexpr int64_t kVectorBytes = 16;  // what every CPU has
 
 uint8_t* host(int64_t address) { return reinterpret_cast<uint8_t*>(address); }
@@ -58,8 +59,6 @@ void fill(const Pieces& target, const Origin& origin, uint8_t* memory) {
   transpose_pieces<uint32_t>(target, origin.pieces, memory);
 }
 
-uint64_t bit_of_site(int32_t site) { return uint64_t{1} << site % 64; }
-
 template <typename Item, typename Test>
 void erase_if(std::vector<Item>& items, Test test) {
   items.erase(std::remove_if(items.begin(), items.end(), test), items.end());
@@ -79,7 +78,7 @@ std::optional<Pieces> Pieces::of(const Region& region) {
 void DeferredCopies::start_block(bool is_first_of_launch) {
   copies_.clear();
   ops_.clear();
-  if (is_first_of_launch) needed_sites_ = 0;
+  if (is_first_of_launch) regrets_ = {};
 }
 
 void DeferredCopies::add(const Span& span, const Pieces& target, const Origin& origin, uint8_t* memory) {
@@ -88,13 +87,12 @@ void DeferredCopies::add(const Span& span, const Pieces& target, const Origin& o
 }
 
 bool DeferredCopies::add(Core& core, const FoundSources& sources, const Region& result, const Span& span) {
-  if (ops_.size() == kMostCopies || (needed_sites_ & bit_of_site(core.running->place.site)) != 0)
-    return false;
+  if (ops_.size() == kMostCopies || regrets_of(core.running->place.site) >= kMostRegrets) return false;
   ops_.emplace_back(core, sources, result, span);
   return true;
 }
 
-DeferredOp* DeferredCopies::op_for(const Region& read) {
+const DeferredOp* DeferredCopies::op_for(const Region& read) const {
   const auto op =
       std::find_if(ops_.begin(), ops_.end(), [&](const DeferredOp& each) { return each.gives(read); });
   return op == ops_.end() ? nullptr : &*op;
@@ -120,7 +118,12 @@ std::optional<Origin> DeferredCopies::find(const Pieces& part, int64_t element) 
 
 void DeferredCopies::drop(const Span& span) {
   erase_if(copies_, [&](const Copy& copy) { return covers(span, copy.span); });
-  erase_if(ops_, [&](const DeferredOp& op) { return covers(span, op.span()); });
+  erase_if(ops_, [&](const DeferredOp& op) {
+    if (!covers(span, op.span())) return false;
+    int& regrets = regrets_of(op.site());
+    regrets = std::max(regrets - 1, 0);
+    return true;
+  });
 }
 
 void DeferredCopies::make(const Span& span, uint8_t* memory) {
@@ -130,10 +133,10 @@ void DeferredCopies::make(const Span& span, uint8_t* memory) {
     fill(copy.target, copy.origin, memory);
     return true;
   });
-  erase_if(ops_, [&](DeferredOp& op) {
+  erase_if(ops_, [&](const DeferredOp& op) {
     if (!meets(op.span())) return false;
     op.make_on_chip(memory);
-    needed_sites_ |= bit_of_site(op.site());
+    ++regrets_of(op.site());
     return true;
   });
 }

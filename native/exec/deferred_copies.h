@@ -38,15 +38,15 @@ class DeferredCopies {
 
   // Nothing else may be deferred in the span. `memory` is the host address of the memory's first byte.
   void add(const Span& span, const Pieces& target, const Origin& origin, uint8_t* memory);
-  // Likewise. False if it does not pay, since the site's results have been needed on chip.
+  // Likewise. False if too many wait, or if the site's results are mostly needed on chip.
   bool add(Core& core, const FoundSources& sources, const Region& result, const Span& span);
   // Null unless the region is just the result of one op.
-  DeferredOp* op_for(const Region& read);
+  const DeferredOp* op_for(const Region& read) const;
   // Nothing unless one copy has all of the part.
   std::optional<Origin> find(const Pieces& part, int64_t element) const;
-  // Forgets the copies that the span covers.
+  // Forgets the copies and ops that the span covers.
   void drop(const Span& span);
-  // Makes the copies that meet the span.
+  // Makes those that meet the span.
   void make(const Span& span, uint8_t* memory);
 
  private:
@@ -56,9 +56,11 @@ class DeferredCopies {
     Origin origin;
   };
 
+  int& regrets_of(int32_t site) { return regrets_[site % regrets_.size()]; }
+
   std::vector<Copy> copies_;
   std::vector<DeferredOp> ops_;
-  uint64_t needed_sites_ = 0;  // as bits, which several share
+  std::array<int, 64> regrets_{};  // by site: up for a result that had to be made, down for one that did not
 };
 
 }  // namespace jumar

@@ -19,26 +19,21 @@ bool DeferredOp::gives(const Region& read) const {
          read.count[0] == count_ && (count_ == 1 || read.stride[0] == stride_);
 }
 
-void DeferredOp::make(Lines target, bool streams) {
-  target_ = target;
-  streams_ = streams && can_stream_vectors(target);
-  answered_ = 0;
-  core_->making = this;
+void DeferredOp::make(Lines target, bool streams) const {
+  Making making{sources_.lines.data(), target, streams && can_stream_vectors(target)};
+  core_->making = &making;
   function_(core_, words_.data() + first_operand_, site_);
   core_->making = nullptr;
-  if (streams_) end_streaming();
+  if (making.streams) end_streaming();
 }
 
-uint8_t* DeferredOp::answer(Region& region) {
-  if (region.access == Access::Write) {
-    region.stride[0] = target_.stride;
-    if (streams_) region.flags |= kStreams;
-    return target_.start;
-  }
-  const auto [start, stride] = sources_.found_[answered_++];
-  region.stride[0] = stride;
-  region.flags |= kDeferred;
-  return Bounds{}.at(start);
+uint8_t* Making::answer(Region& region) {
+  const bool is_source = region.access == Access::Read;
+  const Lines lines = is_source ? *next_source++ : target;
+  region.stride[0] = lines.stride;
+  if (is_source) region.flags |= kDeferred;
+  if (!is_source && streams) region.flags |= kStreams;
+  return lines.start;
 }
 
 }  // namespace jumar

@@ -8,21 +8,26 @@
 namespace jumar {
 
 // Where the running instruction has found its sources, in the order of its regions.
-class FoundSources {
- public:
-  void clear() { count_ = 0; }
-  void add(int64_t start, int64_t stride) {
-    if (count_ < kMost) found_[count_] = {start, stride};
-    ++count_;
-  }
-  bool are_kept() const { return count_ <= kMost; }
-
- private:
-  friend class DeferredOp;
+struct FoundSources {
   static constexpr int kMost = 4;
 
-  std::array<std::pair<int64_t, int64_t>, kMost> found_{};
-  int count_ = 0;
+  std::array<Lines, kMost> lines{};
+  int count = 0;  // may be more than are kept
+
+  void add(Lines source) {
+    if (count < kMost) lines[count] = source;
+    ++count;
+  }
+};
+
+// The second call of a deferred op's function. That is no instruction: it declares and reports nothing.
+struct Making {
+  const Lines* next_source;
+  Lines target;
+  bool streams;
+
+  // In place of jumar_access.
+  uint8_t* answer(Region& region);
 };
 
 class DeferredOp {
@@ -35,11 +40,8 @@ class DeferredOp {
   // Whether the region is just the lines of its result.
   bool gives(const Region& read) const;
 
-  void make_on_chip(uint8_t* memory) { make({memory + span_.start, stride_}, false); }
-  // Calls its function again. That is no instruction: it declares nothing and reports nothing.
-  void make(Lines target, bool streams);
-  // In place of jumar_access, during that call.
-  uint8_t* answer(Region& region);
+  void make(Lines target, bool streams) const;
+  void make_on_chip(uint8_t* memory) const { make({memory + span_.start, stride_}, false); }
 
  private:
   Span span_;
@@ -49,11 +51,6 @@ class DeferredOp {
   int32_t site_, first_operand_;
   decltype(Pending::few_words) words_;
   FoundSources sources_;
-
-  // Of the call.
-  Lines target_;
-  bool streams_ = false;
-  int answered_ = 0;
 };
 
 }  // namespace jumar

@@ -84,8 +84,9 @@ uint8_t* Block::read_anywhere(Region& region, const Span& span, int memory, uint
   region.stride[1] = origin->pieces.line_step;
   region.flags |= kDeferred;
   if (origin->is_transposed) region.flags |= kFoundTransposed;
-  found_sources_.add(origin->pieces.start, region.stride[0]);
-  return Bounds{}.at(origin->pieces.start);
+  uint8_t* source = Bounds{}.at(origin->pieces.start);
+  found_sources_.add({source, region.stride[0]});
+  return source;
 }
 
 // False if the bytes must be copied now.
@@ -106,7 +107,7 @@ bool Block::defer_copy(const Region& write, const Span& span, int memory) {
 
 // False if the function must make all of its result now.
 bool Block::defer_op(Core& core, const Region& write, const Span& span, int memory) {
-  const bool may_wait = write.run >= kShortestDeferred && found_sources_.are_kept() &&
+  const bool may_wait = write.run >= kShortestDeferred && found_sources_.count <= FoundSources::kMost &&
                         !core.running->has_many_words && !checker_.watches_bytes();
   if (!may_wait || !deferred_[memory].add(core, found_sources_, write, span)) return false;
   if (checks_) first_piece_ = span.start;
@@ -132,7 +133,7 @@ bool Block::copy_now(const Region& write, const Span& span, int memory, uint8_t*
   const bool streams =
       memory < 0 && buffer.high - buffer.low >= kLeastStreamedBuffer && !forecast_.is_heeded();
   const Lines target{start, write.stride[0]};
-  if (DeferredOp* op = memory < 0 ? deferred_[copy_source_.memory].op_for(read) : nullptr) {
+  if (const DeferredOp* op = memory < 0 ? deferred_[copy_source_.memory].op_for(read) : nullptr) {
     op->make(target, streams);
     return true;
   }

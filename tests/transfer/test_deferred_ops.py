@@ -190,3 +190,28 @@ def test_a_store_that_overtakes_the_op_gets_the_same_bytes_either_way(monkeypatc
         assert results[0] == results[1], seed
         outcomes.add(results[0])
     assert len(outcomes) > 1
+
+
+@pytest.mark.parametrize("factor", [2.0, 0.0])
+def test_a_result_under_a_load_of_few_or_no_rows_is_judged_the_same(factor, monkeypatch):
+    @pl.jit
+    def with_a_tail(x: Floats, out: Floats, factor: pl.DT_FP32, rows: pl.DT_INT64):
+        with pl.section_vector():
+            a, b = slot(0), slot(1)
+            pl.load(a, x, [0, 0])
+            pl.mul(b, a, factor)
+            pl.store(out, b, [0, 0])
+            pl.set_validshape(b, [rows, COLUMNS])
+            pl.load(b, x, [0, 0])
+            pl.set_validshape(b, [ROWS, COLUMNS])
+            pl.store(out, b, [ROWS, 0])
+
+    x = ramp(ROWS, COLUMNS)
+    for rows in 0, 3:
+        verdicts = []
+        for waits in True, False:
+            with_plan(monkeypatch, defers=waits)
+            out = zeros(2 * ROWS, COLUMNS)
+            verdicts.append([str(each) for each in found(with_a_tail, x, out, factor, rows)])
+            np.testing.assert_array_equal(out, np.vstack([x * factor, x[:rows], x[rows:] * factor]))
+        assert verdicts[0] == verdicts[1], rows

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from jumar.base.dtypes import BOOL
 from jumar.emit.pointer import Pointer
 from jumar.emit.value import Value, llvm_type
 from jumar.ir.records import STREAM_ALIGNMENT
+
+
+def can_stream(vector: Value) -> bool:
+    return vector.dtype is not BOOL and vector.lanes * vector.dtype.size % STREAM_ALIGNMENT == 0
 
 
 def stream(place: Pointer, vector: Value) -> None:

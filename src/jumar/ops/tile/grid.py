@@ -8,9 +8,9 @@ from jumar.base.chip import REGISTER_BYTES
 from jumar.base.dtypes import UINT8, DataType
 from jumar.base.enums import Layout
 from jumar.emit import Emitter, Number, Pointer, TileRef, Value, tiles
-from jumar.emit.streaming import stream
+from jumar.emit.streaming import can_stream, stream
 from jumar.ir import rates
-from jumar.ir.records import STREAM_ALIGNMENT, Access, CopyFlag, RegionFlag
+from jumar.ir.records import Access, CopyFlag, RegionFlag
 from jumar.ir.sites import Diagnostic
 
 _SIZE_LIMIT = 1 << 20  # beyond any memory, and small enough that no product of sizes overflows
@@ -71,7 +71,7 @@ class Grid:
             low, high = (value.bits().shuffle(range(first, value.lanes, 2)) for first in (0, 1))
             value, mask = low | high << 4, _every_other(mask)
         place = self.at(row, column)
-        if self.streams is None or mask is not None or value.lanes * value.dtype.size % STREAM_ALIGNMENT:
+        if self.streams is None or mask is not None or not can_stream(value):
             place.store(value, mask)
         else:
             place.function.branch(self.streams, lambda: stream(place, value), lambda: place.store(value))

@@ -148,9 +148,9 @@ def _map(
         else:
             readers.append(pattern(e, operand, area, lanes))
     placement.check_aligned(e, out)
-    are_deferred = [e.index(grid.is_deferred).ne(0) for grid in found]
-    finds_all = found and len(found) == sum(isinstance(operand, TileRef) for operand in operands)
-    may_wait = functools.reduce(operator.and_, are_deferred) if finds_all else None
+    may_wait = None
+    if found and len(found) == sum(isinstance(operand, TileRef) for operand in operands):
+        may_wait = functools.reduce(operator.and_, (e.index(grid.is_deferred).ne(0) for grid in found))
     flags = CopyFlag.FILLS if found else RegionFlag.NONE
     target = open_grid(e, out, Access.WRITE, area, flags=flags, anywhere=may_wait)
     moved = found if may_wait is None else [*found, target]
