@@ -201,6 +201,13 @@ class Function:
         yield
         self.line("; combined")
 
+    @contextmanager
+    def shortcut(self) -> Iterator[None]:
+        """Around a quicker way to what later code does otherwise. The function's twin leaves it out."""
+        self.line("; shortcut")
+        yield
+        self.line("; shortcut ends")
+
     # Control flow
 
     def start(self, label: str) -> None:

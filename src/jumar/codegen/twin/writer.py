@@ -20,6 +20,7 @@ from jumar.ir.threads import OFFER_WORDS
 
 _MOST_STACK_BYTES = 16 << 10
 _GLOBAL = re.compile(r"@(\w+)")
+_SHORTCUT = re.compile(r"; shortcut\n.*?; shortcut ends\n", re.DOTALL)
 
 
 def twin_module(name: str, definitions: Mapping[str, str], target: Target) -> str:
@@ -35,7 +36,8 @@ def _twin_module(name: str, definitions: tuple[tuple[str, str], ...], target: Ta
     module = Module(target)
     module.definitions.update(definitions)
     heading, _, body = module.definitions[name].partition("{\nentry:\n")
-    module.definitions[name] = heading + _TwinWriter(module, Listing(body.removesuffix("}"))).write()
+    body = _SHORTCUT.sub("", body.removesuffix("}"))
+    module.definitions[name] = heading + _TwinWriter(module, Listing(body)).write()
     return str(module)
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from jumar.base.dtypes import DataType
+from jumar.base.dtypes import BOOL, FP32, UINT32, DataType
 from jumar.base.layouts import FRACTAL_LINES
 from jumar.emit import Emitter, Number, Pointer, Target, Value, Variable
 from jumar.emit.prefetch import CACHE_LINE_BYTES, prefetch_chunk, prefetch_line
+from jumar.ops.cube import pairs
 from jumar.ops.cube.packing import Factor, pack_left, panels_of
 from jumar.ops.tile.control import saturate_as_set
 from jumar.ops.transfer.matrix import Matrix
@@ -48,15 +49,47 @@ Start = Callable[[Pointer, Value, int], Value]
 def multiply(
     e: Emitter,
     result: Matrix,
-    left: Factor,
-    right: Factor,
+    factors: Sequence[Factor],
+    sizes: tuple[Value, Value, Value],
+    most_depth: int,
+    start: Start | None,
+) -> None:
+    """`sizes` is M, K and N; M and N are multiples of 16. Each sum runs along K in order, on every CPU."""
+    if not pairs.can_pair(e, factors[0]):
+        return _multiply(e, result, factors, sizes, most_depth, start or _zeros(e, result))
+    (rows, depth, columns), remains = sizes, e.variable(e.constant(BOOL, 1))
+    with e.shortcut():
+        remains.set(_has_denormals(e, result, sizes, start) if start else 0)
+        with e.when(~remains.get()):
+            both = [pairs.paired(e, each, depth, is_left=each is factors[0]) for each in factors]
+            halved = rows, depth.ceildiv(2), columns
+            _multiply(e, result, both, halved, (most_depth + 1) // 2, start or _zeros(e, result))
+    with e.when(remains.get(), rarely=True):
+        _multiply(e, result, factors, sizes, most_depth, start or _zeros(e, result))
+
+
+def _zeros(e: Emitter, result: Matrix) -> Start:
+    return lambda _place, _column, lanes: e.constant(result.plane.dtype, 0, lanes)
+
+
+def _has_denormals(e: Emitter, result: Matrix, sizes: tuple[Value, Value, Value], start: Start) -> Value:
+    found = e.variable(e.constant(BOOL, 0, FRACTAL_LINES))
+    with e.loop(0, sizes[2], FRACTAL_LINES) as column, e.loop(0, sizes[0]) as row:
+        found.set(found.get() | pairs.is_denormal(start(result.at(row, column), column, FRACTAL_LINES)))
+    return found.get().reduce("or")
+
+
+def _multiply(
+    e: Emitter,
+    result: Matrix,
+    factors: Sequence[Factor],
     sizes: tuple[Value, Value, Value],
     most_depth: int,
     start: Start,
 ) -> None:
-    """`sizes` is M, K and N; M and N are multiples of 16. Each sum runs along K in order, on every CPU."""
-    rows, depth, columns = sizes
-    dtype, block = left.dtype, blocking_for(e.target, left.dtype, right.most_lines)
+    (left, right), (rows, depth, columns) = factors, sizes
+    dtype = FP32 if left.dtype is UINT32 else left.dtype
+    block = blocking_for(e.target, dtype, right.most_lines)
     packed_left = pack_left(e, left, (rows, depth), most_depth)
     panel_at = panels_of(e, right, (depth, columns), most_depth, block.columns)
     row_bytes = packed_left.plane.stride
@@ -84,12 +117,13 @@ def multiply(
             for line_places in places:
                 for place, _ in line_places[:: CACHE_LINE_BYTES // e.target.vector_bytes]:
                     prefetch_line(place + block.rows * result.plane.piece_bytes)
-            factors = packed_left.at(row, 0)
+            corner = packed_left.at(row, 0)
             with e.loop(0, depth, stretch) as begin:
                 prefetch_chunk(e)
-                top, side = panel.at(begin, 0), factors + begin * dtype.size
+                top, side = panel.at(begin, 0), corner + begin * dtype.size
                 with e.loop(0, stretch if is_even else (depth - begin).min(stretch)) as step:
-                    _add_products(sums, side + step * dtype.size, row_bytes, top + step * panel.plane.stride)
+                    column_at, line_at = side + step * dtype.size, top + step * panel.plane.stride
+                    _add_products(sums, left.dtype, column_at, row_bytes, line_at)
             for line_places, line in zip(places, sums, strict=True):
                 for (place, first), total in zip(line_places, line, strict=True):
                     place.store(last_sum(total.get(), place, first))
@@ -118,9 +152,11 @@ def _places(
     return [[(top + line * line_bytes, first) for top, first in tops] for line in range(block.rows)]
 
 
-def _add_products(sums: list[list[Variable]], column: Pointer, row_bytes: Value, line: Pointer) -> None:
+def _add_products(
+    sums: list[list[Variable]], dtype: DataType, column: Pointer, row_bytes: Value, line: Pointer
+) -> None:
     """Of one column of the left operand and one line of the right."""
-    dtype, lanes = sums[0][0].dtype, sums[0][0].lanes
+    lanes = sums[0][0].lanes
     vectors = [(line + i * lanes * dtype.size).load(dtype, lanes) for i in range(len(sums[0]))]
     for i, totals in enumerate(sums):
         factor = (column + row_bytes * i).load(dtype).splat(lanes)
@@ -129,6 +165,8 @@ def _add_products(sums: list[list[Variable]], column: Pointer, row_bytes: Value,
 
 
 def _multiply_add(a: Value, b: Value, total: Value) -> Value:
+    if a.dtype is not total.dtype:
+        return pairs.multiply_add(a, b, total)
     product = None if a.dtype.floating else a * b
     with a.function.combining():
         return a.intrinsic("fmuladd", b, total) if product is None else product + total

@@ -20,13 +20,13 @@ _LEFT, _RIGHT = 0, 1
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """An operand, whose lines run along K, and the transform that gives the dtype of the sums."""
+    """An operand, whose lines run along K, and the transform that gives its packed dtype."""
 
     found: Found
     widen: Transform
     most_lines: int
     dtype: DataType
-    may_keep: bool
+    kind: Value | None  # tells apart the ways to widen the same bytes. None if more than they decide it
 
 
 def pack_left(e: Emitter, left: Factor, shape: tuple[Value, Value], most_depth: int) -> Matrix:
@@ -81,11 +81,11 @@ def _room(
 ) -> _Room:
     """`size` bytes of the machine's, or else scratch bytes. `form` is what else decides the packed bytes."""
     scratch, (matrix, is_constant, is_transposed) = e.scratch(scratch_size), factor.found
-    if not factor.may_keep or is_constant.constant == 0:
+    if factor.kind is None or is_constant.constant == 0:
         return _Room(scratch, e.constant(BOOL, 0), e.constant(BOOL, 1))
     plane, kept, is_empty = matrix.plane, e.variable(0), e.variable(e.constant(BOOL, 1))
     with e.when(is_constant & (size >= _LEAST_KEPT_BYTES)):
-        kind = is_transposed.cast(INT64) + 2 * side + 4 * list(DataType).index(plane.dtype)
+        kind = is_transposed.cast(INT64) + 2 * side + 4 * factor.kind
         key = matrix.pointer.address, plane.stride, plane.line_step, *form, kind
         record = e.scratch(WORD * (PACKING_WORDS + 3))
         e.store_words(record, [*key, side, aligned(size, CACHE_LINE_BYTES), 0])

@@ -268,14 +268,15 @@ def _multiply(
     def start(place: Pointer, column: Value, lanes: int) -> Value:
         if bias is not None:
             return (biases + column * bias.dtype.size).load(bias.dtype, lanes).as_offset()
-        return place.load(result.dtype, lanes) if accumulates else e.constant(result.dtype, 0, lanes)
+        return place.load(result.dtype, lanes)
 
     fractals = rows * columns // FRACTAL_LINES**2
     flags = (fractals >= _SELF_ORDERING_FRACTALS).select(int(RegionFlag.ORDERED), 0)
     access = Access.UPDATE if accumulates else Access.WRITE
     plane = replace(plane_of(result), strip=FRACTAL_LINES, stride=rows * FRACTAL_LINES * result.dtype.size)
     sums = open_matrix(e, result, access, plane, rows, columns, flags=flags)
-    kernel.multiply(e, sums, factors[0], factors[1], (rows, depth, columns), most_depth, start)
+    from_zero = bias is None and not accumulates
+    kernel.multiply(e, sums, factors, (rows, depth, columns), most_depth, None if from_zero else start)
     return fractals * depth.ceildiv(block_elements(left.dtype)) * rates.CUBE_STEP + rates.CUBE_START
 
 
@@ -306,9 +307,8 @@ def _factor(
         return value * convert(code, dtype)
 
     most_lines = aligned(along_lines(tile.type.layout, *tile.shape)[0], FRACTAL_LINES)
-    # Nothing but its elements decides how it is widened.
-    may_keep = scaled_by is None and tile.dtype is not FP32
-    return Factor(found, widen, most_lines, dtype, may_keep)
+    kind = e.index(list(DataType).index(tile.dtype)) if scaled_by is None and tile.dtype is not FP32 else None
+    return Factor(found, widen, most_lines, dtype, kind)
 
 
 def _misplaced(scale: TileRef, data: TileRef) -> Diagnostic:
