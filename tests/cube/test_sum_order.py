@@ -102,7 +102,7 @@ def test_rows_of_8_bit_floats_that_were_never_loaded(rows, kinds):
     @pl.jit
     def kernel(a: pl.Tensor[ANY, E4M3], b: pl.Tensor[ANY, E4M3], out: Floats):
         with pl.section_cube():
-            left = stage(tile(Space.Left, [32, 64], E4M3, 0, compact=0), a, 1, 0)
+            left = stage(tile(Space.Left, [32, 64], E4M3, 0, 0, None, 0), a, 1, 0)
             right = stage(tile(Space.Right, [64, 32], E4M3, 2), b, 3, 0x8000)
             sums = tile(Space.Acc, [32, 32], pl.DT_FP32, 4)
             pl.set_validshape(left, [32, 64])
