@@ -54,7 +54,9 @@ void LocalHistory::find_seat(const Touch& touch, Seat& seat) {
   seat.index_ = seat.log_->latest_index();
   seat.rival_count_ = 0;
   size_t searched = 0;
-  bool is_complete = stands_for(seat.log_->touches()[seat.index_], touch);
+  Touch& stored = seat.log_->touches()[seat.index_];
+  seat.touch_ = stands_for(stored, touch) ? &stored : nullptr;
+  bool is_complete = seat.touch_ != nullptr;
   const auto search = [&](Log& log) {
     searched += log.touches().size();
     is_complete = is_complete && searched <= kMostSearched;
@@ -69,7 +71,14 @@ void LocalHistory::find_seat(const Touch& touch, Seat& seat) {
     search(writes);
     if (touch.writes()) search(reads);
   });
-  seat.touch_ = is_complete ? &seat.log_->touches()[seat.index_] : nullptr;
+  seat.has_all_rivals_ = is_complete;
+  if (!is_complete) seat.rival_count_ = 0;
+}
+
+bool LocalHistory::is_any_open(const Touch& touch, const Clock& known) const {
+  bool is_open = false;
+  for_each_open(touch, known, [&](const Touch&) { is_open = true; });
+  return is_open;
 }
 
 void LocalHistory::Log::clear() {

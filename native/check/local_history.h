@@ -29,9 +29,11 @@ class LocalHistory {
     static constexpr size_t kMostRivals = 7;
 
     int64_t version_ = -1;    // of the history. The rest holds only while that lasts
-    Touch* touch_ = nullptr;  // null if its rivals are too many, or too costly to find
+    Touch* touch_ = nullptr;  // null if it has no stored form of its own
     Log* log_ = nullptr;
-    uint32_t index_ = 0, rival_count_ = 0;
+    uint32_t index_ = 0;
+    uint16_t rival_count_ = 0;
+    bool has_all_rivals_ = false;  // or they are too many, or too costly to find
     std::array<const Touch*, kMostRivals> rivals_{};
   };
 
@@ -60,6 +62,7 @@ class LocalHistory {
   // of date or `queue` leaves a rival open.
   bool repeat(const Seat& seat, const Place& place, const Queue& queue) {
     if (seat.version_ != version_ || seat.touch_ == nullptr) return false;
+    if (!seat.has_all_rivals_ && is_any_open(*seat.touch_, queue.known)) return false;
     for (uint32_t index = 0; index < seat.rival_count_; ++index) {
       const Touch& rival = *seat.rivals_[index];
       if (rival.place.order > known_over(queue.known, rival.space, rival.place.core, rival.place.pipe))
@@ -134,6 +137,7 @@ class LocalHistory {
                                                 : over;
   }
 
+  [[gnu::noinline]] bool is_any_open(const Touch& touch, const Clock& known) const;
   uint32_t lanes_to_search(const Touch& touch) const {
     return follows_own_pipe(touch) ? used_ & ~(1U << lane_of(touch.place)) : used_;
   }
