@@ -95,19 +95,19 @@ def add_first_calls(table, args, folder):
         pythons = sys.executable, args.before
         turns = [
             [latency.seconds(program, tempfile.mkdtemp(dir=folder), folder, python) for python in pythons]
-            for _ in range(4)
+            for _ in range(8)
         ]
         now, before = map(statistics.median, zip(*turns[1:], strict=True))  # the first writes the bytecode
         title = f"first call of flash attention with {form}, over the earlier release"
         add_row(table, title, now / before, MOST_OVER_BEFORE, f"{now * 1e3:.0f} and {before * 1e3:.0f} ms")
 
 
-def seconds_in_launches(python, files, folder):
-    result = Path(folder) / "seconds"
+def start_suite(python, files, folder, pipes):
     variables = {
         "JUMAR_CACHE_DIR": tempfile.mkdtemp(dir=folder),
         "PYTHONPATH": str(Path(__file__).parent),
-        "LAUNCH_SECONDS_FILE": str(result),
+        "LAUNCH_SECONDS_FILE": f"{folder}/seconds",
+        "LAUNCH_TURN_PIPES": " ".join(map(str, pipes)),
     }
     jumar = [python, "-m", "jumar", "run", "--check", "warn", "--default-blocks", "1"]
     pytest = [
@@ -121,15 +121,29 @@ def seconds_in_launches(python, files, folder):
         "no:cacheprovider",
     ]
     command = [*jumar, *pytest, "-p", "launch_timer", *files]
-    subprocess.run(command, env={**os.environ, **variables}, cwd=folder, capture_output=True, check=False)
-    return float(result.read_text())
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(command, env={**os.environ, **variables}, cwd=folder, pass_fds=pipes, **quiet)
+
+
+def seconds_in_launches(pythons, files, folder):
+    """Of two releases, each of which waits on one pipe and wakes the other through the second."""
+    (first_waits, wake_first), (second_waits, wake_second) = os.pipe(), os.pipe()
+    ends = (first_waits, wake_second), (second_waits, wake_first)
+    folders = [tempfile.mkdtemp(dir=folder) for _ in pythons]
+    children = [start_suite(python, files, *own) for python, *own in zip(pythons, folders, ends, strict=True)]
+    os.write(wake_first, b".")
+    for end in *ends[0], *ends[1]:
+        os.close(end)
+    for child in children:
+        child.wait()
+    return [float(Path(each, "seconds").read_text()) for each in folders]
 
 
 def add_suite(table, args, folder):
     files = sorted(str(path) for path in args.suite.resolve().rglob("test_*.py"))
     if args.every > 1:
         files = [file for file in files if not any(part in file for part in HEAVY_TESTS)][:: args.every]
-    now, before = (seconds_in_launches(python, files, folder) for python in (sys.executable, args.before))
+    now, before = seconds_in_launches((sys.executable, args.before), files, folder)
     title = f"time in the launches of {len(files)} of upstream's test files, over the earlier release"
     limit = MOST_OVER_BEFORE if args.every == 1 else None  # light files time the compiler, and little else
     add_row(table, title, now / before, limit, f"{now:.1f} and {before:.1f} s")

@@ -22,6 +22,7 @@ from jumar.base.errors import (
     RuntimeFailure,
 )
 from jumar.device import streams
+from jumar.frontend.names import Dependencies
 from jumar.frontend.program import BuiltProgram
 from jumar.ir.builder import Settings
 from jumar.runtime import debugging, parameter_types
@@ -65,7 +66,7 @@ class Kernel:
         self._chosen = chosen
         self._scope = scope
         self._signatures: dict[Hashable, Signature] = {}
-        self._variants: dict[Hashable, tuple[BuiltProgram, CompiledKernel]] = {}
+        self._variants: dict[Hashable, tuple[Dependencies, CompiledKernel]] = {}
         self.static_shapes_seen: list[dict[str, Any]] = []
         self._check_constant_names()
         if (made := collected_kernels.get()) is not None:
@@ -154,13 +155,13 @@ class Kernel:
                 if not self._is_current(key):
                     program = self.build(constants, static_shapes, chosen)
                     compiled = CompiledKernel(program, checks=checks, threads=chosen.threads)
-                    self._variants[key] = program, compiled
+                    self._variants[key] = program.dependencies, compiled
                     if static_shapes not in self.static_shapes_seen:
                         self.static_shapes_seen.append(static_shapes)
         return self._variants[key][1]
 
     def _is_current(self, key: Hashable) -> bool:
-        return key in self._variants and not self._variants[key][0].dependencies.changed()
+        return key in self._variants and not self._variants[key][0].changed()
 
     def _check_constant_names(self) -> None:
         parameters = set(inspect.signature(self.function).parameters)
