@@ -34,4 +34,4 @@ os.read(_own_turn, 1)
 
 
 def pytest_sessionfinish():
-    Path(os.environ["LAUNCH_SECONDS_FILE"]).write_text(str(sum(_seconds)))
+    Path(os.environ["LAUNCH_SECONDS_FILE"]).write_text(" ".join(map(str, _seconds)))

@@ -126,7 +126,7 @@ def start_suite(python, files, folder, pipes):
 
 
 def seconds_in_launches(pythons, files, folder):
-    """Of two releases, each of which waits on one pipe and wakes the other through the second."""
+    """Launch by launch, of two releases. Each waits on one pipe and wakes the other through the second."""
     (first_waits, wake_first), (second_waits, wake_second) = os.pipe(), os.pipe()
     ends = (first_waits, wake_second), (second_waits, wake_first)
     folders = [tempfile.mkdtemp(dir=folder) for _ in pythons]
@@ -136,7 +136,7 @@ def seconds_in_launches(pythons, files, folder):
         os.close(end)
     for child in children:
         child.wait()
-    return [float(Path(each, "seconds").read_text()) for each in folders]
+    return [list(map(float, Path(each, "seconds").read_text().split())) for each in folders]
 
 
 def add_suite(table, args, folder):
@@ -146,7 +146,9 @@ def add_suite(table, args, folder):
     now, before = seconds_in_launches((sys.executable, args.before), files, folder)
     title = f"time in the launches of {len(files)} of upstream's test files, over the earlier release"
     limit = MOST_OVER_BEFORE if args.every == 1 else None  # light files time the compiler, and little else
-    add_row(table, title, now / before, limit, f"{now:.1f} and {before:.1f} s")
+    # A test that fails early in one release makes fewer launches there.
+    times = f"{sum(now):.1f} s for {len(now)} launches, and {sum(before):.1f} s for {len(before)}"
+    add_row(table, title, sum(now) / sum(before), limit, times)
 
 
 def main():

@@ -33,7 +33,7 @@ class LocalHistory {
     Log* log_ = nullptr;
     uint32_t index_ = 0;
     uint16_t rival_count_ = 0;
-    bool has_all_rivals_ = false;  // or they are too many, or too costly to find
+    bool has_all_rivals_ = false;  // false if they are too many, or too costly to find
     std::array<const Touch*, kMostRivals> rivals_{};
   };
 

@@ -1,13 +1,38 @@
 """Each sum runs along K in order, whichever instructions the CPU has for it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pypto_pro.language as pl
 import pytest
-from cube_kit import ANY, HOST, Space, stage, tile
+from cube_kit import ANY, HOST, Space, product, stage, tile
 from helpers.verdicts import assert_clean, found
+
+from jumar import codegen
+from jumar.codegen import llvm
+from jumar.ops.cube import pairs
 
 E4M3, E5M2 = pl.DT_FP8E4M3FN, pl.DT_FP8E5M2
 Floats = pl.Tensor[ANY, pl.DT_FP32]
+
+
+def like_vdpbf16ps(a, b, total):
+    """As the instruction's manual has it: the upper halves first, and a denormal sum counts as zero."""
+    total = pairs.is_denormal(total).select(total.bits() & 1 << 31, total.bits()).bitcast(pl.DT_FP32)
+    for x, y in (a & 0xFFFF0000, b & 0xFFFF0000), (a << 16, b << 16):
+        total = x.bitcast(pl.DT_FP32).intrinsic("fmuladd", y.bitcast(pl.DT_FP32), total)
+    return total
+
+
+@pytest.fixture(params=["this CPU", "imitated pairs"])
+def every_cpu(request, monkeypatch):
+    """Few CPUs multiply in pairs. A name of its own keeps the imitation's functions from other tests."""
+    if request.param == "imitated pairs":
+        imitation = replace(llvm._host_target(), cpu="generic")
+        monkeypatch.setattr(llvm, "_host_target", lambda: imitation)
+        monkeypatch.setattr(pairs, "is_quick_on", lambda target: target == imitation)
+        monkeypatch.setattr(pairs, "multiply_add", like_vdpbf16ps)
+        monkeypatch.delenv("JUMAR_CPU", raising=False)
 
 
 def in_order(start, a, b):
@@ -56,7 +81,7 @@ def twice_onto_a_bias(left_type, right_type):
 
 
 @pytest.mark.parametrize("types", [(E4M3, E4M3), (E4M3, E5M2), (E5M2, E5M2), (pl.DT_FP16,) * 2])
-def test_sums_that_round_at_every_step(types):
+def test_sums_that_round_at_every_step(types, every_cpu):
     check = twice_onto_a_bias(*types)
     for seed, (m, k, n) in enumerate([(64, 128, 96), (50, 127, 70), (16, 1, 16), (3, 2, 96), (64, 33, 5)]):
         bias = np.random.default_rng(seed).standard_normal((1, n), np.float32)
@@ -65,14 +90,14 @@ def test_sums_that_round_at_every_step(types):
 
 @pytest.mark.parametrize("depth", [1, 2, 5])
 @pytest.mark.parametrize("start", [-0.0, 1e-45, -1e-39, 2.0**-126, np.inf, np.nan])
-def test_a_start_survives_products_that_are_zero(start, depth):
+def test_a_start_survives_products_that_are_zero(start, depth, every_cpu):
     a, b = np.full((20, depth), -0.0, HOST[E5M2]), np.ones((depth, 40), HOST[E5M2])
     a[3], b[-1, 7], bias = 2.0**-16, np.inf, np.zeros((1, 40), np.float32)
     bias[0, 37] = start
     twice_onto_a_bias(E5M2, E5M2)(a, b, bias)
 
 
-def test_the_same_bytes_as_other_types_and_depths():
+def test_the_same_bytes_as_other_types_and_depths(every_cpu):
     """The machine keeps packed operands that come again."""
 
     @pl.jit
@@ -98,7 +123,7 @@ def test_the_same_bytes_as_other_types_and_depths():
 
 
 @pytest.mark.parametrize("rows, kinds", [(32, []), (16, ["uninitialized"])])
-def test_rows_of_8_bit_floats_that_were_never_loaded(rows, kinds):
+def test_rows_of_8_bit_floats_that_were_never_loaded(rows, kinds, every_cpu):
     @pl.jit
     def kernel(a: pl.Tensor[ANY, E4M3], b: pl.Tensor[ANY, E4M3], out: Floats):
         with pl.section_cube():
@@ -112,3 +137,43 @@ def test_rows_of_8_bit_floats_that_were_never_loaded(rows, kinds):
     a, b, out = any_finite((rows, 64), E4M3, 0), any_finite((64, 32), E4M3, 1), np.ones((32, 32), np.float32)
     assert [each.kind for each in found(kernel, a, b, out)] == kinds
     assert_same_bits(out[:rows], in_order(np.zeros(1), a, b))
+
+
+def test_hifloat8(every_cpu):
+    """Codes 0x08 to 0x0F are 1 to 1.875, and 0x10 to 0x17 twice that."""
+
+    @pl.jit
+    def kernel(a: pl.Tensor[ANY, pl.DT_HF8], b: pl.Tensor[ANY, pl.DT_HF8], out: Floats):
+        with pl.section_cube():
+            pl.store(out, product(a, b), [0, 0])
+
+    values = np.concatenate([np.arange(8, 16) / 8, np.arange(8, 16) / 4])
+    a, b = (
+        np.random.default_rng(0).integers(16, size=shape, dtype=np.uint8) for shape in ((40, 63), (63, 64))
+    )
+    out = np.ones((40, 64), np.float32)
+    assert_clean(kernel, a + 8, b + 8, out)
+    assert_same_bits(out, in_order(np.zeros(1), values[a], values[b]))
+
+
+@pytest.mark.parametrize(
+    "cpu, dtype, is_paired",
+    [("znver4", E4M3, True), ("znver4", pl.DT_FP16, False), ("sapphirerapids", E4M3, False)],
+)
+def test_which_products_get_the_instruction(cpu, dtype, is_paired, monkeypatch):
+    @pl.jit
+    def kernel(a: pl.Tensor[ANY, dtype], out: Floats):
+        with pl.section_cube():
+            pl.store(out, product(a, a), [0, 0])
+
+    wide, generate, texts = llvm.NAMED_TARGETS["x86-64-v4"], codegen.generate, []
+    other = replace(wide, cpu=cpu, features=f"{wide.features},+avx512bf16")
+
+    def generate_both(program, target, **options):
+        texts.append(generate(program, other, **options).instructions)
+        return generate(program, target, **options)
+
+    monkeypatch.setattr(codegen, "generate", generate_both)
+    assert_clean(kernel, any_finite((64, 64), dtype, 0), np.ones((64, 64), np.float32))
+    assert codegen.compile_module(texts[0], other, optimise=True)
+    assert ("dpbf16ps" in texts[0]) == is_paired

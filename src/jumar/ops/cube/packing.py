@@ -26,7 +26,7 @@ class Factor:
     widen: Transform
     most_lines: int
     dtype: DataType
-    kind: Value | None  # tells apart the ways to widen the same bytes. None if more than they decide it
+    kind: Value | None  # numbers the way its bytes are widened; None if scales or a mode have a say
 
 
 def pack_left(e: Emitter, left: Factor, shape: tuple[Value, Value], most_depth: int) -> Matrix:

@@ -10,18 +10,22 @@ from __future__ import annotations
 from dataclasses import replace
 
 from jumar.base.dtypes import FP8E4M3FN, FP8E5M2, FP32, HF8, UINT8, UINT16, UINT32, DataType
-from jumar.emit import Emitter, Value
+from jumar.emit import Emitter, Target, Value
 from jumar.emit.convert import convert
 from jumar.ops.cube.packing import Factor
 
 _SIGN, _LEAST_NORMAL = 1 << 31, 1 << 23
 
 
+def is_quick_on(target: Target) -> bool:
+    """Intel's CPUs have the instruction too, but no faster."""
+    return target.has("avx512bf16") and target.cpu.startswith("znver")
+
+
 def can_pair(e: Emitter, left: Factor) -> bool:
-    """Intel's CPUs have the instruction too, but no faster. Probes follow each product."""
-    is_quick = e.target.has("avx512bf16") and e.target.cpu.startswith("znver")
+    """Not with probes, which follow each product."""
     is_narrow = left.found.matrix.plane.dtype in (FP8E4M3FN, FP8E5M2, HF8) and left.dtype is FP32
-    return is_quick and is_narrow and not e.tables.has_breakpoints
+    return is_quick_on(e.target) and is_narrow and not e.tables.has_breakpoints
 
 
 def is_denormal(sums: Value) -> Value:
