@@ -13,6 +13,7 @@ from jumar.base.chip import BLOCK_BYTES
 from jumar.base.dtypes import DataType
 from jumar.base.enums import Layout, PipeType
 from jumar.emit import Emitter, Region, TileRef, Value
+from jumar.emit.prefetch import prefetch_line
 from jumar.ir.builder import current
 from jumar.ir.expr import Expr
 from jumar.ir.records import PIECE_BYTES, Access, CopyFlag, RegionFlag
@@ -162,6 +163,8 @@ def _map(
 
         def step(offset: Value, mask: Value | None) -> None:
             column = first + offset
+            for grid in found:  # the CPU's own prefetching starts anew with each far-apart row
+                prefetch_line(grid.at(row + 1, column))
             values = [read(column, mask) for read in in_row]
             if not isinstance(patterns[-1], Uniform):
                 undefined.check_lanes(e, formula, values[-1], mask)
