@@ -43,7 +43,7 @@ struct List {
 };
 
 // The part that a site can play in handing data from block to block.
-enum class Handover : int64_t { None, Listens, Polls, PollsCache, Signals };
+enum class Handover : int64_t { None, Listens, Polls, PollsCache, Signals, Awaits };
 struct HandoverSite {
   int64_t site;
   Handover role;

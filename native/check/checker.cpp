@@ -24,15 +24,17 @@ void Checker::add_global(Core& core, const Touch& touch) {
   if (!history.watches(touch.owner)) return;
   Clock& known = core.pipes[touch.place.pipe].known;
   Handovers& handovers = launch_->handovers();
-  const bool polls = handovers.polls(touch.place.site);
-  if (polls || (touch.access == Access::Atomic && handovers.are_used()))
-    handover_uses_.emplace_back(touch, known);
-  if (polls) return;  // it is meant to meet the write
+  const Handover role = handovers.role_of(touch.place.site);
+  if (!Handovers::waits(role)) ++deeds_[core.index];
+  if (Handovers::polls(role) || (touch.access == Access::Atomic && handovers.are_used()))
+    handover_uses_.emplace_back(touch, core.pipes[touch.place.pipe], deeds_[core.index]);
+  if (Handovers::polls(role)) return;  // it is meant to meet the write
   static const std::shared_ptr<CacheLine> kNoLine;
   const bool is_cached = touch.has(kScalar) && touch.access != Access::Atomic && !history.has_given_up();
   const std::shared_ptr<CacheLine>& line = is_cached ? line_for(touch, known) : kNoLine;
-  if (touch.access == Access::Write && handovers.role_of(touch.place.site) == Handover::Signals)
-    handovers.announce(touch, known, line);
+  if (touch.access == Access::Write && role == Handover::Signals) {
+    if (LeftoverFlags::Flag* flag = handovers.announce(touch, known, line)) open_flags_.push_back(flag);
+  }
   history.add({touch, core, line}, open_writes_);
 }
 
@@ -97,6 +99,8 @@ bool Checker::end_instruction() {
     launch_->findings().race(suspect.verdict, suspect.earlier, suspect.later);
   }
   if (!open_writes_.empty()) launch_->global_history().close(open_writes_);
+  for (LeftoverFlags::Flag* flag : open_flags_) launch_->handovers().settle(*flag);
+  open_flags_.clear();
   bool gives_way = false;
   for (const Handovers::Use& use : handover_uses_) {
     const auto [has_listened, has_signalled] = launch_->handovers().pass(use);

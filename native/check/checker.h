@@ -65,9 +65,11 @@ class Checker {
   bool has_overlays_ = false, has_drawn_ticket_ = false;
   std::array<std::unordered_map<int64_t, std::shared_ptr<CacheLine>>, kCores> caches_;
   std::array<std::shared_ptr<CacheLine>*, kCores> latest_lines_{};  // in `caches_`
+  std::array<int64_t, kCores> deeds_{};  // accesses to global memory that were no polls
 
   // Of the running instruction.
   std::vector<Handovers::Use> handover_uses_;
+  std::vector<LeftoverFlags::Flag*> open_flags_;
   std::vector<Suspect> suspects_;
   std::vector<GlobalHistory::OpenWrite> open_writes_;
 };

@@ -17,6 +17,11 @@ bool is_scalar_atomic(const Touch& touch) {
 
 }  // namespace
 
+bool Handovers::has_waits() const {
+  return std::any_of(sites_.items, sites_.items + sites_.count,
+                     [](const HandoverSite& each) { return waits(each.role); });
+}
+
 Handover Handovers::role_of(int64_t site) const {
   const HandoverSite* end = sites_.items + sites_.count;
   const HandoverSite* found =
@@ -24,31 +29,64 @@ Handover Handovers::role_of(int64_t site) const {
   return found != end && found->site == site ? found->role : Handover::None;
 }
 
-Handovers::Use::Use(const Touch& access, Clock& of_its_pipe)
-    : touch(access), known(of_its_pipe), before(is_scalar_atomic(access) ? first_element(access) : 0) {}
+Handovers::Use::Use(const Touch& access, Queue& of_its_pipe, int64_t of_its_core)
+    : touch(access),
+      queue(of_its_pipe),
+      deeds(of_its_core),
+      before(is_scalar_atomic(access) ? first_element(access) : 0) {}
 
 Handovers::Passed Handovers::pass(const Use& use) {
-  const auto& [touch, known, before] = use;
+  const auto& [touch, queue, deeds, before] = use;
   const Handover role = role_of(touch.place.site);
   const bool listens = role != Handover::None && role != Handover::Signals;
   // Nobody can tell whether a load, a failed swap or a second store of one value has happened.
   const bool signals = is_scalar_atomic(touch) ? first_element(touch) != before : touch.writes();
   const std::scoped_lock lock(mutex_);
-  if (listens) listen(touch, known, role);
-  if (signals) signal(touch, known);
+  if (listens) listen(use, role);
+  if (signals && is_scalar_atomic(touch) && is_first_write(touch.span)) {
+    LeftoverFlags::Flag* flag =
+        leftovers_.add(touch, Span::dense(reinterpret_cast<int64_t>(&before), touch.span.run));
+    // Taking a lock, or counting down, is no clearing.
+    if (flag != nullptr && !listens && touch.has(kReplaces)) flag->settle();
+  }
+  if (signals) signal(touch, queue.known);
   return {listens, signals};
 }
 
-void Handovers::announce(const Touch& write, const Clock& known, std::shared_ptr<CacheLine> line) {
+LeftoverFlags::Flag* Handovers::announce(const Touch& write, const Clock& known,
+                                         std::shared_ptr<CacheLine> line) {
   const std::scoped_lock lock(mutex_);
+  const bool is_first = !write.has(kAfterwards) && is_first_write(write.span);
   signal(write, known).line = std::move(line);
+  return is_first ? leftovers_.add(write, write.span) : nullptr;
 }
 
-void Handovers::listen(const Touch& touch, Clock& known, Handover role) {
+void Handovers::settle(LeftoverFlags::Flag& flag) {
+  const std::scoped_lock lock(mutex_);
+  flag.settle();
+}
+
+bool Handovers::is_first_write(const Span& span) {
+  bool is_first = true;
+  words_.for_each_near(span, [&](const Word& word) {
+    is_first = is_first && !overlap(word.write.span, span);
+    return Then::Keep;
+  });
+  return is_first;
+}
+
+void Handovers::listen(const Use& use, Handover role) {
+  const Touch& touch = use.touch;
+  Clock& known = use.queue.known;
+  std::vector<const Span*> unchanged;
+  if (waits(role)) unchanged = leftovers_.review(touch, use.queue, use.deeds, findings_);
   words_.for_each_near(touch.span, [&](const Word& word) {
     if (!overlap(word.write.span, touch.span)) return Then::Keep;
-    known.blocks.join(word.earlier);
-    known.blocks.raise(word.write.place.block, word.lanes);
+    const auto hides_it = [&](const Span* flag) { return overlap(*flag, word.write.span); };
+    if (std::none_of(unchanged.begin(), unchanged.end(), hides_it)) {
+      known.blocks.join(word.earlier);
+      known.blocks.raise(word.write.place.block, word.lanes);
+    }
     if (word.write.place.same_pipe(touch.place)) return Then::Keep;
     if (role == Handover::PollsCache) findings_.race({RaceKind::StaleRead, true}, word.write, touch);
     if (word.line) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "check/leftover_flags.h"
 #include "check/scalar_caches.h"
 #include "check/span_index.h"
 #include "exec/core.h"
@@ -18,17 +19,17 @@ class Handovers {
   Handovers(const Plan& plan, Findings& findings) : sites_(plan.handover_sites), findings_(findings) {}
 
   bool are_used() const { return sites_.count > 0; }
+  bool has_waits() const;
   Handover role_of(int64_t site) const;
-  bool polls(int64_t site) const {
-    const Handover role = role_of(site);
-    return role == Handover::Polls || role == Handover::PollsCache;
-  }
+  static bool polls(Handover role) { return role == Handover::Polls || role == Handover::PollsCache; }
+  static bool waits(Handover role) { return polls(role) || role == Handover::Awaits; }
 
   // An atomic or a poll of the running instruction, with what its first bytes held before.
   struct Use {
-    Use(const Touch& access, Clock& of_its_pipe);
+    Use(const Touch& access, Queue& of_its_pipe, int64_t of_its_core);
     Touch touch;
-    Clock& known;
+    Queue& queue;
+    int64_t deeds;  // how many accesses its core has made that were no polls
     uint64_t before;
   };
 
@@ -38,7 +39,9 @@ class Handovers {
   };
   Passed pass(const Use& use);
   // A plain write that may be polled for, before it happens: a poll that sees the value then hears of it.
-  void announce(const Touch& write, const Clock& known, std::shared_ptr<CacheLine> line);
+  // A flag that it gives must be settled at the end of the instruction.
+  LeftoverFlags::Flag* announce(const Touch& write, const Clock& known, std::shared_ptr<CacheLine> line);
+  void settle(LeftoverFlags::Flag& flag);
   // Judges the scalar writes that were polled for, now that all their flushes have come.
   void finish();
 
@@ -52,13 +55,15 @@ class Handovers {
     Lanes lanes{};
   };
 
-  void listen(const Touch& touch, Clock& known, Handover role);
+  bool is_first_write(const Span& span);
+  void listen(const Use& use, Handover role);
   Word& signal(const Touch& touch, Clock known);
 
   List<HandoverSite> sites_;
   Findings& findings_;
   std::mutex mutex_;
   SpanIndex<Word> words_{0};
+  LeftoverFlags leftovers_;
   std::map<std::shared_ptr<CacheLine>, std::pair<Touch, Touch>> polled_lines_;  // with the write and a poll
 };
 

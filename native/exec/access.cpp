@@ -202,7 +202,10 @@ void Block::note_access(Core& core, const Touch& touch, int memory) {
   if (touch.has(kUnpromised) && touch.place.on(Pipe::MTE3)) core.unpromised = true;
   if (log_ != nullptr) log_touch(touch, memory);
   if (touch.writes()) {
-    has_written_ = has_written_ || launch_->handovers().role_of(touch.place.site) != Handover::Listens;
+    if (!has_written_) {
+      const Handover role = launch_->handovers().role_of(touch.place.site);
+      has_written_ = role == Handover::None || role == Handover::Signals || touch.access != Access::Atomic;
+    }
     if (memory >= 0) memories_[memory].mark_dirty(touch.span.start, touch.span.end);
   } else if (touch.space == Space::L0C && touch.place.on(Pipe::FIX) &&
              core.running->unit_flag == UnitFlag::None) {
@@ -238,7 +241,8 @@ void Block::declare_global(Core& core, const Touch& touch, bool afterwards) {
   if (launch_->first_touches().add(*notes_, core, touch)) return;
   const bool exclusive = touch.access == Access::Atomic || (checks_ && touch.writes());
   // A poll that sees what an atomic wrote must also hear what that leaves at the end of its instruction.
-  if ((exclusive && !afterwards) || (checks_ && launch_->handovers().polls(touch.place.site)))
+  if ((exclusive && !afterwards) ||
+      (checks_ && Handovers::polls(launch_->handovers().role_of(touch.place.site))))
     claim(core, touch.span);
   if (checks_) checker_.add_global(core, touch);
 }

@@ -32,7 +32,8 @@ void Block::start(Launch& launch, int32_t index) {
   launch_ = &launch;
   index_ = index;
   checks_ = plan.checks != 0;
-  will_lag_ = checks_ && plan.shuffled == 0 && launch.handovers().are_used() && index == plan.blocks / 2;
+  const bool may_lag = checks_ && plan.shuffled == 0 && launch.handovers().are_used();
+  lags_left_ = may_lag ? int{launch.handovers().has_waits()} + int{is_middle()} : 0;
   lags_ = false;
   until_reshuffle_ = 0;
   log_ = launch.timeline().open(index);
@@ -133,12 +134,12 @@ bool Block::take_turn(Core& core) {
       }
     });
     if (oldest != nullptr) {
+      if ((lags_left_ > 0 || lags_) && lags_before(*oldest)) return true;
       const bool ends_turn = oldest->step == Step::Data || oldest->step == Step::Trap;
       retire(core, oldest->place.pipe);
       if (ends_turn) return true;
     } else if (can_issue(core)) {
       resume(core);
-      if (will_lag_) lag_before_handover(core);
       if (yields_) return true;
     } else {
       return moved;
@@ -203,13 +204,16 @@ void Block::resume(Core& core) {
   yields_ = !std::exchange(has_written_, false) || --patience_ <= 0 || yields_;
 }
 
-// The middle block signals last. In the blocks' own order, a kernel would get away with taking the last block
-// for the last to arrive, or with waiting for too few.
-void Block::lag_before_handover(Core& core) {
-  const Ring<Pending>& scalar = core.scalar().pending;
-  if (scalar.empty() || launch_->handovers().role_of(scalar.front().place.site) == Handover::None) return;
-  will_lag_ = false;
-  lags_ = yields_ = true;
+bool Block::is_middle() const { return index_ == launch_->plan().blocks / 2; }
+
+// Polls come before the first signals, and the middle block signals last. In the blocks' own order, a kernel
+// would get away with a flag that is set already, with taking the last block for the last to arrive, or with
+// waiting for too few.
+bool Block::lags_before(const Pending& pending) {
+  const Handover role = launch_->handovers().role_of(pending.place.site);
+  if (role != Handover::Signals && (role != Handover::Listens || !is_middle())) return false;
+  if (!std::exchange(lags_, true)) --lags_left_;
+  return yields_ = true;
 }
 
 // A settling core gives up in the end, since the core that it waits for may be polling for its next store.

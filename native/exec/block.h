@@ -78,7 +78,8 @@ class Block {
   bool take_turn(Core& core);
   bool shuffled_step();
   void resume(Core& core);
-  void lag_before_handover(Core& core);
+  bool is_middle() const;
+  bool lags_before(const Pending& pending);
   void count_tank(const Core& spender);
   bool lift_limits();
   Halt conclude();
@@ -161,7 +162,8 @@ class Block {
   int32_t index_ = 0;
   int64_t launch_number_ = -1;
   bool checks_ = false, has_habits_ = false, yields_ = false;
-  bool will_lag_ = false, lags_ = false;
+  bool lags_ = false;
+  int lags_left_ = 0;
   int until_poll_ = 0;
   int patience_ = 0;          // tanks of fuel before it yields even though it writes
   bool has_written_ = false;  // on this tank

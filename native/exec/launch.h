@@ -87,7 +87,7 @@ class Launch {
   std::mutex mutex_;  // guards the rest
   std::condition_variable changed_;
   Tasks ready_, lagging_, waiting_, deadlocked_;
-  int64_t turns_of_lag_ = 0;  // that others may still take before the lagging block goes on
+  int64_t turns_of_lag_ = 0;  // that others may still take before the lagging blocks go on
   int64_t next_block_ = 0, running_ = 0, wakeups_ = 0;
   Ending ending_ = Ending::Finished;
   Place trap_;

@@ -47,7 +47,7 @@ def between_blocks(race: Race, names: Names) -> Remedy:
         return names.remedy(
             f"{passes}Make every core finish the {names.call(first.place)} first: ",
             _sync_all(first, second, names),
-        )
+        ).noting(_left_set(second, names))
     own_parts = (
         "Give each block its own part, chosen by pl.get_block_idx(), and narrow a last, shorter tile with "
         "pl.set_validshape. To sum the blocks' results, store with atomic=pl.AtomicType.AtomicAdd."
@@ -80,6 +80,22 @@ def _drain_before_signal(first: Touch, second: Touch, names: Names) -> Remedy | 
                 Edit.at("after", names.statement(first.place), system_call("bar_all")),
             )
     return None
+
+
+def _left_set(second: Touch, names: Names) -> str:
+    """Names a wait that may be meant to order the access."""
+    waits = [
+        names.tables.sites[site].location
+        for site, role in names.tables.handovers.items()
+        if role in (Handover.POLLS, Handover.AWAITS)
+    ]
+    earlier = [wait for wait in waits if text_order(wait) < _position(second, names)]
+    if not earlier or second.place.site in names.tables.handovers:
+        return ""
+    return (
+        f"The poll on {names.line_at(max(earlier, key=text_order))} orders nothing if its flag is already "
+        "set, so clear the flag before each launch."
+    )
 
 
 def different_passes(earlier: Touch, later: Touch, names: Names) -> str:

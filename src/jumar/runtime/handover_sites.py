@@ -22,7 +22,7 @@ from jumar.ir.program import (
     Subprogram,
     walk,
 )
-from jumar.ir.records import Opcode
+from jumar.ir.records import Access, Opcode
 from jumar.ir.sites import Handover, Tables
 from jumar.ir.traits import Trait
 from jumar.ir.values import Declarations, Ptr, Tensor, Tile
@@ -36,8 +36,13 @@ def handover_sites(program: KernelProgram) -> dict[int, Handover]:
     flows = [_Flow(core.body, program.tables) for core in program.cores.values()]
     heeded = [work for flow in flows for work in flow.heeded_atomics()]
     polls = [poll for flow in flows for loop in flow.loops for poll in _Loop(loop, flow).polls()]
+    changed = {_buffer(work) for flow in flows for work in flow.atomic_writes()}
+    polls = [
+        (work, Handover.POLLS if role is Handover.AWAITS and not _may_be_among(work, changed) else role)
+        for work, role in polls
+    ]
     found = {work.site: Handover.LISTENS for work in heeded} | {work.site: role for work, role in polls}
-    polled = {_buffer(work) for work, _ in polls}
+    polled = {_buffer(work) for work, role in polls if role is not Handover.AWAITS}
     watched = polled | set(map(_buffer, heeded))
     for flow in flows:
         for issue, work in flow.global_accesses:
@@ -65,11 +70,21 @@ class _Flow:
     def is_atomic(self, work: Inline) -> bool:
         return Trait.ATOMIC in self._sites[work.site].traits
 
+    def is_atomic_load(self, work: Inline) -> bool:
+        return Trait.ONLY_READS in self._sites[work.site].traits
+
     def writes(self, issue: Issue, work: Inline) -> bool:
         """Of an access to global memory."""
         if self.is_atomic(work):
-            return Trait.ONLY_READS not in self._sites[work.site].traits
+            return not self.is_atomic_load(work)
         return issue.pipe in _WRITING_PIPES or (issue.pipe is PipeType.S and not work.results)
+
+    def atomic_writes(self) -> Iterator[Inline]:
+        for issue, work in self.global_accesses:
+            if self.writes(issue, work) and (
+                self.is_atomic(work) or work.options.get("access") is Access.ATOMIC
+            ):
+                yield work
 
     def heeded_atomics(self) -> list[Inline]:
         """Those whose result can decide a branch or what is read, and not just a slot to write to."""
@@ -95,18 +110,20 @@ class _Loop:
         self._work = _work_in(self._inside)
 
     def polls(self) -> Iterator[tuple[Inline, Handover]]:
-        """The plain reads that it repeats until they let it end, and any that prime it."""
+        """The reads that it repeats until they let it end, and any that prime it."""
         flow, work = self._flow, [each for _, each in self._work]
         if not any(each.results for each in work):
             return
         opcodes = {each.opcode for each in self._inside if isinstance(each, Issue)}
         is_flushed = Opcode.CACHE_FLUSH in opcodes
+        accesses = [each for each in work if _tensors(each)]
+        reads_afresh = is_flushed or all(map(flow.is_atomic_load, accesses))
         only_reads = all(
             issue.pipe is PipeType.MTE2 or each.results or not any(memory_operands(each.operands))
             for issue, each in self._work
         )
         tiles = self._loaded_tiles()
-        moving = self._moving(tiles, may_rest=is_flushed and only_reads)
+        moving = self._moving(tiles, may_rest=reads_afresh and only_reads)
         is_idle = only_reads and not any(_place(each) & moving for each in work)
         tests = list(self._tests())
         still = [test for test in tests if moving.isdisjoint(_storage_in(test))]
@@ -125,7 +142,11 @@ class _Loop:
         reads = [read for read in self._reads_behind(still, tiles) if not is_written(read)]
         repeated = [read for read in reads if read in work and not _place(read) & moving]
         for read in reads:
-            if _buffer(read) in map(_buffer, repeated):
+            if _buffer(read) not in map(_buffer, repeated):
+                continue
+            if flow.is_atomic(read):
+                yield read, Handover.AWAITS
+            else:
                 is_cached = bool(read.results) and not is_flushed and read in repeated
                 yield read, Handover.POLLS_CACHE if is_cached else Handover.POLLS
 
@@ -210,7 +231,7 @@ class _Loop:
     def _reads_behind(
         self, tests: list[Expr], made: Mapping[Declarations, set[Declarations] | None]
     ) -> list[Inline]:
-        """The plain reads of global memory that these come from, at once or through tiles."""
+        """The reads of global memory that these come from, at once or through tiles."""
         flow = self._flow
         behind = _behind(_storage_in(*tests), flow.sources)
         scalar = [work for result, work in flow.scalar_reads.items() if result in behind]
@@ -219,7 +240,7 @@ class _Loop:
         return [
             work
             for issue, work in flow.global_accesses
-            if not flow.is_atomic(work)
+            if not flow.writes(issue, work)
             and (work in scalar or (issue.pipe is PipeType.MTE2 and _tiles(work)[0].declared_at in tiles))
         ]
 
