@@ -32,10 +32,10 @@ void Checker::add_global(Core& core, const Touch& touch) {
   static const std::shared_ptr<CacheLine> kNoLine;
   const bool is_cached = touch.has(kScalar) && touch.access != Access::Atomic && !history.has_given_up();
   const std::shared_ptr<CacheLine>& line = is_cached ? line_for(touch, known) : kNoLine;
-  if (touch.access == Access::Write && role == Handover::Signals) {
-    if (LeftoverFlags::Flag* flag = handovers.announce(touch, known, line)) open_flags_.push_back(flag);
-  }
-  history.add({touch, core, line}, open_writes_);
+  const std::vector<Touch> polled =
+      touch.writes() && role != Handover::None ? handovers.polled_before(touch) : std::vector<Touch>();
+  if (touch.access == Access::Write && role == Handover::Signals) handovers.announce(touch, known, line);
+  history.add({touch, core, line, polled}, open_writes_);
 }
 
 const std::shared_ptr<CacheLine>& Checker::line_for(const Touch& touch, const Clock& known) {
@@ -99,8 +99,6 @@ bool Checker::end_instruction() {
     launch_->findings().race(suspect.verdict, suspect.earlier, suspect.later);
   }
   if (!open_writes_.empty()) launch_->global_history().close(open_writes_);
-  for (LeftoverFlags::Flag* flag : open_flags_) launch_->handovers().settle(*flag);
-  open_flags_.clear();
   bool gives_way = false;
   for (const Handovers::Use& use : handover_uses_) {
     const auto [has_listened, has_signalled] = launch_->handovers().pass(use);

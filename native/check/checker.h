@@ -69,7 +69,6 @@ class Checker {
 
   // Of the running instruction.
   std::vector<Handovers::Use> handover_uses_;
-  std::vector<LeftoverFlags::Flag*> open_flags_;
   std::vector<Suspect> suspects_;
   std::vector<GlobalHistory::OpenWrite> open_writes_;
 };

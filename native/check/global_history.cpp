@@ -13,6 +13,14 @@ bool is_comparable(const Touch& touch) {
   return touch.access == Access::Write && (!touch.has(kAfterwards) || touch.has(kKept));
 }
 
+// Scalar writes that walk through a line are kept as one.
+bool is_among(const Touch& earlier, const std::vector<Touch>& writes) {
+  return std::any_of(writes.begin(), writes.end(), [&](const Touch& write) {
+    return repeats(write, earlier) &&
+           (write.span == earlier.span || (write.has(kScalar) && covers(earlier.span, write.span)));
+  });
+}
+
 }  // namespace
 
 GlobalHistory::GlobalHistory(const Plan& plan, Findings& findings)
@@ -154,8 +162,9 @@ void GlobalHistory::meet_line(Scan& scan) {
 
 Then GlobalHistory::meet(Entry entry, const Touch& earlier, Scan& scan) {
   const Touch& touch = scan.arrival.touch;
-  const auto verdict = judge(earlier, touch, scan.arrival.core.pipes[touch.place.pipe], scan.view);
   const bool replaces = touch.writes() && covers(touch.span, earlier.span);
+  if (is_among(earlier, scan.arrival.polled)) return replaces ? Then::Erase : Then::Keep;
+  const auto verdict = judge(earlier, touch, scan.arrival.core.pipes[touch.place.pipe], scan.view);
   if ((verdict || replaces) && is_one_too_many(earlier, scan)) return Then::Erase;
   // Equal values do not excuse a scalar write beside a transfer, whose other bytes in the line it can undo.
   const bool may_excuse = is_comparable(earlier) && is_comparable(touch) &&

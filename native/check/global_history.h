@@ -16,6 +16,7 @@ class GlobalHistory {
     const Touch& touch;
     const Core& core;
     const std::shared_ptr<CacheLine>& line;  // of a scalar access
+    const std::vector<Touch>& polled;  // the writes that it is known to follow, although no clock says so
   };
 
   // A write whose value must be looked at when its instruction ends.

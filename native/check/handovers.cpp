@@ -43,27 +43,28 @@ Handovers::Passed Handovers::pass(const Use& use) {
   const bool signals = is_scalar_atomic(touch) ? first_element(touch) != before : touch.writes();
   const std::scoped_lock lock(mutex_);
   if (listens) listen(use, role);
-  if (signals && is_scalar_atomic(touch) && is_first_write(touch.span)) {
-    LeftoverFlags::Flag* flag =
-        leftovers_.add(touch, Span::dense(reinterpret_cast<int64_t>(&before), touch.span.run));
-    // Taking a lock, or counting down, is no clearing.
-    if (flag != nullptr && !listens && touch.has(kReplaces)) flag->settle();
-  }
+  if (signals && is_scalar_atomic(touch) && is_first_write(touch.span))
+    leftovers_.add(touch, Span::dense(reinterpret_cast<int64_t>(&before), touch.span.run));
   if (signals) signal(touch, queue.known);
   return {listens, signals};
 }
 
-LeftoverFlags::Flag* Handovers::announce(const Touch& write, const Clock& known,
-                                         std::shared_ptr<CacheLine> line) {
+void Handovers::announce(const Touch& write, const Clock& known, std::shared_ptr<CacheLine> line) {
   const std::scoped_lock lock(mutex_);
-  const bool is_first = !write.has(kAfterwards) && is_first_write(write.span);
+  if (!write.has(kAfterwards) && is_first_write(write.span)) leftovers_.add(write, write.span);
   signal(write, known).line = std::move(line);
-  return is_first ? leftovers_.add(write, write.span) : nullptr;
 }
 
-void Handovers::settle(LeftoverFlags::Flag& flag) {
+std::vector<Touch> Handovers::polled_before(const Touch& write) {
   const std::scoped_lock lock(mutex_);
-  flag.settle();
+  std::vector<Touch> polled;
+  words_.for_each_near(write.span, [&](const Word& word) {
+    const auto poll = word.polls.find({write.place.block, write.place.core});
+    if (poll != word.polls.end() && poll->second < write.place.order && overlap(word.write.span, write.span))
+      polled.push_back(word.write);
+    return Then::Keep;
+  });
+  return polled;
 }
 
 bool Handovers::is_first_write(const Span& span) {
@@ -79,20 +80,20 @@ void Handovers::listen(const Use& use, Handover role) {
   const Touch& touch = use.touch;
   Clock& known = use.queue.known;
   std::vector<const Span*> unchanged;
-  if (waits(role)) unchanged = leftovers_.review(touch, use.queue, use.deeds, findings_);
-  words_.for_each_near(touch.span, [&](const Word& word) {
+  if (waits(role)) unchanged = leftovers_.unchanged_for(touch, use.queue, use.deeds);
+  words_.for_each_near(touch.span, [&](Word& word) {
     if (!overlap(word.write.span, touch.span)) return Then::Keep;
     const auto hides_it = [&](const Span* flag) { return overlap(*flag, word.write.span); };
     if (std::none_of(unchanged.begin(), unchanged.end(), hides_it)) {
       known.blocks.join(word.earlier);
       known.blocks.raise(word.write.place.block, word.lanes);
+      // What a longer write has yet to bring could land on top of a later one.
+      if (polls(role) && (word.write.span.bytes() <= kLineBytes || covers(touch.span, word.write.span)))
+        word.polls.try_emplace({touch.place.block, touch.place.core}, touch.place.order);
     }
     if (word.write.place.same_pipe(touch.place)) return Then::Keep;
     if (role == Handover::PollsCache) findings_.race({RaceKind::StaleRead, true}, word.write, touch);
-    if (word.line) {
-      polled_lines_.try_emplace(word.line, word.write, touch);
-      if (touch.place.on(Pipe::S)) word.line->polled = CacheLine::poll_of(word.write.place, touch.place);
-    }
+    if (word.line) polled_lines_.try_emplace(word.line, word.write, touch);
     return Then::Keep;
   });
   raise_each(known.lanes, known.blocks.of(touch.place.block));
@@ -108,6 +109,7 @@ Handovers::Word& Handovers::signal(const Touch& touch, Clock known) {
   if (last_block != touch.place.block) word.earlier.raise(last_block, std::exchange(word.lanes, {}));
   word.write = touch;
   word.line = nullptr;
+  word.polls.clear();
   word.earlier.join(known.blocks);
   raise_each(word.lanes, known.lanes);
   return word;

@@ -39,9 +39,9 @@ class Handovers {
   };
   Passed pass(const Use& use);
   // A plain write that may be polled for, before it happens: a poll that sees the value then hears of it.
-  // A flag that it gives must be settled at the end of the instruction.
-  LeftoverFlags::Flag* announce(const Touch& write, const Clock& known, std::shared_ptr<CacheLine> line);
-  void settle(LeftoverFlags::Flag& flag);
+  void announce(const Touch& write, const Clock& known, std::shared_ptr<CacheLine> line);
+  // The latest writes to these bytes that the core has seen in memory by polling. It may write over them.
+  std::vector<Touch> polled_before(const Touch& write);
   // Judges the scalar writes that were polled for, now that all their flushes have come.
   void finish();
 
@@ -53,6 +53,7 @@ class Handovers {
     std::shared_ptr<CacheLine> line;  // that it went into
     Progress earlier;
     Lanes lanes{};
+    std::map<std::pair<int32_t, int>, int32_t> polls;  // by block and core, the order of the first to see it
   };
 
   bool is_first_write(const Span& span);

@@ -11,13 +11,6 @@ bool sees_in_memory(const Viewpoint& view, const CacheRules::Use& write) {
   return flush.order != 0 && view.sees(flush, kIssued);
 }
 
-// Whether the later access comes from a scalar unit whose poll has seen the write.
-bool has_polled(const CacheRules::Use& later, const CacheRules::Use& write) {
-  const Place& place = later.touch.place;
-  return write.line != nullptr && place.on(Pipe::S) &&
-         write.line->polled == CacheLine::poll_of(write.touch.place, place);
-}
-
 Viewpoint when_filled(const CacheRules::Use& use) { return {use.line->filled, use.touch.place.block}; }
 
 auto position_of(const Touch& touch) {
@@ -44,7 +37,6 @@ void CacheRules::check_ordered(const Use& earlier, const Use& later, const Viewp
   const bool share_cache =
       earlier.line != nullptr && later.line != nullptr && earlier.touch.place.same_core(later.touch.place);
   if (!earlier.touch.writes() || share_cache) return;
-  if (later.touch.writes() && has_polled(later, earlier)) return;  // it takes the flag down
   if (earlier.line != nullptr && !sees_in_memory(view, earlier)) {
     findings_.race({RaceKind::UnflushedWrite, true}, earlier.touch, later.touch);
   } else if (later.line != nullptr && !later.touch.writes() && !sees_in_memory(when_filled(later), earlier)) {

@@ -23,12 +23,6 @@ struct CacheLine {
   int64_t start;
   Clock filled;
   std::atomic<int32_t> flushed{0};  // the order of the dcci that ended it
-  // The latest write that a poll has seen, and whose poll. That core knows it to be in memory, dcci or not.
-  std::atomic<int64_t> polled{0};
-
-  static int64_t poll_of(const Place& write, const Place& reader) {
-    return int64_t{write.order} << 32 | int64_t{reader.block} << 2 | reader.core;
-  }
 
   Span bytes() const { return Span::dense(start, kLineBytes); }
 };

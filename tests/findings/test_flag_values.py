@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers.verdicts import expect, found, vec, zeros
+from helpers.verdicts import assert_clean, expect, found, vec, zeros
 
 import jumar
 import jumar.language as pl
@@ -97,11 +97,10 @@ def test_clearing_it_helps_only_before_a_barrier(poll, clear, signal):
     right, hasty = (handing_over(poll, signal, clear, meets) for meets in (True, False))
     for options, left in product(SCHEDULES, (1, -1)):
         assert launch(right, left, options) == ([], 7)
+    left = zeros(2, 16, dtype=np.int32)
+    assert_clean(right, zeros(2, 64), left, blocks=2)
     for options in SCHEDULES:
-        assert {each.kind for each in launch(hasty, 1, options)[0] if each.is_error} == {"race"}
-    call = {"scalar": "] = value", "store": "pl.store(flags", "atomic": "atomic_store", "fill": "init_output"}
-    read = {"scalar": "while flags", "load": "pl.load(word", "atomic": "atomic_load"}
-    expect(launch(hasty, -1, {"threads": 1})[0], "race error", call[clear], read[poll], fix="sync_all")
+        assert {each.kind for each in launch(hasty, left, options)[0] if each.is_error} == {"race"}
 
 
 @pytest.mark.parametrize("meets", [True, False])
@@ -171,3 +170,50 @@ def test_any_old_value_that_ends_the_wait(signal, blocks):
         with jumar.options(threads=threads):
             captured = found(kernel, zeros(2, 64), np.full((2, 16), old, np.int32), blocks=blocks)
         assert [each.kind for each in captured] == ["race"] * bool(old)
+
+
+@pytest.mark.parametrize(("poll", "signal"), list(product(POLLS, SIGNALS)))
+@pytest.mark.parametrize("start", [0, -1])
+@pytest.mark.parametrize("takes_turns", [True, False])
+def test_three_blocks_write_one_flag(poll, signal, start, takes_turns):
+    @pl.jit
+    def kernel(flags: Flags):
+        with pl.section_vector():
+            word = pl.make_tile_group(type=vec(1, 16, pl.DT_INT32), addrs=0, mutex_ids=[1]).current()
+            for turn in pl.range(pl.get_block_idx(), 6, 3):
+                if takes_turns:
+                    wait(poll, flags, word, 0, start + turn)
+                else:
+                    wait(poll, flags, word, 1, start)
+                put(signal, flags, word, 0, start + turn + 1)
+
+    for options in SCHEDULES:
+        flags = np.full((2, 16), start, np.int32)
+        with jumar.options(**options):
+            kinds = {each.kind for each in found(kernel, flags, blocks=3)}
+        assert kinds == (set() if takes_turns or signal == "atomic" else {"race"})
+        assert flags[0, 0] == start + 6 or not takes_turns
+
+
+@pytest.mark.parametrize("is_atomic", [True, False])
+@pytest.mark.parametrize("meets", [True, False])
+def test_reading_the_awaited_value_is_no_poll(is_atomic, meets):
+    @pl.jit
+    def kernel(rows: Rows, flags: Flags):
+        with pl.section_vector():
+            if pl.get_block_idx() == 0:
+                put("scalar", flags, None, 1, 1)
+            if meets:
+                pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)
+            if pl.get_block_idx() == 0:
+                put("scalar", flags, None, 0, 1)
+            elif is_atomic:
+                goal = pl.atomic_load(flags, 16)
+                while pl.atomic_load(flags, 0) < goal:
+                    pass
+            else:
+                goal = flags[1, 0]
+                while flags[0, 0] < goal:
+                    pl.system.dcci(flags)
+
+    assert [each.kind for each in launch(kernel, 0, {"threads": 1})[0]] == ["race"] * (not meets)

@@ -94,7 +94,7 @@ def _left_set(second: Touch, names: Names) -> str:
         return ""
     return (
         f"The poll on {names.line_at(max(earlier, key=text_order))} orders nothing if its flag is already "
-        "set, so clear the flag before each launch."
+        "set, so clear the flag before each launch, or before a sync_all."
     )
 
 

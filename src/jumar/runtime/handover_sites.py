@@ -142,7 +142,8 @@ class _Loop:
         reads = [read for read in self._reads_behind(still, tiles) if not is_written(read)]
         repeated = [read for read in reads if read in work and not _place(read) & moving]
         for read in reads:
-            if _buffer(read) not in map(_buffer, repeated):
+            alike = (each for each in repeated if _buffer(each) == _buffer(read))
+            if all(are_apart(read, each, flow.definitions) for each in alike):
                 continue
             if flow.is_atomic(read):
                 yield read, Handover.AWAITS
