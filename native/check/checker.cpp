@@ -68,8 +68,8 @@ bool Checker::add_on_chip(Core& core, const Touch& touch, int memory, const Boun
   return history.add(touch, core) && !touch.place.on(Pipe::S);
 }
 
-void Checker::judge_on_chip(Core& core, const Touch& earlier, const Touch& later, int memory,
-                            const Bounds& bounds) {
+[[gnu::noinline]] void Checker::judge_on_chip(Core& core, const Touch& earlier, const Touch& later,
+                                              int memory, const Bounds& bounds) {
   Queue& queue = core.pipes[later.place.pipe];
   const auto verdict = judge(earlier, later, queue, {queue.known, later.place.block});
   if (!verdict) return;
@@ -93,7 +93,7 @@ void Checker::judge_on_chip(Core& core, const Touch& earlier, const Touch& later
     queue.known.raise(lane_of(earlier.place.core, kPromised), earlier.place.order);
 }
 
-bool Checker::end_instruction() {
+bool Checker::settle() {
   for (const Suspect& suspect : suspects_) {
     if (digest_of(suspect.bytes, suspect.base) == suspect.digest) continue;
     launch_->findings().race(suspect.verdict, suspect.earlier, suspect.later);

@@ -23,7 +23,12 @@ class Checker {
   void add_global(Core& core, const Touch& touch);
   bool add_on_chip(Core& core, const Touch& touch, int memory,
                    const Bounds& bounds);  // true if it is a habit
-  bool end_instruction();                  // true if it has polled, or drawn the block's first ticket
+  // True if it has polled, or drawn the block's first ticket.
+  bool end_instruction() {
+    const bool is_plain =
+        suspects_.empty() && open_writes_.empty() && handover_uses_.empty() && !has_overlays_;
+    return !is_plain && settle();
+  }
 
   // For a habit, just after it was added.
   void find_seat(const Touch& touch, int memory, LocalHistory::Seat& seat) {
@@ -55,6 +60,7 @@ class Checker {
     uint64_t digest;
   };
 
+  bool settle();
   const std::shared_ptr<CacheLine>& line_for(const Touch& touch, const Clock& known);
   void judge_on_chip(Core& core, const Touch& earlier, const Touch& later, int memory, const Bounds& bounds);
 

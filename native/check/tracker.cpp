@@ -35,11 +35,9 @@ void Tracker::start(Findings& findings, LaunchEffects& effects) {
   }
 }
 
-Tracker::OnChip& Tracker::on_chip(int memory, const Bounds& bounds) {
-  if (!memories_[memory]) {
-    const bool is_ub = memory == static_cast<int>(Space::UB) || memory == kSpaces;
-    memories_[memory] = std::make_unique<OnChip>(OnChip{Shadow(bounds), EarlierLoads(is_ub)});
-  }
+Tracker::OnChip& Tracker::open(int memory, const Bounds& bounds) {
+  const bool is_ub = memory == static_cast<int>(Space::UB) || memory == kSpaces;
+  memories_[memory] = std::make_unique<OnChip>(OnChip{Shadow(bounds), EarlierLoads(is_ub)});
   return *memories_[memory];
 }
 

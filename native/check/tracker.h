@@ -21,7 +21,9 @@ class Tracker {
 
   void start(Findings& findings, LaunchEffects& effects);
   Origins& origins() { return origins_; }
-  OnChip& on_chip(int memory, const Bounds& bounds);
+  OnChip& on_chip(int memory, const Bounds& bounds) {
+    return memories_[memory] ? *memories_[memory] : open(memory, bounds);
+  }
 
   void begin_instruction(int32_t site, bool has_twin) {
     site_ = site;
@@ -83,6 +85,7 @@ class Tracker {
     OnChip* memory;
   };
 
+  [[gnu::noinline]] OnChip& open(int memory, const Bounds& bounds);
   // True if it reads marked bytes.
   bool note(const Touch& touch, OnChip& memory) {
     if (touch.writes()) writes_.emplace_back(&memory, touch.span, touch.flags);

@@ -56,11 +56,30 @@ const Block::Target& Block::locate(const Core& core, const Region& region, Touch
 }
 
 [[gnu::flatten]] uint8_t* Block::access(Core& core, Region& region) {
+  if (is_plain_scalar(region)) return access_scalar(core, region);
   Habit* habit = habit_of(core, region, false);
   if (habit == nullptr || !repeat(core, *habit)) return access_anew(core, region, habit);
   const Touch& touch = habit->seat.touch();
   tracker_.add_plain(touch, *habit->marks);
   return tracker_.wants_twin() ? nullptr : start_of(core, region, touch.span, habit->memory, habit->start);
+}
+
+bool Block::is_plain_scalar(const Region& region) const {
+  return region.flags == kScalar && region.space == Space::UB && checks_ && !is_echo_ && !tracker_.in_twin();
+}
+
+// As `access_anew`, less all that one element of a tile cannot need. Loops of those have no habits.
+[[gnu::noinline, gnu::flatten]] uint8_t* Block::access_scalar(Core& core, Region& region) {
+  Touch& touch = core.touch;
+  const Target& target = locate(core, region, touch);
+  if (is_empty(region) || !touch.span.assign(region) || !target.bounds.holds(touch.span))
+    return access_anew(core, region, nullptr);
+  checker_.add_on_chip(core, touch, target.memory, target.bounds);
+  note_access(core, touch, target.memory);
+  tracker_.add_plain(touch, tracker_.on_chip(target.memory, target.bounds));
+  return tracker_.wants_twin()
+             ? nullptr
+             : start_of(core, region, touch.span, target.memory, target.bounds.at(region.start));
 }
 
 // `habit` is null if the region has none.

@@ -126,6 +126,8 @@ class Block {
   const Target& open(const Core& core, Space space, int64_t owner);
   uint8_t* access_outside(Core& core, Region& region, const Target& target, bool is_sane, bool is_new);
   const Target& locate(const Core& core, const Region& region, Touch& touch);
+  bool is_plain_scalar(const Region& region) const;
+  uint8_t* access_scalar(Core& core, Region& region);
   uint8_t* access_anew(Core& core, Region& region, Habit* habit);
   void touch_anew(Core& core, const Region& region, Habit* habit);
   Habit* habit_of(const Core& core, const Region& region, bool afterwards);
