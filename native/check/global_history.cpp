@@ -16,7 +16,7 @@ bool is_comparable(const Touch& touch) {
 // Scalar writes that walk through a line are kept as one.
 bool is_among(const Touch& earlier, const std::vector<Touch>& writes) {
   return std::any_of(writes.begin(), writes.end(), [&](const Touch& write) {
-    return repeats(write, earlier) &&
+    return repeats(earlier, write) &&
            (write.span == earlier.span || (write.has(kScalar) && covers(earlier.span, write.span)));
   });
 }
