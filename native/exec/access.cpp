@@ -69,7 +69,7 @@ bool Block::is_plain_scalar(const Region& region) const {
 }
 
 // As `access_anew`, less all that one element of a tile cannot need. Loops of those have no habits.
-[[gnu::noinline, gnu::flatten]] uint8_t* Block::access_scalar(Core& core, Region& region) {
+[[gnu::noinline]] uint8_t* Block::access_scalar(Core& core, Region& region) {
   Touch& touch = core.touch;
   const Target& target = locate(core, region, touch);
   if (is_empty(region) || !touch.span.assign(region) || !target.bounds.holds(touch.span))
