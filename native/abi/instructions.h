@@ -80,8 +80,7 @@ enum CopyFlag : int64_t {
   // A read that afterwards steps by stride[0] from strip to strip, and by stride[1] from line to line. A
   // read of whole lines only gets a new stride[0].
   // A write of whole lines with kFills gets one too. Its bytes must follow from the instruction's operands
-  // and
-  // from reads that have all got kDeferred, since the machine may call the function again for them later.
+  // and from reads that have all got kDeferred, since the machine may call the function again for them later.
   kAnywhere = 1 << 23,
   // Set by the machine: it sees to the write itself, but with kAnywhere the function writes the first piece.
   // Or the read has got the source of a copy...

@@ -20,6 +20,13 @@ CLEARINGS = [
 ]
 
 
+def row_and_word():
+    """Above the row that init_output uses."""
+    row = pl.make_tile_group(type=vec(1, 64), addrs=0x4000, mutex_ids=[0]).current()
+    word = pl.make_tile_group(type=vec(1, 16, pl.DT_INT32), addrs=0x5000, mutex_ids=[1]).current()
+    return row, word
+
+
 def put(how, flags, word, line, value):
     if how == "store":
         pl.expands(word, value)
@@ -52,8 +59,7 @@ def handing_over(poll, signal, clear=None, meets=False):
     @pl.jit
     def kernel(rows: Rows, flags: Flags):
         with pl.section_vector():
-            row = pl.make_tile_group(type=vec(1, 64), addrs=0x4000, mutex_ids=[0]).current()
-            word = pl.make_tile_group(type=vec(1, 16, pl.DT_INT32), addrs=0x5000, mutex_ids=[1]).current()
+            row, word = row_and_word()
             if clear is not None and pl.get_block_idx() == 0:
                 put(clear, flags, word, 0, 0)
             if meets:
@@ -125,8 +131,7 @@ def test_a_flag_may_come_back_to_its_first_value(poll, signal):
     @pl.jit
     def kernel(rows: Rows, flags: Flags):
         with pl.section_vector():
-            row = pl.make_tile_group(type=vec(1, 64), addrs=0, mutex_ids=[0]).current()
-            word = pl.make_tile_group(type=vec(1, 16, pl.DT_INT32), addrs=0x1000, mutex_ids=[1]).current()
+            row, word = row_and_word()
             for step in pl.range(1, 3):
                 if pl.get_block_idx() == 0:
                     pl.expands(row, step)
@@ -151,8 +156,7 @@ def test_any_old_value_that_ends_the_wait(signal, blocks):
     @pl.jit
     def kernel(rows: Rows, flags: Flags):
         with pl.section_vector():
-            row = pl.make_tile_group(type=vec(1, 64), addrs=0, mutex_ids=[0]).current()
-            word = pl.make_tile_group(type=vec(1, 16, pl.DT_INT32), addrs=0x1000, mutex_ids=[1]).current()
+            row, word = row_and_word()
             if pl.get_block_idx() == 0:
                 pl.expands(row, 7.0)
                 pl.store(rows, row, [0, 0])

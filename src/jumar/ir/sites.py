@@ -155,7 +155,7 @@ class Handover(IntEnum):
 
     NONE = 0
     LISTENS = 1  # an atomic whose result the program uses
-    POLLS = 2  # a read that a loop repeats until it sees a plain write
+    POLLS = 2  # a read that a loop repeats until it sees a write
     POLLS_CACHE = 3  # the same, through the scalar cache and with no dcci
     SIGNALS = 4  # a plain write that may be polled for
     AWAITS = 5  # an atomic load that polls what atomics change. It still races with plain writes
